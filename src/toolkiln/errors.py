@@ -1,0 +1,65 @@
+"""Failures a user can act on. Each message names the cause and the way out."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ToolkilnError(Exception):
+    """Base of every expected failure; the fronts show its text without a traceback."""
+
+
+class InputError(ToolkilnError):
+    """A question, argument, name or path that cannot be used."""
+
+
+class TableError(InputError):
+    """A file that cannot be read as a table, or not without a choice from the user."""
+
+
+class UnknownToolError(InputError):
+    """No such tool or version, or one that is retired."""
+
+
+class ToolFailedError(ToolkilnError):
+    """A tool or snippet raised, or ran into one of the sandbox's limits."""
+
+
+class SetupError(ToolkilnError):
+    """A fault in the set-up rather than in generated code, so it never uses a repair attempt."""
+
+
+class SettingsError(SetupError):
+    """Settings that cannot be read or make no sense."""
+
+
+class ModelError(SetupError):
+    """The model server is down, lacks the model or refuses the request."""
+
+
+class SandboxError(SetupError):
+    """Code cannot be confined on this machine."""
+
+
+class StorageError(SetupError):
+    """The home cannot be read or written."""
+
+
+class BusyError(ToolkilnError):
+    """A bounded queue is full."""
+
+
+class CancelledError(ToolkilnError):
+    """The caller stopped the work."""
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice most like `word`, ignoring case, or None when nothing is close."""
+    folded = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no choice is close."""
+    match = nearest(word, choices)
+    return f" Did you mean {match!r}?" if match else ""

@@ -1,0 +1,35 @@
+"""What the rest of Toolkiln asks of a sandbox."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Profile
+from toolkiln.tools.result import Outcome
+
+
+@dataclass(frozen=True)
+class Call:
+    code: str
+    kind: Literal["tool", "snippet"] = "tool"
+    data: DataSource | None = None
+    tables: dict[str, DataSource] = field(default_factory=dict)
+    arguments: dict[str, Any] = field(default_factory=dict)
+    timeout_seconds: float | None = None  # None: the sandbox's own limit.
+    perturbation: str | None = None  # Run on an altered copy of the tables; see `runtime.perturb`.
+    keep_files: bool = True  # False: charts and full tables are listed in the result but not saved.
+
+
+class Sandbox(Protocol):
+    """Safe to share between threads. Nothing starts until the first call."""
+
+    def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
+        """A fault in the code comes back in the outcome; an unreadable table raises `TableError`."""
+
+    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+        """Reads the table, or finds it in the cache, and describes it."""
+
+    def describe(self) -> str:
+        """Proves confinement if that has not happened yet, and says in one line what is in force."""
+
+    def close(self) -> None: ...

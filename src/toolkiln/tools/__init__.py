@@ -1,0 +1,1 @@
+"""What a table, a tool, a result and a reply are."""

@@ -1,0 +1,69 @@
+"""A request for a tool, and the reply that every front gives."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from toolkiln.tools.data import Inputs
+from toolkiln.tools.result import Result
+from toolkiln.tools.tool import Check, Evidence, Verification
+
+Status = Literal["ok", "promoted", "reused", "running", "rejected", "cancelled"]
+
+
+class Request(BaseModel):
+    query: str
+    inputs: Inputs
+    name: str | None = None
+    code: str | None = None
+    expected: Any = None
+    reuse: bool = True
+
+
+class ToolSummary(BaseModel):
+    name: str
+    version: int
+    description: str
+    input_schema: dict[str, Any]
+    verification: Verification = "unconfirmed"
+
+
+class ToolPage(BaseModel):
+    tools: list[ToolSummary]
+    total: int
+
+
+class Alternative(BaseModel):
+    """Another solution's answer, shown when there is no majority."""
+
+    summary: str
+    code: str
+
+
+class Reply(BaseModel):
+    status: Status
+    job_id: str | None = None
+    stage: str | None = None  # While running.
+    tool: ToolSummary | None = None
+    verification: Verification | None = None
+    evidence: Evidence | None = None
+    checks: list[Check] = Field(default_factory=list)
+    result: Result | None = None
+    data_path: str | None = None
+    arguments: dict[str, Any] | None = None  # Those the tool ran with, defaults included.
+    run_again: dict[str, Any] | None = None  # The exact arguments for `run_tool`.
+    code: str | None = None  # Of a generation, so that its reader can judge the answer.
+    alternatives: list[Alternative] = Field(default_factory=list)
+    reason: str | None = None  # Why it was rejected, and the way out.
+    record_path: str | None = None
+
+    def structured(self) -> dict[str, Any]:
+        """The reply as JSON values, without the fields that do not apply to it."""
+        content = self.model_dump(mode="json")
+        return {key: value for key, value in content.items() if value is not None}
+
+
+class Progress(BaseModel):
+    stage: str
+    message: str
+    provisional: Result | None = None  # An answer that is waiting for confirmation.

@@ -1,0 +1,68 @@
+"""What one run of a tool or snippet gives back."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+
+class Table(BaseModel):
+    name: str
+    columns: list[str]
+    rows: list[list[Any]]
+    total_rows: int
+    path: str | None = None  # The whole table as CSV, when `rows` is cut.
+
+
+class Plot(BaseModel):
+    path: str
+    mime_type: Literal["image/png"] = "image/png"
+
+
+class Result(BaseModel):
+    summary: str = ""
+    values: dict[str, Any] = Field(default_factory=dict)
+    tables: list[Table] = Field(default_factory=list)
+    plots: list[Plot] = Field(default_factory=list)
+    stdout: str = ""
+    warnings: list[str] = Field(default_factory=list)
+    rows_read: int | None = None
+
+
+class Fault(BaseModel):
+    """Why code gave no result. It is data for the repair loop, not an exception."""
+
+    kind: Literal["exception", "timeout", "memory", "output", "crash"]
+    message: str
+    exception: str | None = None  # Class name, such as "KeyError".
+    line: int | None = None  # In the tool's own source.
+    stdout: str = ""
+
+    def __str__(self) -> str:
+        where = f" (line {self.line})" if self.line else ""
+        return f"{self.exception}: {self.message}{where}" if self.exception else self.message + where
+
+
+class EmptyFilter(BaseModel):
+    """A comparison on a column that was true for no row."""
+
+    column: str
+    operator: str  # "==", ">", "isin", "contains", ...
+    value: Any = None
+    near_value: str | None = None  # A value of the column that looks like the one meant.
+    held_by: str | None = None  # Another column that holds this very value.
+
+
+class Observations(BaseModel):
+    """What the runtime saw while the code ran."""
+
+    columns_used: list[str] = Field(default_factory=list)
+    empty_filters: list[EmptyFilter] = Field(default_factory=list)
+    returned_none: bool = False
+
+
+class Outcome(BaseModel):
+    """Holds either `result` or `fault`."""
+
+    result: Result | None = None
+    fault: Fault | None = None
+    observations: Observations = Field(default_factory=Observations)

@@ -1,0 +1,76 @@
+"""A tool: its parameters, the data it needs, and the evidence it has earned."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+Verification = Literal["confirmed", "unconfirmed"]
+ValueType = Literal["string", "integer", "number", "boolean", "array", "object", "any", "table"]
+NeededType = Literal["number", "text", "boolean", "date", "duration", "any"]
+MAIN_TABLE = "df"
+
+
+class Parameter(BaseModel):
+    name: str
+    type: ValueType
+    item_type: ValueType | None = None  # For arrays.
+    required: bool = False
+    nullable: bool = False
+    default: Any = None
+    description: str = ""
+    choices: list[Any] | None = None  # From a Literal annotation.
+    role: Literal["column", "category", "other"] = "other"
+    table: str = MAIN_TABLE  # The table that a column or category belongs to.
+    needs: NeededType = "any"  # For a column: the type it must have.
+    of_column: str | None = None  # For a category: its column, when that is fixed...
+    of_parameter: str | None = None  # ...or the parameter that names its column.
+
+
+class NeededColumn(BaseModel):
+    """A column that the source names outright rather than through a parameter."""
+
+    name: str
+    type: NeededType
+    table: str = MAIN_TABLE
+
+
+class Check(BaseModel):
+    name: str
+    passed: bool
+    detail: str = ""
+
+
+class Evidence(BaseModel):
+    """What the verification label was earned on."""
+
+    data_path: str = ""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    detail: str = ""
+
+
+class Candidate(BaseModel):
+    """A validated tool on its way into the registry."""
+
+    name: str
+    named_by_user: bool = False  # Then a tool of that name gets a new version, whatever its question was.
+    description: str
+    source: str
+    question: str
+    question_keys: list[str] = Field(default_factory=list)  # Looked up exactly, to find a tool to reuse.
+    parameters: list[Parameter] = Field(default_factory=list)
+    contract: list[NeededColumn] = Field(default_factory=list)
+    verification: Verification = "unconfirmed"
+    evidence: Evidence = Field(default_factory=Evidence)
+    checks: list[Check] = Field(default_factory=list)
+    model: str | None = None  # None when the caller wrote the code.
+
+
+class ToolVersion(Candidate):
+    """One immutable, promoted version."""
+
+    version: int
+    source_hash: str
+    path: Path
+    created_at: str
+    libraries: dict[str, str] = Field(default_factory=dict)

@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from toolkiln.settings import load_settings
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=50, database=None
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(request, tmp_path_factory, monkeypatch):
+    """Every test gets an empty home, and only live tests can reach a real model."""
+    live = request.node.get_closest_marker("live")
+    for name in list(os.environ):
+        if name.startswith("TOOLKILN_") and not (live and name.startswith("TOOLKILN_LLM__")):
+            monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("TOOLKILN_HOME", str(folder))
+    if not live:
+        # Port 0 is never a listener's, so a forgotten scripted model fails at once.
+        monkeypatch.setenv("TOOLKILN_LLM__BASE_URL", "http://127.0.0.1:0")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    """One real sandbox for the whole run, since starting one takes seconds."""
+    from toolkiln.sandbox import open_sandbox
+
+    shared = open_sandbox(load_settings(tmp_path_factory.mktemp("sandbox-home")))
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def ollama(monkeypatch):
+    """The scripted model, already set as `llm.base_url`."""
+    from tests.support.scripted_ollama import ScriptedOllama
+
+    with ScriptedOllama() as server:
+        monkeypatch.setenv("TOOLKILN_LLM__BASE_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def kiln(sandbox, ollama):
+    from toolkiln import Kiln
+
+    with Kiln(sandbox=sandbox) as opened:
+        yield opened
+
+
+@pytest.fixture
+def people(tmp_path):
+    path = tmp_path / "people.csv"
+    path.write_text(
+        "name,age,bmi,region,smoker,charges\n"
+        "Ada,23,21.5,north,no,1200.5\nBen,45,27.0,south,yes,8400.0\nCy,52,31.2,north,yes,9900.25\n"
+        "Di,36,24.8,east,no,3100.0\nEd,61,29.4,south,no,7600.75\nFlo,29,22.1,east,no,1500.0\n"
+        "Gus,48,33.0,north,no,6200.0\nHal,40,26.3,south,yes,7100.5\nIvy,57,28.7,east,yes,11200.0\n"
+        "Jo,33,23.9,north,no,2600.0\nKit,26,20.4,south,no,1350.0\nLou,64,30.6,east,no,8800.0\n"
+    )
+    return path

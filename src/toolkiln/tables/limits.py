@@ -1,0 +1,44 @@
+"""How large a table may be. Imported by the host, so it needs nothing heavy."""
+
+from toolkiln.errors import TableError
+
+# Part of every cache key: raise it whenever the same file would be read differently.
+READER_VERSION = 1
+
+MEGABYTE = 1024**2
+MAX_FILE_BYTES = 2048 * MEGABYTE
+MAX_UNPACKED_BYTES = 2048 * MEGABYTE
+# Real tables pack 3 to 30 times and bombs about 1,000 times. Small files may pack as well as they like.
+MAX_PACKING_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 64 * MEGABYTE
+MAX_COLUMNS = 20_000
+MAX_CELLS = 500_000_000
+MAX_CELL_CHARACTERS = 5_000_000
+
+
+def megabytes(size: int) -> str:
+    return f"{size / MEGABYTE:,.0f} MB"
+
+
+def unpacked_limit(packed_bytes: int) -> int:
+    return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes))
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise TableError(
+            f"it has {columns:,} columns and the limit is {MAX_COLUMNS:,}. "
+            "Save only the columns you need, or swap rows and columns."
+        )
+    if rows * columns > MAX_CELLS:
+        raise TableError(
+            f"it has {rows:,} rows of {columns:,} columns and the limit is {MAX_CELLS:,} cells. "
+            "Save only the rows and columns you need."
+        )
+
+
+def cell_too_long(where: str) -> TableError:
+    return TableError(
+        f"a cell {where} is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
+        "Shorten it, or look there for a quotation mark that is never closed."
+    )

@@ -1,0 +1,66 @@
+"""Picks a model for each role among those that an Ollama server has."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from toolkiln.llm.protocol import Role
+
+PREFERRED: dict[Role, str] = {"reasoning": "deepseek-r1:70b", "coding": "qwen2.5-coder:32b"}
+WEAK_BELOW_BILLIONS = 2.5
+
+_NOT_FOR_CHAT = re.compile(
+    r"embed|bert|minilm|\bbge|\be5\b|rerank|guard|shield|\bocr\b|whisper|[:-](base|text|code)(-|$)|^starcoder"
+)
+# Size is the best single guide, but at equal size these write analysis code better, or worse, than the rest.
+_STRONG_FAMILIES = re.compile(
+    r"qwen-?(2\.5|[3-9])|gpt-oss|devstral|codestral|gemma-?[3-9]|phi-?4|llama-?3\.3"
+)
+_WEAK_FAMILIES = re.compile(r"llava|moondream|vision|llama-?2|codellama|vicuna|orca|tinyllama|medllama")
+_CODERS = re.compile(r"coder|devstral|codestral")
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    billions: float = 0.0  # Of parameters; 0 when unknown.
+    size_bytes: int = 0
+    local_chat: bool = True
+
+    @classmethod
+    def from_listing(cls, entry: dict[str, Any]) -> "Installed":
+        name = str(entry.get("name") or entry.get("model") or "")
+        details = entry.get("details") or {}
+        remote = entry.get("remote_host") or entry.get("remote_model") or re.search(r"[:-]cloud$", name)
+        other_use = _NOT_FOR_CHAT.search(name.lower()) or "bert" in str(details.get("family", ""))
+        return cls(
+            name=name,
+            billions=_billions(str(details.get("parameter_size", ""))) or _billions(name.partition(":")[2]),
+            size_bytes=int(entry.get("size") or 0),
+            local_chat=bool(name) and not remote and not other_use,
+        )
+
+    def is_called(self, name: str) -> bool:
+        return self.name.lower() in (name.lower(), f"{name.lower()}:latest")
+
+
+def ranked(installed: Sequence[Installed], role: Role, memory_bytes: int | None) -> list[Installed]:
+    """Local chat models, best first. Those too large for the memory, where it is known, come last."""
+
+    def merit(model: Installed) -> tuple[bool, bool, float]:
+        name = model.name.lower()
+        fits = memory_bytes is None or model.size_bytes < memory_bytes * 0.8
+        score = math.log2(model.billions or model.size_bytes / 0.6e9 or 1)
+        score += bool(_STRONG_FAMILIES.search(name)) - 2 * bool(_WEAK_FAMILIES.search(name))
+        # For both roles: one model that serves both stays loaded.
+        score += 1.1 * bool(_CODERS.search(name))
+        return name == PREFERRED[role], fits, score if fits else -model.size_bytes
+
+    return sorted((model for model in installed if model.local_chat), key=merit, reverse=True)
+
+
+def _billions(text: str) -> float:
+    size = re.search(r"(\d+(?:\.\d+)?)([mbt])\b", text.lower())
+    return float(size[1]) * {"m": 0.001, "b": 1, "t": 1000}[size[2]] if size else 0.0

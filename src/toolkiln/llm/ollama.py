@@ -1,0 +1,197 @@
+"""Chat through Ollama's native API, which unlike /v1 can size the context and forbid truncation."""
+
+import logging
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolkiln.llm.endpoint import Endpoint
+from toolkiln.llm.errors import PromptTooLongError, RefusedError
+from toolkiln.llm.ollama_server import Traits, best_model, installed_models, missing_model, read_traits
+from toolkiln.llm.parsing import extract_json, without_thoughts
+from toolkiln.llm.protocol import Completion, Prompt, Role
+from toolkiln.llm.provider import ROLES, has_prefill, temperature_for, until_stop, without_prefill
+from toolkiln.settings.llm import LlmSettings
+from toolkiln.tools.cancel import Cancel
+
+log = logging.getLogger(__name__)
+
+DOWN_ADVICE = (
+    "Start it with `ollama serve`, or unset llm.base_url and run `toolkiln setup` for a private one."
+)
+_BYTES_PER_TOKEN = 3  # Rather few, so that an estimate errs towards a larger context.
+
+
+@dataclass(frozen=True)
+class _Reply:
+    completion: Completion
+    had_thoughts: bool
+
+
+class OllamaProvider:
+    def __init__(self, url: str, settings: LlmSettings, down_advice: str = DOWN_ADVICE) -> None:
+        key = settings.api_key.get_secret_value() if settings.api_key else None
+        self._endpoint = Endpoint(_api_root(url), api_key=key, down_advice=down_advice)
+        self._settings = settings
+        self._names: dict[Role, str] = {}
+        self._traits: dict[str, Traits] = {}
+
+    @property
+    def where(self) -> str:
+        return f"Ollama at {self._endpoint.url}"
+
+    def name(self, role: Role, cancel: Cancel) -> str:
+        if role not in self._names:
+            named = getattr(self._settings.models, role)
+            self._names[role] = named or best_model(self._endpoint, role, cancel)
+        return self._names[role]
+
+    def check(self, cancel: Cancel) -> None:
+        installed = installed_models(self._endpoint, cancel)
+        if installed is None:
+            raise self._endpoint.not_a_model_server()
+        for role in ROLES:
+            name = self.name(role, cancel)
+            if not any(model.is_called(name) for model in installed):
+                del self._names[role]
+                raise missing_model(self._endpoint, name, role)
+
+    def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
+        name = self.name(prompt.role, cancel)
+        if name not in self._traits:
+            self._traits[name] = read_traits(self._endpoint, name, cancel)
+        try:
+            return self._answer(prompt, name, self._traits[name], cancel)
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            # Choose afresh next time: the user may pull or remove models while a server runs.
+            self._names.pop(prompt.role, None)
+            self._traits.pop(name, None)
+            if "model" in error.detail.lower():
+                raise missing_model(self._endpoint, name, prompt.role) from None
+            raise self._endpoint.not_a_model_server() from None
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def _answer(self, prompt: Prompt, name: str, traits: Traits, cancel: Cancel) -> Completion:
+        think = traits.thinks and self._settings.thinking_tokens > 0
+        first = self._fitted(prompt, name, traits, think, cancel)
+        text = first.completion.text
+        if think and traits.think_switch and not (text.strip() and _honours(prompt, text)):
+            log.info("%s gave no usable answer after its thoughts; asking again without them", name)
+            second = self._fitted(prompt, name, traits, False, cancel)
+        elif first.had_thoughts and not traits.thinks:
+            traits.thinks = True
+            if text.strip():
+                return first.completion
+            second = self._fitted(prompt, name, traits, True, cancel)
+        elif has_prefill(prompt) and not traits.thinks and not text.strip():
+            # A template that closes the last turn makes the model start over, and run into the stop words.
+            second = self._fitted(without_prefill(prompt), name, traits, False, cancel)
+        else:
+            return first.completion
+        return replace(
+            second.completion,
+            prompt_tokens=first.completion.prompt_tokens + second.completion.prompt_tokens,
+            reply_tokens=first.completion.reply_tokens + second.completion.reply_tokens,
+        )
+
+    def _fitted(self, prompt: Prompt, name: str, traits: Traits, think: bool, cancel: Cancel) -> _Reply:
+        """Doubles the context until both prompt and reply fit."""
+        settings = self._settings
+        thoughts = settings.thinking_tokens if traits.thinks else 0
+        usual = settings.context_tokens + thoughts
+        most = min(max(settings.max_context_tokens, usual), traits.longest_context or 1 << 30)
+        context = min(max(traits.context, usual), most)
+        # Ollama before 0.12 ignores `truncate`, so do not rely on its refusal alone.
+        size = sum(len(message["content"].encode(errors="replace")) for message in prompt.messages)
+        while context < most and size / _BYTES_PER_TOKEN > context:
+            context = min(context * 2, most)
+        while True:
+            try:
+                reply = self._chat(self._body(prompt, name, traits, think, context), cancel)
+            except PromptTooLongError:
+                reply = None
+            if reply and reply.completion.prompt_tokens < context:
+                done = reply.completion
+                full = done.cut_off and done.prompt_tokens + done.reply_tokens >= context - 1
+                if not full or context >= most:
+                    traits.context = context
+                    answer = until_stop(done.text, without_prefill(prompt).stop if traits.thinks else ())
+                    cut_off = done.cut_off and answer == done.text
+                    return _Reply(replace(done, text=answer, cut_off=cut_off), reply.had_thoughts)
+            elif context >= most:
+                way_out = "use a model with a larger context"
+                if most != traits.longest_context:
+                    way_out = "raise llm.max_context_tokens"
+                raise PromptTooLongError(
+                    f"The prompt does not fit in the {most:,} tokens that {name} can be given. "
+                    f"Shorten the question, or {way_out}."
+                )
+            context = min(context * 2, most)
+            log.info("Growing the context of %s to %d tokens", name, context)
+
+    def _body(self, prompt: Prompt, name: str, traits: Traits, think: bool, context: int) -> dict[str, Any]:
+        settings = self._settings
+        options: dict[str, Any] = {
+            "temperature": temperature_for(prompt, settings.temperature),
+            "seed": prompt.seed,
+            "num_ctx": context,
+            "num_predict": prompt.max_tokens + (settings.thinking_tokens if traits.thinks else 0),
+        }
+        if settings.threads:
+            options["num_thread"] = settings.threads
+        if prompt.stop and not traits.thinks:
+            options["stop"] = list(prompt.stop)
+        body = {
+            "model": name,
+            "messages": (without_prefill(prompt) if traits.thinks else prompt).messages,
+            "stream": True,
+            "truncate": False,
+            "shift": False,
+            "keep_alive": f"{settings.keep_alive_seconds}s",
+            "options": options,
+        }
+        if traits.think_switch:
+            body["think"] = think
+        if prompt.schema is not None:
+            body["format"] = prompt.schema
+        return body
+
+    def _chat(self, body: dict[str, Any], cancel: Cancel) -> _Reply:
+        pieces: list[str] = []
+        thoughts: list[str] = []
+        lines = self._endpoint.lines("/api/chat", body, cancel, self._settings.timeout_seconds)
+        with closing(lines):
+            for line in lines:
+                event = self._endpoint.parse(line)
+                message = event.get("message") or {}
+                pieces.append(message.get("content") or "")
+                thoughts.append(message.get("thinking") or "")
+                if event.get("done"):
+                    break
+            else:
+                raise self._endpoint.dropped()
+        raw = "".join(pieces)
+        text = without_thoughts(raw)
+        if thought := "".join(thoughts) + raw[: len(raw) - len(text)]:
+            log.debug("Thoughts of %s:\n%s", body["model"], thought)
+        completion = Completion(
+            text=text,
+            model=body["model"],
+            cut_off=event.get("done_reason") == "length",
+            prompt_tokens=event.get("prompt_eval_count") or 0,
+            reply_tokens=event.get("eval_count") or 0,
+        )
+        return _Reply(completion, bool(thought))
+
+
+def _honours(prompt: Prompt, text: str) -> bool:
+    """With thinking on, Ollama may not hold the reply to the schema."""
+    return prompt.schema is None or extract_json(text) is not None
+
+
+def _api_root(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1").removesuffix("/api")

@@ -1,0 +1,149 @@
+"""Finds the code or JSON in a reply, whatever thoughts, fences and prose surround it."""
+
+import ast
+import json
+import re
+import textwrap
+import warnings
+from typing import Any
+
+_THOUGHT_START = re.compile(r"\A\s*<(think|thinking)>", re.I)
+# Some templates put the opening tag in the prompt, so the reply holds only the closing one.
+_LONE_THOUGHT_END = re.compile(r"^[ \t]*</think(?:ing)?>|</think(?:ing)?>[ \t]*$", re.I | re.M)
+_FENCE = re.compile(r"^(?P<lead>.*?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[ \t]*$")
+_PYTHON = ("", "py", "python", "python3")
+_DEFINES_RUN = re.compile(r"^[ \t]*def run\s*\(", re.M)
+_CODE_START = re.compile(
+    r"(def \w+\s*\(|class \w+[:(]|import [\w.]+( as \w+)?\s*($|[,#])|from [\w.]+ import )"
+)
+_MOST_TRIES = 200  # Bounds the work spent on a degenerate reply.
+
+
+def without_thoughts(text: str) -> str:
+    """Empty when the reply ended before its thoughts did."""
+    if start := _THOUGHT_START.match(text):
+        end = re.search(f"</{start[1]}>", text, re.I)
+        return without_thoughts(text[end.end() :].lstrip("\r\n")) if end else ""
+    end = _LONE_THOUGHT_END.search(text)
+    return text[end.end() :].lstrip("\r\n") if end else text
+
+
+def extract_code(text: str) -> str | None:
+    """The Python in a reply, or None for prose alone. Broken code is returned, so that it can be repaired."""
+    text = without_thoughts(text).replace("\r\n", "\n")
+    if _DEFINES_RUN.search(text) and _parses(text):
+        return _tidy(text)
+    fenced, outside = _split_at_fences(text)
+    blocks = fenced + [code for part in outside if (code := _bare_code(part))]
+    tools = [block for block in blocks if _DEFINES_RUN.search(block)]
+    if not tools:
+        return next((_tidy(block) for block in blocks if _looks_like_code(block)), None)
+    # A model that corrects itself puts the correction last.
+    chosen = next((block for block in reversed(tools) if _parses(block)), tools[-1])
+    earlier = fenced[: fenced.index(chosen)] if chosen in fenced else []
+    helpers = [block for block in earlier if block not in tools and _only_defines(block)]
+    return _tidy("\n\n".join([*helpers, chosen]))
+
+
+def extract_json(text: str) -> dict[str, Any] | None:
+    """The largest complete top-level JSON object in a reply. A cut-off object is None, not one of its parts."""
+    text = without_thoughts(text)
+    decoder = json.JSONDecoder(strict=False)
+    best: dict[str, Any] | None = None
+    longest = position = 0
+    for _ in range(_MOST_TRIES):
+        opening = re.compile(r'\{\s*["}]').search(text, position)
+        if not opening:
+            break
+        try:
+            found, position = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            position = _end_of_braces(text, opening.start())
+            continue
+        if position - opening.start() >= longest:
+            best, longest = found, position - opening.start()
+    return best
+
+
+def _end_of_braces(text: str, start: int) -> int:
+    depth = 0
+    for token in re.compile(r'"(?:[^"\\]|\\.)*"?|[{}]', re.S).finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return len(text)
+
+
+def _split_at_fences(text: str) -> tuple[list[str], list[str]]:
+    """Python blocks, the last perhaps unclosed, and the stretches of text outside any block."""
+    fenced: list[str] = []
+    outside: list[str] = []
+    opened: re.Match[str] | None = None
+    lines: list[str] = []
+
+    def finish() -> None:
+        if opened is None:
+            outside.append("\n".join(lines))
+        elif opened["language"].lower() in _PYTHON or _DEFINES_RUN.search("\n".join(lines)):
+            fenced.append(textwrap.dedent("\n".join(lines)))
+        lines.clear()
+
+    for line in text.split("\n"):
+        fence = _FENCE.match(line) if "```" in line or "~~~" in line else None
+        if fence and opened is None:
+            finish()
+            opened = fence
+        elif fence and opened and fence["marks"].startswith(opened["marks"]):
+            lines.append(fence["lead"])
+            finish()
+            opened = fence if fence["language"] else None
+        else:
+            lines.append(line)
+    finish()
+    return fenced, outside
+
+
+def _bare_code(text: str) -> str | None:
+    """Unfenced code, without the prose before and after it."""
+    lines = textwrap.dedent(text).split("\n")
+    start = next((index for index, line in enumerate(lines) if _CODE_START.match(line)), None)
+    if start is None:
+        return None
+    # Cut only at an unindented line of words, or a fault inside a function would pass as a shorter function.
+    prose = [
+        index
+        for index in range(start + 1, len(lines))
+        if re.match(r"[^\s#)\]}@]", lines[index]) and not _CODE_START.match(lines[index])
+    ]
+    for end in [len(lines), *reversed(prose[:_MOST_TRIES])]:
+        code = "\n".join(lines[start:end])
+        if _parses(code) and (_DEFINES_RUN.search(code) or not _DEFINES_RUN.search(text)):
+            return code
+    return "\n".join(lines[start:])
+
+
+def _tree(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _parses(code: str) -> bool:
+    return _tree(code) is not None
+
+
+def _only_defines(code: str) -> bool:
+    tree = _tree(code)
+    kinds = (ast.Import, ast.ImportFrom, ast.FunctionDef)
+    return tree is not None and bool(tree.body) and all(isinstance(node, kinds) for node in tree.body)
+
+
+def _looks_like_code(block: str) -> bool:
+    return bool(re.search(r"\w[(\[]|\w\s*=|^\s*(import|return) ", block, re.M))
+
+
+def _tidy(code: str) -> str:
+    return code.strip("\n").rstrip() + "\n"

@@ -1,0 +1,46 @@
+"""What the client asks of one model server."""
+
+import dataclasses
+from typing import Protocol
+
+from toolkiln.llm.protocol import Completion, Prompt, Role
+from toolkiln.tools.cancel import Cancel
+
+ROLES: tuple[Role, ...] = ("reasoning", "coding")
+
+
+class Provider(Protocol):
+    @property
+    def where(self) -> str:
+        """The server in a few words, with no secret."""
+
+    def name(self, role: Role, cancel: Cancel) -> str: ...
+
+    def check(self, cancel: Cancel) -> None:
+        """Raises `ModelError` unless the server answers and has a model for each role."""
+
+    def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
+        """One try; the client retries."""
+
+    def close(self) -> None: ...
+
+
+def has_prefill(prompt: Prompt) -> bool:
+    return bool(prompt.messages) and prompt.messages[-1]["role"] == "assistant"
+
+
+def without_prefill(prompt: Prompt) -> Prompt:
+    """Its stop words go too: a closing fence would now match the opening one."""
+    if not has_prefill(prompt):
+        return prompt
+    return dataclasses.replace(prompt, messages=prompt.messages[:-1], stop=())
+
+
+def until_stop(text: str, stop: tuple[str, ...]) -> str:
+    return text[: min((text.index(word) for word in stop if word in text), default=len(text))]
+
+
+def temperature_for(prompt: Prompt, default: float) -> float:
+    if prompt.schema is not None:
+        return 0.0
+    return default if prompt.temperature is None else prompt.temperature

@@ -1,0 +1,43 @@
+"""Remembers completions on disk, so that an evaluation pays for each distinct prompt once."""
+
+import dataclasses
+import hashlib
+import json
+import uuid
+from pathlib import Path
+
+from toolkiln.llm.protocol import Completion, Model, Prompt, Role
+from toolkiln.tools.cancel import Cancel
+
+FORMAT = 1
+
+
+class ReplayingModel:
+    """A replayed completion keeps the seconds and tokens of the call that made it."""
+
+    def __init__(self, inner: Model, folder: Path) -> None:
+        self._inner = inner
+        self._folder = Path(folder)
+
+    def complete(self, prompt: Prompt, cancel: Cancel | None = None) -> Completion:
+        if cancel:
+            cancel.raise_if_requested()
+        asked = {"format": FORMAT, "model": self.name(prompt.role), "prompt": dataclasses.asdict(prompt)}
+        # Unsorted: the order of a schema's properties is the order in which the model writes them.
+        path = self._folder / f"{hashlib.sha256(json.dumps(asked).encode()).hexdigest()}.json"
+        try:
+            return Completion(**json.loads(path.read_bytes())["completion"])
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        completion = self._inner.complete(prompt, cancel)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+        partial.write_text(json.dumps(asked | {"completion": dataclasses.asdict(completion)}, indent=1))
+        partial.replace(path)
+        return completion
+
+    def name(self, role: Role) -> str:
+        return self._inner.name(role)
+
+    def close(self) -> None:
+        self._inner.close()

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from toolkiln.settings.section import Section
 
 
@@ -17,4 +19,10 @@ class PathSettings(Section):
 
 
 class RetentionSettings(Section):
-    pass
+    """Tools themselves are never removed."""
+
+    automatic: bool = True
+    record_days: float = Field(default=90, ge=0)
+    draft_days: float = Field(default=30, ge=0)
+    output_days: float = Field(default=30, ge=0)
+    output_mb: float = Field(default=1024, ge=0)

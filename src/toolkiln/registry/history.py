@@ -1,0 +1,131 @@
+"""A tool's whole history, as its metadata file holds it. Changing a field here changes the stored format."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from toolkiln.registry.names import name_problem
+from toolkiln.tools.tool import Candidate, Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
+
+MAX_DESCRIPTION = 200
+
+
+def hash_of(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def folded(question: str) -> str:
+    return " ".join(question.casefold().split()).rstrip("?.!。？！ ")
+
+
+def one_line(text: str) -> str:
+    """Every client's model reads a description, so it is short and holds nothing invisible."""
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return line if len(line) <= MAX_DESCRIPTION else line[: MAX_DESCRIPTION - 1] + "…"
+
+
+class Answer(BaseModel):
+    """One question that a version's code was offered for, and what it earned there.
+
+    Two questions can lead to the same code, one of them by mistake, so each keeps its own label.
+    """
+
+    question: str
+    question_keys: list[str]
+    description: str
+    parameters: list[Parameter]
+    contract: list[NeededColumn]
+    verification: Verification
+    evidence: Evidence
+    checks: list[Check]
+    model: str | None
+    answered_at: str
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> Self:
+        fields = dict(candidate) | {"description": one_line(candidate.description), "answered_at": now()}
+        return cls.model_validate(fields)
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
+    def standing(self) -> tuple[bool, bool]:
+        return self.passed, self.verification == "confirmed"
+
+    def is_to_same_question(self, other: "Answer") -> bool:
+        same_keys = bool(self.question_keys) and set(self.question_keys) == set(other.question_keys)
+        return same_keys or folded(self.question) == folded(other.question)
+
+
+class Version(BaseModel):
+    version: int = Field(ge=1)
+    created_at: str
+    libraries: dict[str, str]
+    source_hash: str
+    source: str  # Kept here too, so that a version outlives an edit of its .py file.
+    answers: list[Answer] = Field(min_length=1)
+
+    @property
+    def best(self) -> Answer:
+        return max(self.answers, key=lambda answer: answer.standing)
+
+    def record(self, answer: Answer) -> Answer:
+        """Adds `answer`, and returns what may be said of its question from now on."""
+        for position, earlier in enumerate(self.answers):
+            if not earlier.is_to_same_question(answer):
+                continue
+            if answer.standing >= earlier.standing:
+                self.answers[position] = answer
+            elif answer.passed:
+                earlier.question_keys = list(dict.fromkeys(earlier.question_keys + answer.question_keys))
+                earlier.answered_at = answer.answered_at
+                return earlier
+            return answer
+        self.answers.append(answer)
+        return answer
+
+
+class History(BaseModel):
+    name: str
+    named_by_user: bool
+    current: int
+    retired_at: str | None
+    versions: list[Version]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if problem := name_problem(self.name):
+            raise ValueError(f"the name cannot be used: {problem}")
+        if self.versions and self.find(self.current) is None:
+            raise ValueError("the current version is not among the versions")
+        if any(hash_of(version.source) != version.source_hash for version in self.versions):
+            raise ValueError("a version's source does not match its hash")
+        return self
+
+    def find(self, number: int) -> Version | None:
+        return next((version for version in self.versions if version.version == number), None)
+
+    @property
+    def serving(self) -> Version:
+        return next(version for version in self.versions if version.version == self.current)
+
+    def file_name(self, number: int) -> str:
+        return f"{self.name}_v{number}.py"
+
+    def view(self, version: Version, folder: Path, answer: Answer | None = None) -> ToolVersion:
+        """The version as it stands for one question; by default, the one where it did best."""
+        return ToolVersion.model_validate(
+            dict(version)
+            | dict(answer or version.best)
+            | {"name": self.name, "named_by_user": self.named_by_user}
+            | {"path": folder / self.file_name(version.version)}
+        )

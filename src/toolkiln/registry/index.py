@@ -1,0 +1,141 @@
+"""The index's tables and queries. Nothing is here that the files do not also hold."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from toolkiln.registry.history import History, folded
+from toolkiln.registry.search_terms import indexed, match_expression
+
+# `tools` holds every tool; the other tables hold only those in service, under the same id.
+_TABLES = (
+    "CREATE TABLE state (revision INTEGER NOT NULL)",
+    "CREATE TABLE tools (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE,"
+    " serving TEXT, history TEXT NOT NULL)",
+    "CREATE TABLE active (id INTEGER PRIMARY KEY, source_hash TEXT NOT NULL, answered_at TEXT NOT NULL,"
+    " entry BLOB NOT NULL)",
+    "CREATE INDEX active_by_hash ON active (source_hash)",
+    "CREATE INDEX active_by_age ON active (answered_at)",
+    "CREATE TABLE keys (key TEXT NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (key, id)) WITHOUT ROWID",
+    "CREATE INDEX keys_by_tool ON keys (id)",
+    "CREATE TABLE questions (question TEXT NOT NULL, id INTEGER NOT NULL, PRIMARY KEY (question, id))"
+    " WITHOUT ROWID",
+    "CREATE INDEX questions_by_tool ON questions (id)",
+    "CREATE VIRTUAL TABLE words USING fts5(name, about, tokenize='porter unicode61 remove_diacritics 2')",
+)
+_LISTED_OF_A_PARAMETER = {"name", "type", "required", "default"}
+
+
+class Index:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._run = connection.execute
+
+    def _column(self, sql: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self._run(sql, values)]
+
+    def refill(self, histories: Iterable[History]) -> None:
+        """Replaces whatever tables there are, of this format or an older one."""
+        for kind in ("CREATE VIRTUAL TABLE%", "CREATE TABLE%"):
+            for table in self._column("SELECT name FROM sqlite_master WHERE sql LIKE ?", kind):
+                self._run(f'DROP TABLE "{table}"')
+        for statement in _TABLES:
+            self._run(statement)
+        # From the clock, so that no revision of the index that this one replaces comes round again.
+        self._run("INSERT INTO state VALUES (?)", (time.time_ns() // 1000,))
+        for history in histories:
+            self.put(history)
+
+    def put(self, history: History) -> None:
+        version = history.serving
+        tool = history.view(version, Path())
+        serving = None if history.retired_at else tool.model_dump_json()
+        self._run("INSERT OR IGNORE INTO tools (name, history) VALUES (?, '')", (history.name,))
+        (key,) = self._column("SELECT id FROM tools WHERE name = ?", history.name)
+        self._run(
+            "UPDATE tools SET serving = ?, history = ? WHERE id = ?",
+            (serving, history.model_dump_json(), key),
+        )
+        self._run("UPDATE state SET revision = revision + 1")
+        for table in ("active", "keys", "questions"):
+            self._run(f"DELETE FROM {table} WHERE id = ?", (key,))
+        self._run("DELETE FROM words WHERE rowid = ?", (key,))
+        if history.retired_at:
+            return
+
+        entry = tool.model_dump(mode="json", include={"name", "version", "description", "verification"})
+        entry["file"] = tool.path.name
+        entry["parameters"] = [
+            p.model_dump(mode="json", include=_LISTED_OF_A_PARAMETER) for p in tool.parameters
+        ]
+        answered_at = max(answer.answered_at for answer in version.answers)
+        self._run(
+            "INSERT INTO active VALUES (?, ?, ?, ?)",
+            (key, version.source_hash, answered_at, json.dumps(entry, ensure_ascii=False).encode()),
+        )
+        for answer in version.answers:
+            self._run("INSERT OR IGNORE INTO questions VALUES (?, ?)", (folded(answer.question), key))
+            for question_key in answer.question_keys:
+                self._run("INSERT OR IGNORE INTO keys VALUES (?, ?)", (question_key, key))
+        about = [tool.description, tool.question, *(column.name for column in tool.contract)]
+        about += [a.question for a in version.answers if a.passed and a.question != tool.question]
+        about += [str(p.default) for p in tool.parameters if p.role == "column" and p.default]
+        self._run(
+            "INSERT INTO words (rowid, name, about) VALUES (?, ?, ?)",
+            (key, indexed(history.name), indexed(" ".join(about))),
+        )
+
+    def revision(self) -> int:
+        return int(self._column("SELECT revision FROM state")[0])
+
+    def names(self) -> list[str]:
+        return self._column("SELECT name FROM tools")
+
+    def entries(self) -> list[bytes]:
+        return [entry for (entry,) in self._run("SELECT entry FROM active ORDER BY id")]
+
+    def serving(self, name: str) -> str | None:
+        """The current version as JSON, or None for a tool that is unknown or retired."""
+        return next(iter(self._column("SELECT serving FROM tools WHERE name = ?", name)), None)
+
+    def history(self, name: str) -> History | None:
+        return next(iter(self._histories("WHERE name = ?", name)), None)
+
+    def with_source(self, source_hash: str) -> list[History]:
+        return self._histories("JOIN active USING (id) WHERE source_hash = ? ORDER BY id", source_hash)
+
+    def with_key(self, key: str) -> list[History]:
+        return self._histories("JOIN keys USING (id) WHERE key = ?", key)
+
+    def with_question(self, question: str) -> list[History]:
+        return self._histories("JOIN questions USING (id) WHERE question = ?", folded(question))
+
+    def _histories(self, clause: str, value: str) -> list[History]:
+        found = self._column(f"SELECT history FROM tools {clause}", value)
+        return [History.model_validate_json(text) for text in found]
+
+    def newest(self, limit: int, offset: int = 0) -> list[str]:
+        return self._serving(
+            "SELECT id FROM active ORDER BY answered_at DESC LIMIT ? OFFSET ?", limit, offset
+        )
+
+    def count(self) -> int:
+        return int(self._column("SELECT count(*) FROM active")[0])
+
+    def search(self, query: str, limit: int, offset: int) -> tuple[list[str], int]:
+        expression = match_expression(query)
+        if expression is None:
+            return [], 0
+        (total,) = self._column("SELECT count(*) FROM words WHERE words MATCH ?", expression)
+        named = self._column("SELECT id FROM tools WHERE name = ?", query.strip()) or [0]
+        ranked = (
+            "SELECT rowid FROM words WHERE words MATCH ?"
+            " ORDER BY rowid = ? DESC, bm25(words, 3, 1), rowid DESC LIMIT ? OFFSET ?"
+        )
+        return self._serving(ranked, expression, named[0], limit, offset), total
+
+    def _serving(self, ids_query: str, *values: Any) -> list[str]:
+        keys = self._column(ids_query, *values)
+        return [self._column("SELECT serving FROM tools WHERE id = ?", key)[0] for key in keys]

@@ -1,0 +1,5 @@
+"""The `toolkiln` command."""
+
+from toolkiln.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,94 @@
+"""Sends the log to standard error and to the log file, without secrets or terminal escapes."""
+
+import logging
+import logging.handlers
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from toolkiln.cli.terminal import printable, quietly
+from toolkiln.errors import SettingsError
+from toolkiln.settings import Settings, load_settings
+
+MOST_LOG_BYTES = 5_000_000
+OLDER_LOGS_KEPT = 2
+
+
+@contextmanager
+def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[[str], str]]:
+    """Gives the function that takes the secrets out of a text."""
+    try:
+        settings = load_settings()
+    except SettingsError:
+        settings = None  # The command reports it.
+    secrets = _secrets(settings) if settings else []
+
+    def redact(text: str) -> str:
+        for secret in secrets:
+            text = text.replace(secret, "***")
+        return text
+
+    screen = _ScreenHandler()
+    screen.setLevel("DEBUG" if debug else "INFO" if verbose else "ERROR" if quiet else "WARNING")
+    screen.setFormatter(_Formatter("%(levelname)s %(message)s", redact))
+    handlers: list[logging.Handler] = [screen]
+    if settings:
+        file = _FileHandler(
+            settings.log_file, maxBytes=MOST_LOG_BYTES, backupCount=OLDER_LOGS_KEPT, delay=True
+        )
+        file.setLevel(settings.logging.level)
+        file.setFormatter(_Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s", redact))
+        handlers.append(file)
+    # Libraries keep the root's level, so only their warnings get through.
+    root, ours = logging.getLogger(), logging.getLogger("toolkiln")
+    ours.setLevel(min(handler.level for handler in handlers))
+    for handler in handlers:
+        root.addHandler(handler)
+    try:
+        with quietly(quiet):
+            yield redact
+    finally:
+        ours.setLevel(logging.NOTSET)
+        for handler in handlers:
+            root.removeHandler(handler)
+            with suppress(OSError):
+                handler.close()
+
+
+def _secrets(settings: Settings) -> list[str]:
+    keys = [key.get_secret_value() for key in (settings.llm.api_key, settings.server.token) if key]
+    # A placeholder such as "x" is no secret, and masking it would garble every line.
+    return [
+        text for text in [*keys, urlsplit(settings.llm.base_url or "").password] if text and len(text) > 3
+    ]
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, layout: str, redact: Callable[[str], str]) -> None:
+        super().__init__(layout)
+        self._redact = redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        # Indented, so that a line of a user's text cannot pass for an entry.
+        return printable(self._redact(super().format(record))).replace("\n", "\n    ")
+
+
+class _ScreenHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError, ValueError):
+            # Looked up each time: a live display swaps the stream while it runs.
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+class _FileHandler(logging.handlers.RotatingFileHandler):
+    def _open(self) -> Any:
+        path = Path(self.baseFilename)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        return path.open("a", encoding="utf-8", errors="backslashreplace")
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full or read-only disk must not stop the work; `toolkiln doctor` reports it."""

@@ -1,0 +1,112 @@
+"""Shows a reply in the terminal: the answer first, then its warnings and how far to trust it."""
+
+import json
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+
+from toolkiln.cli.grids import cell_text, grid
+from toolkiln.cli.terminal import fail, literal, printable, show
+from toolkiln.tools.reply import Reply
+from toolkiln.tools.result import Result
+from toolkiln.tools.tool import Check, Evidence, Verification
+
+MOST_ROWS = 50
+
+
+def print_reply(reply: Reply, *, with_code: bool = False) -> None:
+    if reply.status in ("rejected", "cancelled"):
+        fail(reply.reason or f"The generation was {reply.status}.")
+    if with_code and reply.code:
+        print_code(reply.code)
+        show()
+    if reply.result:
+        print_result(reply.result)
+    for alternative in reply.alternatives:
+        labelled("Another solution disagrees", alternative.summary, "yellow")
+        if with_code:
+            print_code(alternative.code)
+    print_checks([check for check in reply.checks if not check.passed])
+    if reply.tool:
+        how = {"promoted": " (new)", "reused": " (reused)"}.get(reply.status, "")
+        labelled("Tool", f"{reply.tool.name}, version {reply.tool.version}{how}")
+    if reply.verification:
+        print_verification(reply.verification, reply.evidence)
+    if reply.run_again and reply.status != "ok":
+        labelled("Run again", run_command(reply.run_again))
+    if reply.record_path and reply.status == "rejected":
+        labelled("Every attempt", reply.record_path)
+
+
+def print_result(result: Result) -> None:
+    if result.summary:
+        show(result.summary, "bold")
+    scalar_in_summary = len(result.values) == 1 and result.summary.rstrip(".").endswith(
+        f" {cell_text(*result.values.values())}"
+    )
+    if result.values and not scalar_in_summary:
+        show()
+        show(grid(["name", "value"], result.values.items()))
+    for table in result.tables:
+        show()
+        show(table.name, "italic")
+        rows = table.rows[:MOST_ROWS]
+        show(grid(table.columns, rows))
+        if table.total_rows > len(rows):
+            rest = f"All are in {table.path}" if table.path else "--json gives more."
+            show(f"The first {len(rows):,} of {table.total_rows:,} rows. {rest}", "dim")
+    show()
+    if result.stdout.strip():
+        labelled("Printed", result.stdout.rstrip())
+    for plot in result.plots:
+        labelled("Chart", plot.path)
+    if result.rows_read is not None:
+        labelled("Rows read", f"{result.rows_read:,}")
+    for warning in result.warnings:
+        labelled("Warning", warning, "yellow")
+
+
+def print_code(code: str) -> None:
+    from rich.syntax import Syntax
+
+    coloured = Syntax("", "python", theme="ansi_dark").highlight(printable(code))
+    coloured.rstrip()
+    show(coloured)
+
+
+def print_checks(checks: Sequence[Check]) -> None:
+    for check in checks:
+        text = f"{check.name}: {check.detail}" if check.detail else check.name
+        labelled("Passed" if check.passed else "Failed", text, "green" if check.passed else "red")
+
+
+def print_verification(label: Verification, evidence: Evidence | None) -> None:
+    parts = [evidence.detail] if evidence else []
+    if evidence and evidence.data_path:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in evidence.arguments.items())
+        parts.append(f"(Checked on {evidence.data_path}{' with ' + arguments if arguments else ''}.)")
+    labelled(label.capitalize(), " ".join(parts).strip(), "green" if label == "confirmed" else "yellow")
+
+
+def labelled(label: str, text: str, colour: str = "") -> None:
+    # Later lines are indented, so that a cell's text cannot pass for a line of ours.
+    show(Text.assemble((f"{label}: ", f"bold {colour}"), literal(text.replace("\n", "\n    "))))
+
+
+def run_command(call: dict[str, Any]) -> str:
+    """The shell command for the arguments of `run_tool`."""
+    words = ["toolkiln", "run", call["name"], call["data_path"]]
+    if call.get("version") is not None:
+        words += ["--version", str(call["version"])]
+    for flag, key in (("--arg", "arguments"), ("--read", "read_options"), ("--table", "tables")):
+        for name, value in (call.get(key) or {}).items():
+            words += [flag, f"{name}={_typed(value)}"]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _typed(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

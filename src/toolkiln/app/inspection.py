@@ -1,0 +1,113 @@
+"""All that is known of one tool: source, checks, versions and use."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from toolkiln.errors import UnknownToolError
+from toolkiln.registry import Registry, ToolEditedError
+from toolkiln.running import summarise
+from toolkiln.running.markdown import as_json, block, inline, row, span
+from toolkiln.running.text import checks_text, label_text
+from toolkiln.tools.reply import ToolSummary
+from toolkiln.tools.tool import Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
+
+FileState = Literal["intact", "edited", "missing"]
+_FILE_NOTES: dict[FileState, str] = {
+    "intact": "",
+    "edited": " It was edited by hand; the source below is the one that was checked.",
+    "missing": " It is gone; a rollback to this version writes it again.",
+}
+
+
+class VersionSummary(BaseModel):
+    version: int
+    current: bool
+    created_at: str
+    question: str
+    verification: Verification
+    source_hash: str
+    model: str | None
+
+
+class Inspection(BaseModel):
+    tool: ToolSummary
+    retired: bool
+    question: str
+    source: str
+    source_hash: str
+    path: str
+    file: FileState
+    parameters: list[Parameter]
+    contract: list[NeededColumn]
+    verification: Verification
+    evidence: Evidence
+    checks: list[Check]
+    model: str | None
+    libraries: dict[str, str]
+    created_at: str
+    uses: int
+    last_used: str | None
+    versions: list[VersionSummary]
+
+    def structured(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+def inspect_tool(registry: Registry, name: str, version: int | None = None) -> Inspection:
+    history = registry.history(name)
+    versions = registry.versions(name)
+    wanted = history.current if version is None else version
+    tool = next((known for known in versions if known.version == wanted), None) or registry.get(name, wanted)
+    uses, last_used = registry.usage(history.name)
+    return Inspection.model_validate(
+        dict(tool)
+        | {
+            "tool": summarise(tool),
+            "retired": history.retired_at is not None,
+            "path": str(tool.path),
+            "file": _file_state(registry, tool),
+            "uses": uses,
+            "last_used": last_used,
+            "versions": [dict(known) | {"current": known.version == history.current} for known in versions],
+        }
+    )
+
+
+def _file_state(registry: Registry, tool: ToolVersion) -> FileState:
+    try:
+        registry.get(tool.name, tool.version)
+    except ToolEditedError:
+        return "edited"
+    except UnknownToolError:
+        return "intact" if tool.path.exists() else "missing"
+    return "intact"
+
+
+def inspection_text(found: Inspection) -> str:
+    tool = found.tool
+    retired = ", **retired**" if found.retired else ""
+    parameters = [
+        f"- {span(p.name)} ({p.type}, {'required' if p.required else 'default ' + span(as_json(p.default))}) "
+        + inline(p.description)
+        for p in found.parameters
+    ]
+    columns = ", ".join(f"{span(column.name)} ({column.type})" for column in found.contract)
+    libraries = ", ".join(f"{name} {number}" for name, number in found.libraries.items())
+    versions = [
+        row([f"{v.version}{' (current)' * v.current}", v.created_at[:19], v.verification, inline(v.question)])
+        for v in found.versions
+    ]
+    paragraphs = [
+        f"{span(tool.name)}, version {tool.version}{retired}: {inline(tool.description)}",
+        f"Question: {inline(found.question)}",
+        parameters and "\n".join(["Parameters:", *parameters]),
+        columns and f"Columns it reads by name: {columns}.",
+        label_text(found.verification, found.evidence),
+        checks_text(found.checks),
+        f"File: {span(found.path)}.{_FILE_NOTES[found.file]}",
+        block(found.source, "python"),
+        f"Written by {inline(found.model or 'the caller')}, with {inline(libraries)}. Runs: {found.uses}.",
+        "\n".join([row(["Version", "Created (UTC)", "Label", "Question"]), row(["---"] * 4), *versions]),
+    ]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)

@@ -1,0 +1,150 @@
+"""Toolkiln from Python."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from toolkiln.app.inspection import Inspection, inspect_tool
+from toolkiln.app.rechecking import ready_tool
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.llm.protocol import Model
+from toolkiln.running import run_snippet, run_tool, summarise
+from toolkiln.running.arguments import Arguments
+from toolkiln.sandbox.protocol import Sandbox
+from toolkiln.services import Services
+from toolkiln.settings import Settings, load_settings
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.cancel import Cancel, in_thread
+from toolkiln.tools.data import Inputs, Profile, ReadOptions
+from toolkiln.tools.reply import Progress, Reply, Request, ToolPage, ToolSummary
+
+Data = str | Path | Inputs
+Options = ReadOptions | Mapping[str, Any] | str | None
+Tables = Mapping[str, Any] | str | None
+
+
+class Kiln:
+    """One home's tools. Safe to share between threads; nothing starts until it is needed.
+
+    Every expected failure is a `ToolkilnError`. A generation that is rejected is a `Reply`.
+    """
+
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        *,
+        settings: Settings | None = None,
+        sandbox: Sandbox | None = None,
+        model: Model | None = None,
+    ) -> None:
+        if home is not None and settings is not None:
+            raise InputError("Give `home` or `settings`, not both: settings already name their home.")
+        self.settings = settings or load_settings(home)
+        self._services = Services(self.settings, sandbox=sandbox, model=model)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._services.close()
+
+    def generate(
+        self,
+        query: str,
+        data_path: Data,
+        *,
+        name: str | None = None,
+        code: str | None = None,
+        expected: Any = None,
+        reuse: bool = True,
+        read_options: Options = None,
+        tables: Tables = None,
+        on_progress: Callable[[Progress], None] | None = None,
+        cancel: Cancel | None = None,
+    ) -> Reply:
+        """Answers with a tool that fits, or builds, checks and promotes one. With `code`, no model is called."""
+        from toolkiln.pipeline import generate
+
+        inputs = self._inputs(data_path, read_options, tables)
+        request = Request(query=query, inputs=inputs, name=name, code=code, expected=expected, reuse=reuse)
+        return generate(request, self._services, on_progress=on_progress, cancel=cancel)
+
+    def run(
+        self,
+        name: str,
+        data_path: Data,
+        arguments: Arguments = None,
+        *,
+        version: int | None = None,
+        read_options: Options = None,
+        tables: Tables = None,
+        cancel: Cancel | None = None,
+    ) -> Reply:
+        """Runs a promoted tool in the sandbox. Never calls a model."""
+        inputs = self._inputs(data_path, read_options, tables)
+        ready = ready_tool(self._services, name, version, inputs, cancel)
+        reply = run_tool(self._services, ready.tool, inputs, arguments, cancel)
+        if reply.result:
+            reply.result.warnings += ready.warnings
+        return reply
+
+    def run_code(
+        self,
+        code: str,
+        data_path: Data | None = None,
+        *,
+        read_options: Options = None,
+        tables: Tables = None,
+        cancel: Cancel | None = None,
+    ) -> Reply:
+        """Runs a snippet once in the sandbox, with `df` bound. Promotes nothing."""
+        if data_path is None and tables:
+            raise InputError("`tables` are further tables: give the first one as `data_path`.")
+        inputs = None if data_path is None else self._inputs(data_path, read_options, tables)
+        outcome = run_snippet(self._services, code, inputs, cancel)
+        if fault := outcome.fault:
+            printed = f"\nIt had printed:\n{fault.stdout}" if fault.stdout.strip() else ""
+            raise ToolFailedError(f"The code failed: {fault}{printed}")
+        return Reply(status="ok", result=outcome.result, data_path=str(inputs.data.path) if inputs else None)
+
+    def describe(
+        self, data_path: Data, *, read_options: Options = None, cancel: Cancel | None = None
+    ) -> Profile:
+        """How the file is read, and its columns."""
+        return self._services.sandbox.profile(self._inputs(data_path, read_options, None).data, cancel)
+
+    def list_tools(self, query: str | None = None, *, limit: int = 50, offset: int = 0) -> ToolPage:
+        """Tools in service: best match first, or newest first without a query."""
+        found, total = self._services.registry.search(query, limit, offset)
+        return ToolPage(tools=[summarise(tool) for tool in found], total=total)
+
+    def inspect(self, name: str, version: int | None = None) -> Inspection:
+        return inspect_tool(self._services.registry, name, version)
+
+    def retire(self, name: str) -> ToolSummary:
+        """Takes a tool out of service and keeps its history."""
+        return summarise(self._services.registry.retire(name))
+
+    def rollback(self, name: str, version: int | None = None) -> ToolSummary:
+        """Serves `version` again: by default the one before, or the last one of a retired tool."""
+        return summarise(self._services.registry.rollback(name, version))
+
+    async def agenerate(self, query: str, data_path: Data, **options: Any) -> Reply:
+        """`generate` off the event loop. Cancelling the task stops the work."""
+        return await in_thread(lambda cancel: self.generate(query, data_path, cancel=cancel, **options))
+
+    async def arun(self, name: str, data_path: Data, arguments: Arguments = None, **options: Any) -> Reply:
+        return await in_thread(lambda cancel: self.run(name, data_path, arguments, cancel=cancel, **options))
+
+    async def alist_tools(self, query: str | None = None, *, limit: int = 50, offset: int = 0) -> ToolPage:
+        return await in_thread(lambda _: self.list_tools(query, limit=limit, offset=offset))
+
+    def _inputs(self, data_path: Data, read_options: Options, tables: Tables) -> Inputs:
+        if not isinstance(data_path, Inputs):
+            return open_inputs(data_path, read_options, tables, search=self.settings.data.roots)
+        if read_options or tables:
+            raise InputError("`Inputs` already holds its read options and tables: leave those two out.")
+        return data_path

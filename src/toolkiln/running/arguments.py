@@ -1,0 +1,231 @@
+"""Checks a call against the tool's parameters and data contract, before any of its code runs."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from toolkiln.errors import InputError, did_you_mean, nearest
+from toolkiln.running.coercion import EXPECTED, coerce
+from toolkiln.running.columns import column_problem
+from toolkiln.running.wording import listed, quoted
+from toolkiln.tools.data import Column, Profile
+from toolkiln.tools.tool import MAIN_TABLE, Candidate, Parameter, ValueType
+
+Arguments = Mapping[str, Any] | str | None
+MAX_ARGUMENT_CHARACTERS = 1_000_000
+MAX_PROBLEMS = 10
+_LONGEST_PROFILED_VALUE = 80
+_VALUE_TYPES: dict[str, ValueType] = {
+    "integer": "number",
+    "number": "number",
+    "text": "string",
+    "boolean": "boolean",
+}
+
+
+@dataclass(frozen=True)
+class CheckedArguments:
+    values: dict[str, Any]  # Only those that were given, so that defaults keep their Python types.
+    warnings: list[str]
+
+
+def check_arguments(
+    tool: Candidate, arguments: Arguments, profiles: Mapping[str, Profile]
+) -> CheckedArguments:
+    """Raises one InputError with every problem of the earliest kind. `profiles` is by table name."""
+    given = as_object(arguments)
+    _refuse(tool, list(_naming_problems(tool, given, profiles)))
+
+    # Columns first: the column that a category belongs to decides what its values may be.
+    call = _Call(tool, given, profiles)
+    parameters = [p for p in tool.parameters if p.type != "table"]
+    categories = [p for p in parameters if p.role == "category"]
+    problems = [problem for p in parameters if p not in categories for problem in call.convert(p)]
+    _refuse(tool, problems or list(call.column_problems()))
+    _refuse(tool, [problem for p in categories for problem in call.convert(p) or call.category_problems(p)])
+    return CheckedArguments(call.values, call.warnings)
+
+
+def with_defaults(tool: Candidate, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {p.name: values.get(p.name, p.default) for p in tool.parameters if p.type != "table"}
+
+
+def as_object(arguments: Arguments) -> dict[str, Any]:
+    """Plain JSON values, which is all that ever reaches a tool."""
+    try:
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=_plain)
+        if len(text) > MAX_ARGUMENT_CHARACTERS:
+            raise InputError("The arguments exceed 1 MB. Put the values in a file and pass it in `tables`.")
+        parsed = json.loads(text.strip() or "null")
+        json.dumps(parsed, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f'`arguments` must be a JSON object such as {{"column": "age"}}: {quoted(str(error))}.'
+        ) from None
+    if parsed is not None and not isinstance(parsed, dict):
+        raise InputError(f'`arguments` must be an object such as {{"column": "age"}}, not {quoted(parsed)}.')
+    return parsed or {}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    for method in ("isoformat", "tolist"):  # Dates, and NumPy's scalars and arrays.
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")
+
+
+def _refuse(tool: Candidate, problems: list[str]) -> None:
+    if problems:
+        between = "\n- " if len(problems) > 1 else " "
+        raise InputError(between.join([f"{tool.name} was not run.", *problems[:MAX_PROBLEMS]]))
+
+
+def _naming_problems(
+    tool: Candidate, given: dict[str, Any], profiles: Mapping[str, Profile]
+) -> Iterator[str]:
+    tables = [p.name for p in tool.parameters if p.type == "table"]
+    names = [p.name for p in tool.parameters if p.type != "table"]
+    for name in given:
+        if name in tables:
+            yield f'{name!r} is a table: give its path in `tables`, as {{"{name}": "PATH"}}.'
+        elif name not in names:
+            hint = did_you_mean(name[:200], names)
+            yield f"It has no parameter {quoted(name)}.{hint} Its parameters: {listed(names)}."
+    for name in profiles:
+        if name != MAIN_TABLE and name not in tables:
+            hint = did_you_mean(name, tables)
+            yield f"It takes no table {quoted(name)}.{hint} Its further tables: {listed(tables)}."
+    for parameter in tool.parameters:
+        name = parameter.name
+        if parameter.required and name in tables and name not in profiles:
+            yield f'It needs the table {name!r}: give its path in `tables`, as {{"{name}": "PATH"}}.'
+        elif parameter.required and name in names and name not in given:
+            yield f"It needs the argument {name!r}. {parameter.description}".strip()
+
+
+class _Call:
+    def __init__(self, tool: Candidate, given: dict[str, Any], profiles: Mapping[str, Profile]) -> None:
+        self.values = given
+        self.warnings: list[str] = []
+        self._tool = tool
+        self._profiles = profiles
+
+    def convert(self, parameter: Parameter) -> list[str]:
+        if parameter.name not in self.values:
+            return []
+        value = self.values[parameter.name]
+        if parameter.nullable and (value is None or (parameter.type != "string" and value == "null")):
+            self.values[parameter.name] = None
+            return []
+        many = parameter.type == "array" or (parameter.type == "any" and isinstance(value, list))
+        wanted = self._item_type(parameter, many)
+        try:
+            if value is None:
+                raise ValueError(value)
+            items = coerce(value, "array") if many and not self._is_one_item(parameter, value) else [value]
+            items = [self._chosen(parameter, coerce(item, wanted)) for item in items]
+        except ValueError:
+            expected = EXPECTED.get(wanted, "a value")
+            expected = f"a list, each entry {expected}" if many else expected
+            default = "" if parameter.required else f" Its default is {quoted(parameter.default)}."
+            return [f"{parameter.name!r} must be {expected}, not {quoted(value)}.{default}"]
+        self.values[parameter.name] = items if many else items[0]
+        choices = parameter.choices
+        return [
+            f"{parameter.name!r} cannot be {quoted(item)}.{_hint(item, choices)} Choose from {listed(choices)}."
+            for item in items
+            if choices is not None and item not in choices
+        ]
+
+    def column_problems(self) -> Iterator[str]:
+        chosen = [(p, name) for p in self._tool.parameters if p.role == "column" for name in self._items(p)]
+        in_use = {str(name) for _, name in chosen} | {needed.name for needed in self._tool.contract}
+        for parameter, name in chosen:
+            profile = self._profiles.get(parameter.table)
+            if profile and (problem := column_problem(str(name), parameter.needs, profile, in_use)):
+                if parameter.name in self.values:
+                    yield f"{parameter.name!r} names the column {quoted(name)}, {problem}"
+                else:
+                    yield (
+                        f"{parameter.name!r} defaults to the column {quoted(name)}, {problem} "
+                        f"Set {parameter.name!r} in the arguments to use another."
+                    )
+        for needed in self._tool.contract:
+            profile = self._profiles.get(needed.table)
+            if profile and (problem := column_problem(needed.name, needed.type, profile, in_use)):
+                where = "" if needed.table == MAIN_TABLE else f" of the table {needed.table!r}"
+                yield (
+                    f"It reads the column {quoted(needed.name)}{where}, {problem} "
+                    "Change the file, or ask the question of this file for a new tool."
+                )
+
+    def category_problems(self, parameter: Parameter) -> list[str]:
+        column = self._column_of(parameter)
+        if column is None or not column.lists_every_value or column.type not in _VALUE_TYPES:
+            return []
+        defaults = parameter.default if isinstance(parameter.default, list) else [parameter.default]
+        problems = []
+        for value in self._items(parameter):
+            if value in column.values or len(str(value)) >= _LONGEST_PROFILED_VALUE:
+                continue
+            absent = (
+                f"{parameter.name!r} is {quoted(value)}, which the column {quoted(column.name)} does not hold "
+                f"in this file.{_hint(value, column.values)} Its values are {listed(column.values)}."
+            )
+            # A later file may truly have no such row, and "none" is then the answer.
+            is_default = value in defaults and not self._is_redirected(parameter)
+            (self.warnings if is_default else problems).append(absent)
+        return problems
+
+    def _items(self, parameter: Parameter) -> list[Any]:
+        value = self.values.get(parameter.name, parameter.default)
+        return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+    def _column_of(self, parameter: Parameter) -> Column | None:
+        name = parameter.of_column
+        if parameter.of_parameter:
+            name = with_defaults(self._tool, self.values).get(parameter.of_parameter)
+        profile = self._profiles.get(parameter.table)
+        return profile.column(name) if profile and isinstance(name, str) else None
+
+    def _is_redirected(self, parameter: Parameter) -> bool:
+        """Whether this category now belongs to another column than the one it was written for."""
+        name = parameter.of_parameter or ""
+        return name in self.values and self.values[name] != with_defaults(self._tool, {}).get(name)
+
+    def _item_type(self, parameter: Parameter, many: bool) -> ValueType:
+        declared = (parameter.item_type or "any") if many else parameter.type
+        column = self._column_of(parameter) if parameter.role == "category" else None
+        if column and (declared == "any" or self._is_redirected(parameter)):
+            return _VALUE_TYPES.get(column.type, "any")
+        return "string" if parameter.role == "column" and declared == "any" else declared
+
+    def _is_one_item(self, parameter: Parameter, value: Any) -> bool:
+        """A name or value of the table that has a comma in it is not a list."""
+        profile, column = self._profiles.get(parameter.table), self._column_of(parameter)
+        if parameter.role == "column" and profile:
+            return value in profile.names
+        return column is not None and value in column.values
+
+    @staticmethod
+    def _chosen(parameter: Parameter, value: Any) -> Any:
+        """Among choices of mixed types, the one that `value` spells."""
+        if isinstance(value, str) and parameter.choices and value not in parameter.choices:
+            with suppress(StopIteration):
+                return next(choice for choice in parameter.choices if json.dumps(choice) == value)
+        return value
+
+
+def _hint(value: Any, choices: list[Any]) -> str:
+    numbers = [choice for choice in choices if type(choice) in (int, float)]
+    if numbers and type(value) in (int, float) and abs(value) < 1e300:
+        return f" The nearest is {min(numbers, key=lambda number: abs(number - value))!r}."
+    texts = [choice for choice in choices if isinstance(choice, str)]
+    typed = str(value)[:200].strip().casefold()
+    begun = [text for text in texts if typed and text and text.casefold()[: len(typed)] == typed[: len(text)]]
+    match = nearest(typed, begun, cutoff=0) or nearest(typed, texts)
+    return f" Did you mean {quoted(match)}?" if match else ""

@@ -1,0 +1,58 @@
+"""Markdown in which users' text stays text, and is still plain to read where nothing renders it."""
+
+import json
+import re
+from typing import Any
+
+# Only what would be markup where it stands: `mean_age` and `p < 0.05` need no backslash.
+_MARKUP = re.compile(r"[\\`*\[\]|~]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>]|[-+=]+(?:\s|$)))")
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def inline(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _visible(re.sub(r"[\r\n]+", " ", text)))
+
+
+def line(text: str) -> str:
+    """For text that starts a line, where '#' or '1.' would be markup too."""
+    return _BLOCK_START.sub(r"\1\\", inline(text).strip())
+
+
+def span(text: str) -> str:
+    text = _visible(text).replace("\n", "\\n")
+    ticks = "`" * (_longest_ticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def block(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    body = _visible(text.replace("\r\n", "\n")).rstrip("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def plain(value: Any) -> str:
+    """Twelve significant digits hide the noise of floating point; large numbers keep every digit."""
+    if isinstance(value, float):
+        return f"{value:.12g}" if abs(value) < 1e8 else repr(value)
+    if isinstance(value, list):
+        return (
+            "[" + ", ".join(as_json(item) if isinstance(item, str) else plain(item) for item in value) + "]"
+        )
+    return value if isinstance(value, str) else as_json(value)
+
+
+def row(cells: list[str]) -> str:
+    return "| " + " | ".join(cells) + " |"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,153 @@
+"""A reply as Markdown that is complete by itself, since some clients show their model nothing else."""
+
+from collections.abc import Iterable, Iterator
+
+from toolkiln.running.markdown import as_json, block, inline, line, plain, row, span
+from toolkiln.tools.reply import Reply
+from toolkiln.tools.result import Result, Table
+from toolkiln.tools.tool import Check, Evidence, Verification
+
+# Characters. Whatever is left out is counted in the text, and is in the structured reply.
+VALUES_BUDGET = 12_000
+TABLES_BUDGET = 24_000
+_VALUE_LIMIT = 6000
+_CELL_LIMIT = 500
+
+
+def reply_text(reply: Reply) -> str:
+    return "\n\n".join(filter(None, _paragraphs(reply)))
+
+
+def result_text(result: Result) -> str:
+    return "\n\n".join(filter(None, _result_paragraphs(result)))
+
+
+def label_text(verification: Verification, evidence: Evidence | None) -> str:
+    confirmed = verification == "confirmed"
+    meaning = "independent evidence agreed" if confirmed else "no independent evidence backs this tool"
+    sentences = [f"Verification: **{verification}** ({meaning})."]
+    if evidence and evidence.data_path:
+        arguments = span(as_json(evidence.arguments)) if evidence.arguments else "no arguments"
+        sentences.append(
+            f"{'Earned' if confirmed else 'Checked'} on {span(evidence.data_path)} with {arguments}."
+        )
+    if evidence and evidence.detail:
+        sentences.append(inline(evidence.detail))
+    return " ".join(sentences)
+
+
+def checks_text(checks: list[Check]) -> str:
+    passed = ", ".join(inline(check.name) for check in checks if check.passed)
+    failed = [f"{line(check.name)}: {inline(check.detail)}" for check in checks if not check.passed]
+    return "\n\n".join(
+        filter(None, [_bullets("**Failed checks**", failed), passed and f"Checks passed: {passed}."])
+    )
+
+
+def _paragraphs(reply: Reply) -> Iterator[str]:
+    yield from _opening(reply)
+    if reply.result:
+        yield result_text(reply.result)
+    if reply.verification and reply.status != "running":
+        yield label_text(reply.verification, reply.evidence) + _beyond_the_evidence(reply)
+    yield checks_text([check for check in reply.checks if reply.status != "ok" or not check.passed])
+    if reply.alternatives:
+        yield "**Other solutions disagreed.** Compare the code before relying on any of them."
+    for alternative in reply.alternatives:
+        yield f"Another answer: {inline(alternative.summary)}\n\n{block(alternative.code, 'python')}"
+    if reply.code:
+        title = "The last code tried" if reply.status == "rejected" else "The code"
+        yield f"{title}:\n\n{block(reply.code, 'python')}"
+    if reply.tool and reply.status in ("promoted", "reused"):
+        action = "Saved as" if reply.status == "promoted" else "Reused"
+        name = f"{span(reply.tool.name)} (version {reply.tool.version})"
+        yield f"{action} the tool {name}: {inline(reply.tool.description)}"
+    if reply.run_again:
+        yield f"To run it again, call `run_tool` with:\n\n{block(as_json(reply.run_again), 'json')}"
+    if reply.record_path and reply.status == "rejected":
+        yield f"Every attempt is recorded in {span(reply.record_path)}."
+
+
+def _opening(reply: Reply) -> Iterator[str]:
+    job = f"Job {span(reply.job_id)}" if reply.job_id else "The job"
+    if reply.status == "running":
+        stage = f" (stage: {inline(reply.stage)})" if reply.stage else ""
+        call = span(as_json({"job_id": reply.job_id}))
+        yield f"{job} is still running{stage}. Call `get_job` with {call} for the result, or `cancel_job` to stop it."
+        if reply.result:
+            yield "**Provisional answer**, unconfirmed. It may still change:"
+    elif reply.status == "cancelled":
+        yield f"{job} was cancelled, and no tool was saved."
+    elif reply.status == "rejected":
+        yield "The request was rejected, and no tool was saved."
+    if reply.reason:
+        yield "\n".join(map(line, reply.reason.splitlines()))
+
+
+def _beyond_the_evidence(reply: Reply) -> str:
+    evidence = reply.evidence
+    if reply.verification != "confirmed" or evidence is None or reply.data_path is None:
+        return ""
+    used = reply.arguments or {}
+    differences = {
+        "another file": reply.data_path != evidence.data_path,
+        "other arguments": any(used.get(name) != value for name, value in evidence.arguments.items()),
+    }
+    other = " and ".join(what for what, differs in differences.items() if differs)
+    return f" This run used {other}." if other else ""
+
+
+def _result_paragraphs(result: Result) -> Iterator[str]:
+    yield line(result.summary)
+    values = [f"{line(name)}: {inline(_cut(plain(v), _VALUE_LIMIT))}" for name, v in result.values.items()]
+    shown = _within(values, VALUES_BUDGET)
+    yield "\n".join(f"- {entry}" for entry in shown)
+    if len(shown) < len(values):
+        yield f"{len(values) - len(shown):,} more values are in the structured result."
+    for table in result.tables:
+        yield _table(table, TABLES_BUDGET // len(result.tables))
+    yield "\n".join(f"Chart: {span(plot.path)}" for plot in result.plots)
+    if result.stdout.strip():
+        yield f"Printed:\n\n{block(_cut(result.stdout, VALUES_BUDGET))}"
+    yield _bullets("**Warnings**", map(line, result.warnings))
+    if result.rows_read is not None:
+        yield f"Rows read: {result.rows_read}."
+
+
+def _table(table: Table, budget: int) -> str:
+    rows = _within(
+        (row([inline(_cut(plain(cell), _CELL_LIMIT)) for cell in cells]) for cells in table.rows), budget
+    )
+    size = f"{table.total_rows:,} row{'' if table.total_rows == 1 else 's'}"
+    title = f"Table {span(table.name)}, {size}"
+    if len(rows) < table.total_rows:
+        rest = span(table.path) if table.path else "the structured result"
+        where = f"; all are in {rest}" if table.path or len(table.rows) == table.total_rows else ""
+        title += f" (the first {len(rows):,} shown{where})"
+    if not table.columns:
+        return f"{title}."
+    head = [row([inline(column) for column in table.columns]), row(["---"] * len(table.columns))]
+    return "\n".join([f"{title}:", "", *head, *rows])
+
+
+def _within(entries: Iterable[str], budget: int) -> list[str]:
+    kept: list[str] = []
+    for entry in entries:
+        budget -= len(entry)
+        if budget < 0 and kept:
+            break
+        kept.append(entry)
+    return kept
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    # At a space where there is one, so that half a number is not taken for a whole one.
+    kept = text[:limit].rpartition(" ")[0] or text[:limit]
+    return f"{kept} … ({len(text) - len(kept):,} more characters)"
+
+
+def _bullets(title: str, entries: Iterable[str]) -> str:
+    bullets = [f"- {entry}" for entry in entries]
+    return "\n".join([title, *bullets]) if bullets else ""

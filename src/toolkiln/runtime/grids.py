@@ -1,0 +1,133 @@
+"""A Series or DataFrame as named columns, and as a CSV that is safe to open in a spreadsheet."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkiln.runtime.plain import Converter, label, unused
+
+_CSV_CHUNK_ROWS = 20_000
+_FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+@dataclass
+class Grid:
+    names: list[str]
+    columns: list[Any]  # Lists, or arrays of any kind.
+    rows: int
+
+    def cells(self, start: int, stop: int, convert: Converter, width: int | None = None) -> list[list[Any]]:
+        # Column by column, since a row of mixed types would turn long integers into floats.
+        columns = [plain_column(column[start:stop], convert) for column in self.columns[:width]]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+
+def plain_column(column: Any, convert: Converter) -> list[Any]:
+    kind = getattr(getattr(column, "dtype", None), "kind", "O")
+    if isinstance(column, np.ndarray) and (kind in "iub" or (kind == "f" and np.isfinite(column).all())):
+        return list((column.astype(float) if kind == "f" else column).tolist())
+    cells = [convert(cell) for cell in column]
+    if kind == "M" and column.ndim == 1 and any(cell and "T" in cell for cell in cells):
+        return [f"{cell}T00:00:00" if cell and "T" not in cell else cell for cell in cells]
+    return cells
+
+
+def grid_of(table: Any, inputs: Sequence[pd.DataFrame], unnamed_keys: bool) -> Grid:
+    """`unnamed_keys` says that the code grouped by something without a name."""
+    if isinstance(table, pd.Series):
+        # A row taken from a table is named after its position, which says nothing.
+        positional = table.name is None or isinstance(table.name, int | np.integer)
+        names = ["value" if positional else label(table.name, "_")]
+        columns = [_array(table)]
+    else:
+        names = [label(name, "_") for name in table.columns]
+        columns = [_array(column) for _, column in table.items()]
+    index = table.index
+    if isinstance(index, pd.MultiIndex):
+        levels = [(name, index.get_level_values(at), f"level_{at}") for at, name in enumerate(index.names)]
+        # groupby.apply and nlargest leave the source's row numbers as an unnamed last level.
+        if levels[-1][0] is None and levels[-1][1].dtype.kind in "iu" and not unnamed_keys:
+            leftover = levels[0][0] is not None and _are_source_rows(levels[-1][1], names, inputs)
+            levels = levels[:-1] if leftover else levels
+    elif _means_something(index, names, columns, inputs, unnamed_keys):
+        levels = [(index.name, index, "index")]
+    else:
+        levels = []
+    names = [fallback if name is None else label(name, "_") for name, _, fallback in levels] + names
+    return Grid(_distinct(names), [_array(level) for _, level, _ in levels] + columns, len(table))
+
+
+def _array(values: Any) -> Any:
+    native = isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM"
+    return values.to_numpy() if native else values.array
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        taken[unused(name, taken)] = None
+    return list(taken)
+
+
+def _means_something(
+    index: pd.Index, names: list[str], columns: list[Any], inputs: Sequence[pd.DataFrame], unnamed_keys: bool
+) -> bool:
+    """Unnamed integers may be years or counts as well as row numbers; in doubt they are kept."""
+    if index.name is not None or not columns:
+        return True
+    if index.dtype.kind not in "iu":
+        return len(index) > 0
+    if unnamed_keys or (names in (["count"], ["proportion"]) and not _is_source_column(names, inputs)):
+        return True
+    if not len(index) or (index.min() == 0 and index.max() == len(index) - 1):
+        return False
+    if len(columns) > 1:
+        labelled = any(column.dtype.kind not in "iuf" for column in columns)
+        return not (labelled or _is_source_column(names, inputs))
+    return not _are_source_rows(index, names, inputs)
+
+
+def _is_source_column(names: list[str], inputs: Sequence[pd.DataFrame]) -> bool:
+    return any(name in frame.columns for frame in inputs for name in names)
+
+
+def _are_source_rows(index: pd.Index, names: list[str], inputs: Sequence[pd.DataFrame]) -> bool:
+    return any(
+        index.min() >= 0 and index.max() < len(frame) and _is_source_column(names, [frame])
+        for frame in inputs
+    )
+
+
+def write_csv(grid: Grid, path: Path) -> None:
+    # The byte order mark makes Excel read the file as UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([_inert(name) for name in grid.names])
+        for start in range(0, grid.rows, _CSV_CHUNK_ROWS):
+            chunk = [_csv_cells(column[start : start + _CSV_CHUNK_ROWS]) for column in grid.columns]
+            writer.writerows(zip(*chunk, strict=True))
+
+
+def _csv_cells(column: Any) -> list[Any]:
+    if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iubf":
+        return [cell if cell == cell else None for cell in column.tolist()]
+    if isinstance(getattr(column, "dtype", None), pd.StringDtype):
+        return [_inert(cell) for cell in column.to_numpy(object, na_value=None).tolist()]
+    return [_inert(cell) for cell in plain_column(column, Converter())]
+
+
+def _inert(cell: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, str) and _FORMULA_START.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell

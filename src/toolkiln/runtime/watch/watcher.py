@@ -1,0 +1,49 @@
+"""Watches one run and reports on it."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from toolkiln.runtime.watch import columns, figures, filters, joins
+from toolkiln.runtime.watch.misses import empty_filters
+from toolkiln.runtime.watch.record import Record
+
+
+@functools.cache
+def install_watchers() -> None:
+    """Outside a run they only pass each call on."""
+    import matplotlib
+
+    matplotlib.use("Agg")
+    for part in (columns, filters, joins, figures):
+        part.install()
+
+
+class Watch(Record):
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        install_watchers()
+        Record.current = self
+        try:
+            yield
+        finally:
+            Record.current = None
+
+    @functools.cached_property
+    def _columns(self) -> list[tuple[str, str]]:
+        return columns.columns_used(self)
+
+    @functools.cached_property
+    def _empty_filters(self) -> list[tuple[dict[str, Any], str]]:
+        return list(empty_filters(self))
+
+    def warnings(self) -> list[str]:
+        filtered = [warning for _, warning in self._empty_filters]
+        return [*filtered, *self.notes, *columns.missing_value_warnings(self, self._columns)]
+
+    def observations(self) -> dict[str, Any]:
+        return {
+            "columns_used": list(dict.fromkeys(name for _, name in self._columns)),
+            "empty_filters": [entry for entry, _ in self._empty_filters],
+        }

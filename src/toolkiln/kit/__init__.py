@@ -1,0 +1,52 @@
+"""One-line statistics and charts. Every call takes the table first and returns a `KitResult`."""
+
+from typing import Any as _Any
+
+from toolkiln.kit import fonts
+from toolkiln.kit._anova import anova
+from toolkiln.kit._assumptions import equal_variances, normality
+from toolkiln.kit._category_charts import bar_chart, box_plot, heatmap, pie_chart
+from toolkiln.kit._contingency import chi_square, fisher
+from toolkiln.kit._correlation import correlation
+from toolkiln.kit._describing import outliers, summary
+from toolkiln.kit._line_charts import line_chart, trend
+from toolkiln.kit._linear import linear_regression
+from toolkiln.kit._logistic import logistic_regression
+from toolkiln.kit._point_charts import histogram, scatter
+from toolkiln.kit._ranks import kruskal, mann_whitney, wilcoxon
+from toolkiln.kit._result import KitResult
+from toolkiln.kit._synonyms import find_function as _find_function
+from toolkiln.kit._ttest import ttest
+
+__all__ = [
+    "KitResult",
+    "anova",
+    "bar_chart",
+    "box_plot",
+    "chi_square",
+    "correlation",
+    "equal_variances",
+    "fisher",
+    "fonts",
+    "heatmap",
+    "histogram",
+    "kruskal",
+    "line_chart",
+    "linear_regression",
+    "logistic_regression",
+    "mann_whitney",
+    "normality",
+    "outliers",
+    "pie_chart",
+    "scatter",
+    "summary",
+    "trend",
+    "ttest",
+    "wilcoxon",
+]
+
+
+def __getattr__(name: str) -> _Any:
+    if name.startswith("_"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _find_function(name, {n: globals()[n] for n in __all__ if n not in ("KitResult", "fonts")})

@@ -1,0 +1,46 @@
+"""One number for each group, as bars, slices and lines need."""
+
+from typing import Any
+
+import pandas as pd
+
+from toolkiln.kit._calling import choose
+from toolkiln.kit._columns import Rows, as_numbers, column_of, complete_rows
+
+_AGGREGATES = {
+    "mean": "average avg",
+    "sum": "total",
+    "median": "",
+    "count": "size len n frequency counts",
+    "min": "minimum amin",
+    "max": "maximum amax",
+    "std": "sd",
+    "nunique": "distinct unique",
+}
+# An empty period holds zero of these, and an unknown amount of the others.
+TOTALS = ("sum", "count", "nunique")
+
+
+def measured_rows(df: pd.DataFrame, value: Any, agg: object, *keys: pd.Series) -> tuple[Rows, str, str]:
+    """Complete rows of the value then the keys, the aggregate's name, and a label for what is measured."""
+    how = choose("agg", agg, _AGGREGATES)
+    if value is None:
+        # "mean" is the default, so it cannot be told from no choice at all.
+        if how not in ("mean", "count"):
+            raise ValueError(f"agg={how!r} needs a column to work on. Name it, or leave agg out for counts.")
+        return complete_rows(pd.Series(1.0, index=keys[0].index, name="rows"), *keys), "count", "count"
+    column = column_of(df, value, "value")
+    column = column if how in ("count", "nunique") else as_numbers(column)
+    label = {"count": "count of", "sum": "total", "nunique": "distinct"}.get(how, how)
+    return complete_rows(column, *keys), how, f"{label} {column.name}"
+
+
+def aggregate(column: pd.Series, keys: Any, how: str) -> pd.Series:
+    found = column.reset_index(drop=True).groupby(keys).agg(how)
+    if found.isna().all():
+        raise ValueError(f"agg={how!r} needs several rows in a group, and each group has one.")
+    return found
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

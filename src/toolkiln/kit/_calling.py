@@ -1,0 +1,122 @@
+"""Reading a call generously where it has one meaning, and refusing it helpfully where it has not."""
+
+import difflib
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_SHARED_SYNONYMS = {
+    "df": "data dataframe frame table",
+    "value": "values column col columns cols variable var measure metric dv target outcome",
+    "group": "groups by groupby category factor factors between hue",
+    "agg": "aggfunc aggregate aggregation func function stat statistic estimator how",
+    "method": "test kind type",
+    "alpha": "significance significancelevel",
+}
+_NAME_SUFFIX = re.compile(r"(columns?|cols?|names?|variables?|vars?)$")
+LABEL_KEYWORDS = ("title", "xlabel", "ylabel")
+
+
+def squash(text: object) -> str:
+    """The text without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", str(text).casefold())
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    shown = [repr(item[:60]) if isinstance(item, str) else str(item) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def nearest(given: object, known: Iterable[object]) -> str:
+    """A sentence naming the closest of `known`, or nothing."""
+    by_squashed = {squash(name): name for name in known}
+    close = difflib.get_close_matches(squash(given), by_squashed, n=1)
+    return f" Did you mean {by_squashed[close[0]]!r}?" if close else ""
+
+
+def choose(parameter: str, given: object, options: dict[str, str]) -> str:
+    """The option that `given` names. `options` maps each to its space-separated synonyms."""
+    if isinstance(given, list | tuple) and len(given) == 1:
+        given = given[0]
+    wanted = squash(getattr(given, "__name__", given))
+    for option, synonyms in options.items():
+        if wanted.removesuffix("test") in (squash(option), *synonyms.split()):
+            return option
+    raise ValueError(f"{parameter}={given!r} is not known. Use one of: {listed(options)}.")
+
+
+def choose_alternative(given: object) -> str:
+    options = {"two-sided": "twotailed both", "less": "smaller lower", "greater": "larger higher"}
+    return choose("alternative", given, options)
+
+
+def _flag(parameter: str, given: object) -> bool:
+    # The text "False" is truthy, and would quietly run another test.
+    return choose(parameter, given, {"True": "1 yes", "False": "0 no none"}) == "True"
+
+
+def _checked(parameter: inspect.Parameter, given: Any) -> Any:
+    if isinstance(parameter.default, bool):
+        return _flag(parameter.name, given)
+    if parameter.name == "alpha" and not (isinstance(given, float) and 0 < given <= 0.5):
+        raise ValueError(f"alpha={given!r} is not a significance level. Use a number such as 0.05.")
+    return given
+
+
+def _with_frame(call: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+    """Calls made scipy's way, with columns and no table, get an empty table in front."""
+    first = args[0] if args else keywords.get("df", next(iter(keywords.values()), None))
+    if isinstance(first, pd.DataFrame):
+        return args
+    if isinstance(first, pd.Series | np.ndarray) and "df" not in keywords:
+        return (pd.DataFrame(), *args)
+    raise TypeError(f"The first argument must be the table, not {type(first).__name__}. Call {call}.")
+
+
+def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Accept other names for keywords: `parameter="synonym synonym"`, on top of the shared ones."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        signature = inspect.signature(function)
+        parameters = {n: p for n, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
+        names = [*parameters, *(LABEL_KEYWORDS if "labels" in signature.parameters else ())]
+        meant = {
+            synonym: name
+            for source in (_SHARED_SYNONYMS, synonyms)
+            for name in names
+            for synonym in source.get(name, "").split()
+        } | {squash(name): name for name in names}
+        shown = [p.replace(annotation=p.empty) for p in parameters.values()]
+        call = f"kit.{function.__name__}{inspect.Signature(shown)}"
+
+        @functools.wraps(function)
+        def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+            keywords: dict[str, Any] = {}
+            for key, given in kwargs.items():
+                name = meant.get(squash(key)) or meant.get(_NAME_SUFFIX.sub("", squash(key)))
+                if name is None:
+                    raise TypeError(f"There is no argument {key!r}.{nearest(key, names)} Call {call}.")
+                if name in keywords:
+                    raise TypeError(f"{name!r} is given twice, once as {key!r}. Call {call}.")
+                keywords[name] = given
+            positional = _with_frame(call, args, keywords)
+            try:
+                bound = signature.bind(*positional, **keywords)
+            except TypeError as error:
+                raise TypeError(f"{str(error).capitalize()}. Call {call}.") from None
+            for name in parameters.keys() & bound.arguments.keys():
+                bound.arguments[name] = _checked(parameters[name], bound.arguments[name])
+            return function(*bound.args, **bound.kwargs)
+
+        return wrapper
+
+    return decorate

@@ -1,0 +1,182 @@
+"""Charts with one mark for each category: bars, slices, boxes and the heat map."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from toolkiln.kit import _canvas as canvas
+from toolkiln.kit._aggregating import aggregate, capitalised, measured_rows
+from toolkiln.kit._calling import choose, forgiving
+from toolkiln.kit._columns import (
+    Column,
+    Columns,
+    as_numbers,
+    column_of,
+    columns_of,
+    complete_rows,
+    is_number,
+    numeric_columns,
+)
+from toolkiln.kit._correlation import METHODS, correlation_matrix
+from toolkiln.kit._describing import describe_values
+from toolkiln.kit._groups import Samples, calendar_places, levels, split
+from toolkiln.kit._result import KitResult
+from toolkiln.kit._wording import evidence, number
+
+
+def _per_category(df: pd.DataFrame, group: Column, value: Any, agg: str) -> tuple[pd.Series, KitResult]:
+    """Largest first, unless the categories have an order of their own."""
+    key = column_of(df, group, "group")
+    rows, how, measure = measured_rows(df, value, agg, key)
+    codes, names = levels(rows.columns[1])
+    amounts = aggregate(rows.columns[0], codes, how).set_axis(pd.Index(names, name=key.name)).rename(measure)
+    has_order = is_number(key) or key.dtype.kind in "mM" or getattr(key.dtype, "ordered", False)
+    if not has_order and not calendar_places(names):
+        amounts = amounts.sort_values(ascending=False, kind="stable")
+    top = amounts.index[amounts.to_numpy() == amounts.max()]
+    leaders = f"{key.name} {canvas.short(top[0])}" + (f" and {len(top) - 1} more" if len(top) > 1 else "")
+    sentence = f"{capitalised(measure)} is highest for {leaders}, at {number(amounts.max())} "
+    tables = {"groups": amounts.to_frame()}
+    return amounts, KitResult(rows.counts, tables, sentence + evidence(rows.counts), rows.warnings)
+
+
+@forgiving(group="x column col labels names", value="y height")
+def bar_chart(
+    df: pd.DataFrame,
+    group: Column,
+    value: "Column | None" = None,
+    agg: str = "mean",
+    **labels: Unpack[canvas.Labels],
+) -> KitResult:
+    """One bar a group: its aggregate of `value`, or with no value its number of rows."""
+    amounts, result = _per_category(df, group, value, agg)
+    name, measure = amounts.index.name, amounts.name
+    sizes = amounts.abs().fillna(0).to_numpy()
+    amounts = amounts.iloc[canvas.largest(sizes, canvas.MOST_CATEGORIES, name, result.warnings)]
+    axes, across = canvas.category_axes(list(amounts.index))
+    bars = (axes.bar if across else axes.barh)(range(len(amounts)), amounts.to_numpy())
+    if not across or len(amounts) <= 12:
+        axes.bar_label(bars, [number(amount) for amount in amounts], padding=2, fontsize=9)
+        axes.margins(**{"y" if across else "x": 0.1})
+    canvas.name_categories(axes, list(amounts.index), across)
+    xlabel, ylabel = (name, measure) if across else (measure, name)
+    return canvas.finish(axes, result, labels, f"{capitalised(measure)} by {name}", xlabel, ylabel)
+
+
+@forgiving(group="x column col labels names", value="y sizes")
+def pie_chart(
+    df: pd.DataFrame, group: Column, value: "Column | None" = None, **labels: Unpack[canvas.Labels]
+) -> KitResult:
+    """Each group's share of the rows, or of the total of `value`."""
+    amounts, result = _per_category(df, group, value, "count" if value is None else "sum")
+    name, measure, total = amounts.index.name, amounts.name, amounts.sum()
+    if amounts.min() < 0 or total == 0:
+        raise ValueError(f"A pie needs positive amounts, and {measure} is not. Use kit.bar_chart.")
+    result.tables["groups"]["share"] = amounts / total
+    result.tables["groups"]["percent"] = 100 * amounts / total
+    slices = list(amounts.items())
+    if len(slices) > canvas.MOST_SERIES:
+        kept = canvas.largest(amounts.to_numpy(), canvas.MOST_SERIES - 1, name, result.warnings)
+        rest = amounts.drop(amounts.index[kept])
+        slices = [*(slices[place] for place in kept), (f"{len(rest):,} others", rest.sum())]
+    axes = canvas.new_axes()
+    wedges, _, _ = axes.pie(
+        [amount for _, amount in slices],
+        autopct=lambda percent: f"{percent:.1f}%" if percent >= 3 else "",
+        pctdistance=1.15,
+        startangle=90,
+        counterclock=False,
+        wedgeprops={"edgecolor": "white"},
+    )
+    canvas.add_legend(axes, list(wedges), [label for label, _ in slices], name)
+    return canvas.finish(axes, result, labels, f"Share of {measure} by {name}", "", "")
+
+
+def _side_by_side(columns: list[pd.Series]) -> Samples:
+    parts = [complete_rows(as_numbers(column)) for column in columns]
+    names = [column.name for column in columns]
+    return Samples(
+        names[0] if len(names) == 1 else "value",
+        "column",
+        names,
+        [part.columns[0].to_numpy() for part in parts],
+        sum(part.dropped for part in parts),
+        [warning for part in parts for warning in part.warnings],
+    )
+
+
+@forgiving(value="y", group="x")
+def box_plot(
+    df: pd.DataFrame,
+    value: "Columns | None" = None,
+    group: "Column | None" = None,
+    **labels: Unpack[canvas.Labels],
+) -> KitResult:
+    """Quartiles and outliers of one column for each group, or of several columns side by side."""
+    if value is None:
+        value, group = group, None
+    samples = _side_by_side(columns_of(df, value, "value")) if group is None else split(df, value, group)
+    table = samples.table(**pd.DataFrame(map(describe_values, samples.arrays)).to_dict("list"))
+    medians, title = table["median"], f"Distribution of {samples.value}"
+    if len(table) == 1:
+        low, middle, high = (number(table[name].iloc[0]) for name in ("q1", "median", "q3"))
+        sentence = f"{samples.value} has median {middle}, and its middle half runs from {low} to {high} "
+    else:
+        title += f" by {samples.group}"
+        sentence = (
+            f"Median {samples.value} runs from {number(medians.min())} for {samples.group} "
+            f"{medians.idxmin()} to {number(medians.max())} for {medians.idxmax()} "
+        )
+    tables = {"groups": table.drop(columns="std")}
+    result = KitResult(samples.counts, tables, sentence + evidence(samples.counts), samples.warnings)
+    kept = canvas.largest(samples.sizes, canvas.MOST_CATEGORIES, samples.group, result.warnings)
+    names = [samples.labels[place] for place in kept]
+    axes, across = canvas.category_axes(names)
+    axes.boxplot(
+        [samples.arrays[place] for place in kept],
+        positions=range(len(kept)),
+        orientation="vertical" if across else "horizontal",
+        widths=0.6,
+        patch_artist=True,
+        boxprops={"facecolor": "#a6c8e4"},
+        medianprops={"color": "black"},
+        flierprops={"markersize": 3, "alpha": 0.5},
+    )
+    canvas.name_categories(axes, names, across)
+    xlabel, ylabel = (samples.group, samples.value) if across else (samples.value, samples.group)
+    return canvas.finish(axes, result, labels, title, xlabel, ylabel)
+
+
+@forgiving(columns="cols value values variables features")
+def heatmap(
+    df: pd.DataFrame,
+    columns: list[str] | None = None,
+    method: str = "pearson",
+    **labels: Unpack[canvas.Labels],
+) -> KitResult:
+    """The correlation matrix of the given columns, or of all numeric ones."""
+    method = choose("method", method, METHODS)
+    if df.columns.name or (len(df) > 1 and df.index.equals(df.columns)):
+        raise ValueError(
+            "kit.heatmap computes correlations from the rows of a table, and this is already a matrix. "
+            "Pass the original table, or draw this one with seaborn.heatmap."
+        )
+    chosen = numeric_columns(df) if columns is None else columns_of(df, columns, "columns")
+    result = correlation_matrix(chosen, method)
+    matrix = result.tables["matrix"]
+    strength = matrix.abs().sum().to_numpy()
+    kept = sorted(np.argsort(-strength, kind="stable")[: canvas.MOST_CATEGORIES])
+    if len(kept) < len(matrix):
+        result.warnings.append(f"The chart shows the {len(kept)} most correlated of {len(matrix)} columns.")
+    cells, names = matrix.to_numpy()[np.ix_(kept, kept)], [canvas.short(matrix.index[i], 24) for i in kept]
+    axes = canvas.new_axes(6.8)
+    image = axes.imshow(cells, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+    axes.figure.colorbar(image, label=f"{method.title()} r")
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(names)), names)
+    if len(names) <= 12:
+        for (row, column), r in np.ndenumerate(cells):
+            colour = "white" if abs(r) > 0.6 else "black"
+            axes.text(column, row, f"{r:.2f}", ha="center", va="center", color=colour, fontsize=9)
+    return canvas.finish(axes, result, labels, f"{method.title()} correlations", "column", "column")

@@ -1,0 +1,107 @@
+"""What every kit call returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkiln.kit._calling import squash
+
+# Only names that mean the same in every result. "t" or "F" are a call's own extras.
+_SYNONYMS = {
+    "p_value": "p pval",
+    "statistic": "stat teststatistic teststat",
+    "n": "nobs samplesize",
+    "dof": "df degreesoffreedom",
+    "significant": "issignificant reject",
+    "r": "correlation corr coefficient correlationcoefficient",
+    "r_squared": "r2 r2score",
+    "adjusted_r_squared": "rsquaredadj adjrsquared adjr2",
+    "std": "sd stddev standarddeviation",
+    "variance": "var",
+    "skewness": "skew",
+    "mean": "average avg",
+    "difference": "meandifference meandiff diff",
+    "is_normal": "normal",
+    "posthoc": "pairwise comparisons",
+}
+_MEANT = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, np.number | np.bool_):
+        return None if value is None else value.item()
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+@dataclass(eq=False)
+class KitResult:
+    """Values and tables can also be read as `result["p_value"]` or `result.p_value`."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    summary: str = ""
+    warnings: list[str] = field(default_factory=list)
+    figures: list[Any] = field(default_factory=list, repr=False)
+    # Readable by name but not reported: other names for a value, and things as long as the data.
+    extras: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self.values = {name: _plain(value) for name, value in self.values.items()}
+        self.warnings = list(dict.fromkeys(self.warnings))
+
+    def __getitem__(self, key: str | int) -> Any:
+        if isinstance(key, int):
+            return tuple(self)[key]
+        known = {"summary": self.summary, "warnings": self.warnings}
+        known |= {"values": self.values, "tables": self.tables, "figures": self.figures}
+        if self.figures:
+            known |= dict.fromkeys(("figure", "fig", "plot", "chart"), self.figures[0])
+        if len(self.tables) == 1:
+            known["table"] = next(iter(self.tables.values()))
+        known |= self.extras | self.tables | self.values
+        if key in known:
+            return known[key]
+        loose = {squash(name): item for name, item in known.items()}
+        for wanted in (squash(key), squash(_MEANT.get(squash(key), key))):
+            if wanted in loose:
+                return loose[wanted]
+        raise KeyError(f"This kit result has no {key!r}. It has: {', '.join(self.keys())}.")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(error.args[0]) from None
+
+    def __contains__(self, key: str) -> bool:
+        try:
+            self[key]
+        except KeyError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[Any]:
+        """`statistic, p_value = result`, as with scipy."""
+        if "statistic" not in self or "p_value" not in self:
+            raise TypeError(f"This kit result cannot be unpacked. Read by name: {', '.join(self.keys())}.")
+        return iter((self["statistic"], self["p_value"]))
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def get(self, key: str) -> Any:
+        """Like `result[key]`. A missing name raises, since a default would pass for an answer."""
+        return self[key]
+
+    def keys(self) -> list[str]:
+        return [*self.values, *self.tables]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.values | self.tables

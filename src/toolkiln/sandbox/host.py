@@ -1,0 +1,161 @@
+"""The sandbox as the host process sees it: a pool, a table cache and a launcher."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from toolkiln.errors import InputError, SandboxError, StorageError, TableError
+from toolkiln.sandbox import faults, replies
+from toolkiln.sandbox.cache import TableCache
+from toolkiln.sandbox.modes import choose_launcher
+from toolkiln.sandbox.pool import Pool
+from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.starting import LazyLauncher
+from toolkiln.sandbox.task import MB, Answer, Input, Limits, Task, WorkerLostError
+from toolkiln.settings import Settings
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Profile
+from toolkiln.tools.result import Outcome
+
+NOT_ISOLATED = (
+    "This run was not isolated: sandbox.mode is 'unconfined', so the code could reach your files "
+    "and the network."
+)
+MAX_TABLES = 32
+RESULT_BYTES = 16 * MB
+PROFILE_BYTES = 64 * MB
+
+
+class HostSandbox:
+    def __init__(self, settings: Settings) -> None:
+        options = settings.sandbox
+        self._settings = settings
+        self._limits = Limits(
+            seconds=options.timeout_seconds,
+            memory_bytes=options.memory_limit_mb * MB,
+            output_bytes=options.output_limit_mb * MB,
+            output_files=options.output_limit_files,
+            reply_bytes=RESULT_BYTES,
+        )
+        self._pool = Pool(options.max_workers, options.max_queue)
+        self._cache = TableCache(
+            settings.sandbox_workspace / "tables", options.cache_limit_mb * MB, self._parse
+        )
+        self._launcher = LazyLauncher(partial(choose_launcher, settings))
+
+    def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
+        cancel = cancel or Cancel()
+        if len(call.tables) > MAX_TABLES:
+            raise InputError(f"A call can take at most {MAX_TABLES} further tables. Join some beforehand.")
+        with self._storage_errors():
+            # The second attempt follows a damaged cache entry, which the first has discarded.
+            return self._run(call, cancel) or self._run(call, cancel) or Outcome(fault=faults.garbled())
+
+    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+        with self._storage_errors():
+            return self._cache.profile(source, cancel or Cancel())
+
+    def describe(self) -> str:
+        with self._storage_errors():
+            return self._launcher.get(Cancel()).description
+
+    def close(self) -> None:
+        self._launcher.close()
+
+    def _run(self, call: Call, cancel: Cancel) -> Outcome | None:
+        sources = ([("", call.data)] if call.data else []) + list(call.tables.items())
+        request = {
+            "do": "run",
+            "code": call.code,
+            "kind": call.kind,
+            "has_frame": call.data is not None,
+            "tables": list(call.tables),
+            "arguments": call.arguments,
+            "perturbation": call.perturbation,
+            "keep_files": call.keep_files,
+        }
+        limits = replace(self._limits, seconds=call.timeout_seconds) if call.timeout_seconds else self._limits
+        with ExitStack() as stack:
+            inputs: list[Input] = []
+            warnings: list[str] = []
+            for name, source in sources:
+                table, profile = self._cache.open(source, cancel)
+                stack.enter_context(table.file)
+                inputs.append(table)
+                warnings += [f"{name}: {warning}" if name else warning for warning in profile.warnings]
+            answer = stack.enter_context(self._perform(Task(request, limits, inputs), cancel))
+            if answer.fault:
+                return Outcome(fault=answer.fault)
+            message = replies.message_in(answer)
+            if message.get("damaged"):
+                for table in inputs:
+                    self._cache.discard(table.key or "")
+                return None
+            outcome = Outcome(fault=faults.out_of_memory(limits))
+            if not message.get("out_of_memory"):
+                outcome = replies.outcome_in(message)
+            if result := outcome.result:
+                if call.keep_files:
+                    replies.keep_files(result, answer.files, self._settings.output_dir)
+                else:
+                    replies.forget_files(result)
+                if self._settings.sandbox.mode == "unconfined":
+                    warnings.insert(0, NOT_ISOLATED)
+                result.warnings = list(dict.fromkeys(warnings + result.warnings))
+            return outcome
+
+    @contextmanager
+    def _parse(self, source: DataSource, file: BinaryIO, cancel: Cancel) -> Iterator[tuple[Profile, Path]]:
+        """A call of its own, so that no generated code is ever in a process that fills the cache."""
+        name = source.path.name
+        request = {"do": "parse", "name": name, "options": source.options.model_dump()}
+        # The Arrow file is written from memory, so that limit bounds it too.
+        room = 2 * (self._limits.memory_bytes + os.fstat(file.fileno()).st_size)
+        limits = replace(self._limits, output_bytes=room, reply_bytes=PROFILE_BYTES)
+        with self._perform(Task(request, limits, [Input(file)]), cancel) as answer:
+            message = replies.message_in(answer)
+            fault = faults.out_of_memory(limits) if message.get("out_of_memory") else answer.fault
+            if fault and fault.kind == "timeout":
+                raise TableError(
+                    f"Reading {name} took over {limits.seconds:g} seconds. Raise sandbox.timeout_seconds."
+                )
+            if fault:
+                raise TableError(f"Cannot read {name}. {fault.message}")
+            if "refused" in message:
+                raise TableError(str(message["refused"]))
+            try:
+                parsed = Profile.model_validate(message["profile"]), answer.files["table.arrow"]
+            except (KeyError, ValueError):
+                raise TableError(f"Cannot read {name}. {faults.garbled().message}") from None
+            yield parsed
+
+    @contextmanager
+    def _perform(self, task: Task, cancel: Cancel) -> Iterator[Answer]:
+        with self._pool.slot(cancel), ExitStack() as stack:
+            # A task changes nothing outside its own folder, so it is safe to repeat.
+            for _ in range(3):
+                try:
+                    answer = stack.enter_context(self._launcher.get(cancel).perform(task, cancel))
+                    break
+                except WorkerLostError:
+                    cancel.raise_if_requested()
+            else:
+                raise SandboxError(
+                    "The sandbox died three times under this call. Check that the machine has memory "
+                    "to spare, then run `toolkiln doctor`."
+                )
+            yield answer
+
+    @contextmanager
+    def _storage_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(
+                f"The sandbox cannot use {error.filename or self._settings.sandbox_workspace}: "
+                f"{error.strerror or error}. Check its permissions and the free space."
+            ) from None

@@ -1,0 +1,104 @@
+"""A single-use worker on Linux or macOS: it gets ready, takes one request, is confined, and replies."""
+
+import json
+import math
+import os
+import resource
+import signal
+import socket
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from toolkiln.sandbox import wire
+from toolkiln.sandbox.inside import actions, linux, seatbelt
+from toolkiln.sandbox.inside.readable import readable_paths
+
+MAX_INPUTS = 64
+MAX_DESCRIPTORS = 256
+UNLIMITED = 1 << 62
+
+
+class Jail(Protocol):
+    def prepare(self, folder: str) -> None:
+        """Whatever can be done before the request is known."""
+
+    def lock(self, inputs: list[int]) -> None:
+        """From here on, the process reads only the libraries and these files."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    jail: Jail | None
+
+
+def load(setup: dict[str, Any]) -> Prepared:
+    actions.load_libraries(setup["libraries"])
+    if setup["confinement"] == "none":
+        return Prepared(None)
+    kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
+    return Prepared(kind(readable_paths(setup["libraries"])))
+
+
+def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: int) -> None:
+    os.setsid()
+    if sys.platform == "linux":
+        linux.die_with(server_pid)
+    os.closerange(3, channel.fileno())
+    os.closerange(channel.fileno() + 1, 1 << 20 if sys.platform == "linux" else MAX_DESCRIPTORS * 4)
+    os.mkdir(folder, 0o700)
+    os.chdir(folder)
+    actions.make_own(folder)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    null = os.open(os.devnull, os.O_RDWR)
+    baseline = linux.address_space() if sys.platform == "linux" else None
+    if prepared.jail:
+        prepared.jail.prepare(folder)
+    for standard in (0, 1, 2):
+        os.dup2(null, standard)
+    try:
+        channel.sendall(wire.framed(str(os.getpid()).encode()))
+        start, inputs, _, _ = socket.recv_fds(channel, wire.HEADER.size, MAX_INPUTS)
+        start += wire.read_exactly(channel.recv, wire.HEADER.size - len(start))
+        request = json.loads(wire.read_exactly(channel.recv, wire.HEADER.unpack(start)[0]))
+    except (EOFError, ConnectionError):
+        return
+    paths = [
+        Path(f"/proc/self/fd/{fd}" if sys.platform == "linux" else seatbelt.path_of(fd)) for fd in inputs
+    ]
+    _set_limits(request["limits"], baseline, sum(os.fstat(fd).st_size for fd in inputs))
+    if prepared.jail:
+        prepared.jail.lock(inputs)
+    channel.sendall(wire.framed(actions.reply_to(request, paths, Path(folder))))
+    channel.recv(1)  # Tearing down takes milliseconds, better spent after the host has the reply.
+
+
+def _set_limits(limits: dict[str, Any], baseline: int | None, mapped: int) -> None:
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    cpu = math.ceil(used.ru_utime + used.ru_stime + limits["seconds"])
+    _lower(resource.RLIMIT_CPU, cpu, cpu + 1)
+    _lower(resource.RLIMIT_CORE, 0)
+    _lower(resource.RLIMIT_FSIZE, limits["output_bytes"])
+    _lower(resource.RLIMIT_NOFILE, MAX_DESCRIPTORS)
+    if baseline is not None:
+        _lower(resource.RLIMIT_AS, baseline + mapped + limits["memory_bytes"])
+
+
+def _lower(kind: int, soft: int, hard: int | None = None) -> None:
+    ceiling = resource.getrlimit(kind)[1]
+    ceiling = UNLIMITED if ceiling == resource.RLIM_INFINITY else ceiling
+    resource.setrlimit(kind, (min(soft, ceiling), min(hard or soft, ceiling)))
+
+
+def command(setup: dict[str, Any], folder: str) -> list[str]:
+    """Starts a worker as a fresh interpreter, the way this process was started."""
+    options = {**setup, "module": __name__, "folder": folder}
+    return [sys.executable, *sys.orig_argv[1:-1], json.dumps(options)]
+
+
+def main(setup: dict[str, Any]) -> None:
+    server_pid = os.getppid()
+    channel = socket.socket(fileno=os.dup(0))
+    serve(load(setup), channel, setup["folder"], server_pid)
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""The ways to get a single-use worker on this machine, and the supervision they share."""

@@ -1,0 +1,77 @@
+"""Opens a user's file, without parsing it, and tells one version of it from the next."""
+
+import errno
+import hashlib
+import os
+import stat
+import sys
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from toolkiln.errors import TableError
+
+# Kernels stamp files from a clock that ticks at least every 10 ms.
+TICK_NS = 20_000_000
+O_NOFOLLOW_ANY = 0x20000000  # macOS
+
+
+def open_checked(path: Path) -> BinaryIO:
+    """The path was checked with its links resolved, so a link in it now was put there since."""
+    try:
+        descriptor = _open_without_links(path)
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENOTDIR):
+            raise TableError(
+                f"{path} leads through a link that was not there when it was checked. Try again."
+            ) from None
+        raise TableError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise TableError(f"{path} is not a regular file. Save the table to a file and give its path.")
+    return open(descriptor, "rb", buffering=0)
+
+
+def _open_without_links(path: Path) -> int:
+    if sys.platform == "linux":
+        folder = os.open(path.anchor or ".", os.O_PATH)
+        try:
+            for part in path.relative_to(path.anchor).parts[:-1]:
+                inner = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+                os.close(folder)
+                folder = inner
+            return os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        finally:
+            os.close(folder)
+    elif sys.platform == "darwin":
+        return os.open(path, os.O_RDONLY | O_NOFOLLOW_ANY | os.O_NONBLOCK)
+    else:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        if path.resolve() != path or not os.path.samestat(os.fstat(descriptor), path.stat()):
+            os.close(descriptor)
+            raise OSError(errno.ELOOP, "a link")
+        return descriptor
+
+
+def stamp(status: os.stat_result) -> str:
+    """Unlike the modification time, the change time cannot be set back by whoever edits the file."""
+    return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def version_of(file: BinaryIO) -> str:
+    """A text that differs after any later edit: the file's stamp where that is sound, else its hash."""
+    status = os.fstat(file.fileno())
+    age = time.time_ns() - status.st_ctime_ns
+    # Windows reports the creation time here, and FAT and older file systems count in whole ticks or worse.
+    if os.name == "nt" or status.st_ctime_ns % 10_000_000 == 0 or age < 0:
+        file.seek(0)
+        digest = hashlib.sha256()
+        while block := file.read(1 << 20):
+            digest.update(block)
+        return digest.hexdigest()
+    if age < TICK_NS:
+        # A second edit within the same tick would leave the stamp as it is, so read only after the tick.
+        time.sleep((TICK_NS - age) / 1e9)
+    return stamp(status)

@@ -1,9 +1,11 @@
 """Toolkiln from Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from toolkiln.app.exporting import export_text, write_export
+from toolkiln.app.importing import Imported, import_tools
 from toolkiln.app.inspection import Inspection, inspect_tool
 from toolkiln.app.rechecking import ready_tool
 from toolkiln.errors import InputError, ToolFailedError
@@ -65,7 +67,7 @@ class Kiln:
         on_progress: Callable[[Progress], None] | None = None,
         cancel: Cancel | None = None,
     ) -> Reply:
-        """Answers with a tool that fits, or builds, checks and promotes one. With `code`, no model is called."""
+        """Answers with a tool that fits, or builds, checks and promotes one. `code` needs no model."""
         from toolkiln.pipeline import generate
 
         inputs = self._inputs(data_path, read_options, tables)
@@ -101,9 +103,7 @@ class Kiln:
         cancel: Cancel | None = None,
     ) -> Reply:
         """Runs a snippet once in the sandbox, with `df` bound. Promotes nothing."""
-        if data_path is None and tables:
-            raise InputError("`tables` are further tables: give the first one as `data_path`.")
-        inputs = None if data_path is None else self._inputs(data_path, read_options, tables)
+        inputs = self._optional_inputs(data_path, read_options, tables)
         outcome = run_snippet(self._services, code, inputs, cancel)
         if fault := outcome.fault:
             printed = f"\nIt had printed:\n{fault.stdout}" if fault.stdout.strip() else ""
@@ -132,6 +132,34 @@ class Kiln:
         """Serves `version` again: by default the one before, or the last one of a retired tool."""
         return summarise(self._services.registry.rollback(name, version))
 
+    def export_tools(
+        self,
+        names: str | Sequence[str] | None = None,
+        path: str | Path | None = None,
+        *,
+        server: bool = False,
+        overwrite: bool = False,
+    ) -> str:
+        """The export file's text, also written to `path`. With `server`, a FastMCP server's source."""
+        text = export_text(self._services.registry, [names] if isinstance(names, str) else names, server)
+        if path is not None:
+            write_export(text, Path(path).expanduser(), overwrite)
+        return text
+
+    def import_tools(
+        self,
+        path: str | Path,
+        data_path: Data | None = None,
+        *,
+        replace: bool = False,
+        read_options: Options = None,
+        tables: Tables = None,
+        cancel: Cancel | None = None,
+    ) -> list[Imported]:
+        """Static checks run at once; the others on `data_path`, or else at each tool's first run."""
+        inputs = self._optional_inputs(data_path, read_options, tables)
+        return import_tools(self._services, Path(path).expanduser(), inputs, replace, cancel)
+
     async def agenerate(self, query: str, data_path: Data, **options: Any) -> Reply:
         """`generate` off the event loop. Cancelling the task stops the work."""
         return await in_thread(lambda cancel: self.generate(query, data_path, cancel=cancel, **options))
@@ -141,6 +169,13 @@ class Kiln:
 
     async def alist_tools(self, query: str | None = None, *, limit: int = 50, offset: int = 0) -> ToolPage:
         return await in_thread(lambda _: self.list_tools(query, limit=limit, offset=offset))
+
+    def _optional_inputs(
+        self, data_path: Data | None, read_options: Options, tables: Tables
+    ) -> Inputs | None:
+        if data_path is None and tables:
+            raise InputError("`tables` are further tables: give the first one as `data_path`.")
+        return None if data_path is None else self._inputs(data_path, read_options, tables)
 
     def _inputs(self, data_path: Data, read_options: Options, tables: Tables) -> Inputs:
         if not isinstance(data_path, Inputs):

@@ -24,6 +24,10 @@ class Ready:
     warnings: tuple[str, ...] = ()
 
 
+def is_untried(tool: Candidate) -> bool:
+    return any(check.name == UNTRIED.name for check in tool.checks)
+
+
 def ready_tool(
     services: Services, name: str, version: int | None, inputs: Inputs, cancel: Cancel | None = None
 ) -> Ready:
@@ -75,7 +79,7 @@ def _accept_edit(services: Services, edit: ToolEditedError, inputs: Inputs, canc
 
 
 def _tried(services: Services, tool: ToolVersion, inputs: Inputs, cancel: Cancel | None) -> ToolVersion:
-    if not any(check.name == UNTRIED.name for check in tool.checks):
+    if not is_untried(tool):
         return tool
     current = services.registry.history(tool.name).current
     if tool.version != current:

@@ -78,6 +78,11 @@ class Registry:
             raise ToolEditedError(tool, content.decode("utf-8-sig", errors="replace"))
         return tool
 
+    def has(self, name: str) -> bool:
+        """Whether a tool, in service or retired, has this name."""
+        with self._vault.reading() as index:
+            return index.history(name) is not None
+
     def history(self, name: str) -> History:
         """Of a retired tool too."""
         with self._vault.reading() as index:

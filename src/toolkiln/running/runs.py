@@ -21,6 +21,14 @@ MAX_SNIPPET_CHARACTERS = 200_000
 def run_tool(
     services: Services, tool: ToolVersion, inputs: Inputs, arguments: Arguments, cancel: Cancel | None = None
 ) -> Reply:
+    reply = run_uncounted(services, tool, inputs, arguments, cancel)
+    services.registry.count_use(tool.name)
+    return reply
+
+
+def run_uncounted(
+    services: Services, tool: ToolVersion, inputs: Inputs, arguments: Arguments, cancel: Cancel | None = None
+) -> Reply:
     """Runs `tool.source`, never the file: what the registry compared with its hash is what runs."""
     # The policy may have been tightened since the tool was promoted.
     if problems := _remembered_problems(tool.source, services.settings.sandbox.model_dump_json()):
@@ -39,7 +47,6 @@ def run_tool(
                 ]
             )
         )
-    services.registry.count_use(tool.name)
     outcome.result.warnings += checked.warnings
     return tool_reply("ok", tool, inputs, checked.values, outcome.result)
 

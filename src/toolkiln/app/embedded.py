@@ -1,0 +1,64 @@
+"""A tool that lives in an exported server rather than in a registry. Exported files depend on these names."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from toolkiln.app.kiln import Kiln
+from toolkiln.registry.history import hash_of
+from toolkiln.running import reply_text, summarise
+from toolkiln.running.runs import run_uncounted
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.cancel import in_thread
+from toolkiln.tools.tool import Check, Evidence, ToolVersion
+
+
+class EmbeddedTool:
+    def __init__(
+        self,
+        *,
+        name: str,
+        version: int,
+        description: str,
+        source: str,
+        parameters: Sequence[Mapping[str, Any]],
+        contract: Sequence[Mapping[str, Any]],
+        failed_checks: Sequence[str],
+    ) -> None:
+        self._tool = ToolVersion.model_validate(
+            {
+                "name": name,
+                "version": version,
+                "description": description,
+                "question": description,
+                "source": source,
+                "source_hash": hash_of(source),
+                "parameters": parameters,
+                "contract": contract,
+                "checks": [
+                    Check(name=check, passed=False, detail="Before export.") for check in failed_checks
+                ],
+                "evidence": Evidence(detail="A label does not travel with an exported tool."),
+                "path": Path(),
+                "created_at": "",
+            }
+        )
+        self.name = name
+        self.description = description
+        self.input_schema = summarise(self._tool).input_schema
+
+    async def call(
+        self, kiln: Kiln, arguments: Mapping[str, Any], guard: Callable[[Path], None]
+    ) -> tuple[str, dict[str, Any]]:
+        """Checks an MCP call's arguments and runs the tool in the sandbox; gives the text and its structure."""
+        own = dict(arguments)
+        inputs = open_inputs(
+            own.pop("data_path", ""),
+            own.pop("read_options", None),
+            own.pop("tables", None),
+            search=kiln.settings.data.roots,
+            guard=guard,
+        )
+        reply = await in_thread(lambda cancel: run_uncounted(kiln._services, self._tool, inputs, own, cancel))
+        reply.run_again = None  # This server has no `run_tool`.
+        return reply_text(reply), reply.structured()

@@ -61,6 +61,16 @@ def ranked(installed: Sequence[Installed], role: Role, memory_bytes: int | None)
     return sorted((model for model in installed if model.local_chat), key=merit, reverse=True)
 
 
+def weakness(name: str) -> str | None:
+    """A warning, for a model whose name shows that it is very small."""
+    if not 0 < _billions(name) < WEAK_BELOW_BILLIONS:
+        return None
+    return (
+        f"{name} is a weak model: it manages simple questions and gets many others wrong, so read the code of "
+        "each tool. For better answers use one of 7B or more, such as qwen2.5-coder:7b."
+    )
+
+
 def _billions(text: str) -> float:
     size = re.search(r"(\d+(?:\.\d+)?)([mbt])\b", text.lower())
     return float(size[1]) * {"m": 0.001, "b": 1, "t": 1000}[size[2]] if size else 0.0

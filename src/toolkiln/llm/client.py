@@ -6,11 +6,11 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from toolkiln.errors import ModelError
-from toolkiln.llm.discovery import find_provider
+from toolkiln.llm.discovery import USUAL_ADDRESS, find_provider
 from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.protocol import Completion, Prompt, Role
 from toolkiln.llm.provider import Provider
@@ -24,13 +24,13 @@ LONGEST_PAUSE_SECONDS = 60.0
 
 
 class ChatModel:
-    """Safe to share between threads. `addresses` replaces the places where a user's Ollama is sought."""
+    """Safe to share between threads."""
 
     def __init__(
-        self, settings: Settings, *, addresses: Sequence[str] | None = None, first_pause: float = 0.5
+        self, settings: Settings, *, usual_address: str = USUAL_ADDRESS, first_pause: float = 0.5
     ) -> None:
         self._settings = settings
-        self._addresses = addresses
+        self._usual_address = usual_address
         self._first_pause = first_pause
         self._provider: Provider | None = None
         self._lock = threading.Lock()
@@ -75,7 +75,7 @@ class ChatModel:
     def _found(self, cancel: Cancel) -> Provider:
         with self._lock:
             if self._provider is None:
-                self._provider = find_provider(self._settings, self._addresses, cancel)
+                self._provider = find_provider(self._settings, self._usual_address, cancel)
             return self._provider
 
     def _retried(self, call: Callable[[Provider], T], cancel: Cancel) -> T:

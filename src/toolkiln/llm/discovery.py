@@ -1,29 +1,31 @@
 """Finds the server to use: the one in the settings, else the user's Ollama, else the private one."""
 
+import logging
 import os
-from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from toolkiln.errors import ModelError, SettingsError
 from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.openai import OpenAiProvider
-from toolkiln.llm.provider import Provider
+from toolkiln.llm.private import Folder
+from toolkiln.llm.provider import ROLES, Provider
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 
+log = logging.getLogger(__name__)
+
 USUAL_PORT = 11434
+USUAL_ADDRESS = f"http://127.0.0.1:{USUAL_PORT}"
 
 
-def usual_addresses() -> list[str]:
-    """Where a user's own Ollama would be, most likely first."""
+def users_address(usual: str = USUAL_ADDRESS) -> str:
+    """Where a user's own Ollama would be. As for Ollama's own client, OLLAMA_HOST replaces the usual address."""
     named = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
-    usual = f"http://127.0.0.1:{USUAL_PORT}"
-    return list(dict.fromkeys([_from_ollama_host(named), usual] if named else [usual]))
+    return _from_ollama_host(named) if named else usual
 
 
-def find_provider(settings: Settings, addresses: Sequence[str] | None, cancel: Cancel) -> Provider:
-    """`addresses` replaces the usual ones."""
+def find_provider(settings: Settings, usual_address: str, cancel: Cancel) -> Provider:
     llm = settings.llm
     if llm.provider == "openai":
         if not llm.base_url:
@@ -33,7 +35,41 @@ def find_provider(settings: Settings, addresses: Sequence[str] | None, cancel: C
         return OpenAiProvider(llm.base_url, llm)
     if llm.base_url:
         return OllamaProvider(llm.base_url, llm)
-    raise ModelError("No model was found. Set llm.base_url.")
+    advice = "Start it with `ollama serve`."
+    provider = OllamaProvider(users_address(usual_address), llm, advice)
+    try:
+        provider.check(cancel)
+    except ModelError as error:
+        provider.close()
+        if isinstance(error, TransientError):
+            raise
+        return _private_provider(settings, error, cancel)
+    return provider
+
+
+def _private_provider(settings: Settings, fault: ModelError, cancel: Cancel) -> Provider:
+    """`fault` is why the user's own Ollama cannot be used."""
+    expected = not isinstance(fault, UnreachableError) or bool(os.environ.get("OLLAMA_HOST"))
+    folder = Folder.inside(settings.cache_dir)
+    if not folder.imported():
+        if expected:
+            raise NoModelError(f"{fault} Or run `toolkiln setup` for a private Ollama with a model.")
+        raise NoModelError(
+            "No model is set up, and no Ollama is running. Run `toolkiln setup` to download both, "
+            "start your own with `ollama serve`, or name a server in llm.base_url."
+        )
+    from toolkiln.llm.private.provider import PrivateProvider
+
+    provider = PrivateProvider(folder, settings.llm)
+    try:
+        for role in ROLES:
+            provider.name(role, cancel)
+    except NoModelError as error:
+        raise fault if expected else error from None
+    log.log(
+        logging.WARNING if expected else logging.INFO, "Using the private Ollama instead of yours. %s", fault
+    )
+    return provider
 
 
 def _from_ollama_host(text: str) -> str:

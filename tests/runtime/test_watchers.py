@@ -73,6 +73,7 @@ def test_missing_values_in_the_columns_used_are_reported_once(result, code, word
         ("df[(df.region == 'West') & (df.age > 40)]", "region", "==", None, None),
         ("east = df[df.region == 'east']\neast[east.smoker == 'yes']", "smoker", "==", None, None),
         ("df[df.age > df.charges]", "", "mask", None, None),
+        ("df.groupby('region').smoker.apply(lambda s: (s == 'Yes').mean())", "smoker", "==", "yes", None),
         ("df[df.age.isna()]", "age", "mask", None, None),
     ],
 )

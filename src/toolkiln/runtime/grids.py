@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,11 @@ def plain_column(column: Any, convert: Converter) -> list[Any]:
     kind = getattr(getattr(column, "dtype", None), "kind", "O")
     if isinstance(column, np.ndarray) and (kind in "iub" or (kind == "f" and np.isfinite(column).all())):
         return list((column.astype(float) if kind == "f" else column).tolist())
+    if isinstance(column, pd.arrays.ArrowStringArray):
+        texts: list[Any] = column.__arrow_array__().to_pylist()
+        if None not in texts and max(map(len, texts), default=0) <= (convert.longest_text or math.inf):
+            return texts
+        return [convert(math.nan if text is None else text) for text in texts]
     cells = [convert(cell) for cell in column]
     if kind == "M" and column.ndim == 1 and any(cell and "T" in cell for cell in cells):
         return [f"{cell}T00:00:00" if cell and "T" not in cell else cell for cell in cells]
@@ -119,8 +125,6 @@ def write_csv(grid: Grid, path: Path) -> None:
 def _csv_cells(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iubf":
         return [cell if cell == cell else None for cell in column.tolist()]
-    if isinstance(getattr(column, "dtype", None), pd.StringDtype):
-        return [_inert(cell) for cell in column.to_numpy(object, na_value=None).tolist()]
     return [_inert(cell) for cell in plain_column(column, Converter())]
 
 

@@ -83,7 +83,11 @@ def _selected(record: Record, caller: FrameType, result: Any, args: Any, kwargs:
 
 def _located(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     frame, key = args[0].obj, args[1]
-    if type(key) is not tuple or len(key) != 2 or frame.ndim != 2:
+    if frame.ndim != 2:
+        return
+    if type(key) is not tuple or len(key) != 2:
+        if result.ndim == 1:  # One row, whose cells the code may go on to read by name.
+            record.touched.update(_texts(frame.columns))
         return
     if args[0].name != "iloc" and not isinstance(key[1], slice):
         _note(record, caller, frame, _texts(key[1]))
@@ -171,14 +175,21 @@ def columns_used(record: Record) -> list[tuple[str, str]]:
     return list(dict.fromkeys(pairs))
 
 
+def _count_missing(frame: pd.DataFrame, name: str) -> int:
+    values = frame._get_column_array(frame.columns.get_loc(name))  # Several times cheaper than a Series.
+    if isinstance(values, pd.arrays.ArrowStringArray):
+        return int(values.__arrow_array__().null_count)
+    return int(np.count_nonzero(pd.isna(values)))
+
+
 def missing_value_warnings(record: Record, used: list[tuple[str, str]]) -> list[str]:
     warnings = []
     dropped = dict(record.dropped_by_key)
     for table, name in used:
         frame = record.inputs[table]
-        if missing := int(np.count_nonzero(pd.isna(frame[name].values))):
+        if missing := _count_missing(frame, name):
             where = "" if table == MAIN_TABLE else f" of table {quoted(table)}"
-            effect = "calculations skip them unless the code fills them in"
+            effect = "statistics skip them, and tests such as > or == never match them"
             if dropped.get(name) == missing:
                 del dropped[name]
                 effect = "grouping by it left those rows out"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 from pandas.core.indexing import _LocIndexer
 from pandas.core.strings.accessor import StringMethods
 
@@ -101,12 +102,26 @@ def _operand(operator: str, args: Any, kwargs: Any) -> Any:
     return given[0] if is_scalar(given[0]) else None
 
 
+def _grouped_column(caller: FrameType, tested: pd.Series) -> Any:
+    """Inside `groupby(...)[column].apply`, pandas names each piece after its group instead."""
+    frame = caller.f_back
+    while frame is not None and module_of(frame).startswith("pandas.core.groupby"):
+        owner = frame.f_locals.get("self")
+        if isinstance(owner, SeriesGroupBy):
+            is_piece = tested.name is not None and tested.name in owner._grouper.result_index
+            return owner.obj.name if is_piece else None
+        frame = frame.f_back
+    return None
+
+
 def _tested(operator: str, record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
     site = _site(record, caller)
     if site is None or not isinstance(mask, pd.Series) or not len(mask):
         return
     tested = args[0]._orig if operator in TEXT_SEARCHES else args[0]
     value = _operand(operator, args, kwargs)
+    if (column := _grouped_column(caller, tested)) is not None:
+        tested = tested.rename(column)
     if not isinstance(tested.name, str) or value is None:
         return  # Not plainly about a column; reported only if it is then used to select rows.
     if operator == "isin" and len(value) == 1 and not in_source(caller):

@@ -5,7 +5,7 @@ from types import FrameType
 from typing import Any
 
 import numpy as np
-from pandas.core.reshape.merge import _MergeOperation
+from pandas.core.reshape.merge import _CrossMergeOperation, _MergeOperation
 
 from toolkiln.runtime.faults import source_line
 from toolkiln.runtime.plain import counted, quoted
@@ -44,11 +44,10 @@ def _side(record: Record, frame: Any, place: str, own: Any, other: Any) -> _Side
 
 def _joined(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     join = args[0]
-    if entry_point(caller) not in ("merge", "join") or join.anti_join:
+    is_meant = join.anti_join or isinstance(join, _CrossMergeOperation)
+    if is_meant or entry_point(caller) not in ("merge", "join"):
         return
     keys = [key for key in dict.fromkeys([*join.left_on, *join.right_on]) if isinstance(key, str)]
-    if any(key.startswith("_cross_") for key in keys):
-        return
     use(record, join.orig_left, [key for key in join.left_on if isinstance(key, str)])
     use(record, join.orig_right, [key for key in join.right_on if isinstance(key, str)])
     index, left_rows, right_rows = result

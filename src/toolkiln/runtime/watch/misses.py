@@ -143,18 +143,20 @@ def _near(text: str, known: list[str], operator: str) -> str | None:
         return candidates[wanted]
     # Codes and years that differ in a digit are different things, not slips.
     digits = re.findall(r"\d+", wanted)
-    alike = [key for key in list(candidates)[:_MOST_COMPARED] if key and re.findall(r"\d+", key) == digits]
+    # Nor are "paid" and "unpaid", or "west" and "east": a slip seldom hits the first letter.
+    starting = [key for key in candidates if key[:1] == wanted[0]][:_MOST_COMPARED]
+    alike = [key for key in starting if re.findall(r"\d+", key) == digits]
     shortened = [key for key in alike if key.startswith(wanted) or wanted.startswith(key)]
-    match = shortened[0] if len(shortened) == 1 else nearest(wanted, alike, cutoff=0.75)
+    match = shortened[0] if len(shortened) == 1 else nearest(wanted, alike, cutoff=0.8)
     return candidates[match] if match else None
 
 
 def _holder(text: str, column: str, record: Record) -> str | None:
     for frame in record.inputs.values():
         for name, values in frame.items():
-            if name != column and isinstance(values.dtype, pd.StringDtype | pd.CategoricalDtype):  # noqa: SIM102
-                if (values == text).any():
-                    return str(name)
+            is_text = isinstance(values.dtype, pd.StringDtype | pd.CategoricalDtype)
+            if is_text and name != column and (values == text).any():
+                return str(name)
     return None
 
 

@@ -1,0 +1,215 @@
+"""JSON and JSON Lines, in the shapes that programs and web services write tables in."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from toolkiln.errors import TableError
+from toolkiln.tables.columns import typed_columns
+from toolkiln.tables.conventions import Conventions
+from toolkiln.tables.grid import Grid
+from toolkiln.tables.header import unique_names
+from toolkiln.tables.limits import MAX_CELL_CHARACTERS, cell_too_long, check_shape
+from toolkiln.tables.loaded import Report, counted, listed, quoted
+from toolkiln.tables.numbers import LARGEST_EXACT
+from toolkiln.tables.workbook import grid_of_values, spelled_column
+from toolkiln.tools.data import ReadOptions
+
+Columns = dict[str, list[Any]]
+
+
+def read_json(data: bytes, options: ReadOptions, lines: bool, report: Report) -> pd.DataFrame | Grid:
+    """A list of lists comes back as a grid, since its header has yet to be found."""
+    try:
+        document = _parsed(data.decode(), lines, report)
+        table = _table_in(document, options.sheet, report)
+    except RecursionError:
+        raise TableError("its JSON is nested too deeply to be a table.") from None
+    if isinstance(table, Grid):
+        return table
+    return _typed(table, lambda row: f"record {row + 1}", options, report)
+
+
+def _parsed(text: str, lines: bool, report: Report) -> Any:
+    repeated: list[str] = []
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        merged = dict(pairs)
+        if len(merged) < len(pairs):
+            keys = [key for key, _ in pairs]
+            repeated.append(
+                next(key for key, kept in zip(keys, [*merged, None], strict=False) if key != kept)
+            )
+        return merged
+
+    decode = json.JSONDecoder(object_pairs_hook=as_object, strict=False).decode
+    report.read_as["format"] = "json"
+    try:
+        document = decode(text)
+        document = [document] if lines and isinstance(document, dict) else document
+    except json.JSONDecodeError as error:
+        repeated.clear()
+        document = _parsed_lines(text, decode, report)
+        if document is None:
+            raise TableError(
+                f"it is not valid JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}."
+            ) from None
+    if repeated:
+        report.warn(
+            f"A key is repeated in {counted(len(repeated), 'object')}, such as {quoted(repeated[0])}. "
+            "The last value was kept."
+        )
+    return document
+
+
+def _parsed_lines(text: str, decode: Callable[[str], Any], report: Report) -> list[Any] | None:
+    records, broken = [], []
+    # Not splitlines(): JSON strings may hold U+2028.
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
+        if line.strip():
+            try:
+                record = decode(line.strip("\ufeff\x1e"))
+            except json.JSONDecodeError:
+                record = None
+            if isinstance(record, dict | list):
+                records.append(record)
+            elif not records:
+                return None
+            else:
+                broken.append((number, line))
+    if not records or len(broken) > max(1, len(records) / 10):
+        return None
+    report.read_as["format"] = "jsonl"
+    if broken:
+        number, line = broken[0]
+        report.warn(
+            f"Skipped {counted(len(broken), 'line')} of invalid JSON (line {number}: {quoted(line)})."
+        )
+    return records
+
+
+def _table_in(document: Any, chosen: str | int | None, report: Report) -> Columns | Grid:
+    if isinstance(document, list) and document:
+        return _from_list(document, report)
+    if isinstance(document, dict) and document:
+        values = list(document.values())
+        if isinstance(document.get("columns"), list) and _holds(
+            rows := document.get("data") or document.get("rows"), list
+        ):
+            return grid_of_values([document["columns"], *rows], first=0)
+        if lists := _record_lists(document):
+            return _from_list(lists[_chosen_list(lists, chosen, report)], report)
+        if _holds(values, list) and len(set(map(len, values))) == 1:
+            return document
+        if _holds(values, dict) and len(values) > 1 and set(values[0]) & set(values[1]):
+            return _from_keyed(document)
+    raise TableError(
+        'its JSON is not a table. Give a list of records such as [{"name": "Ada", "age": 36}], '
+        "an object of equally long lists, or one record a line."
+    )
+
+
+def _holds(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(value, kind) for value in values)
+
+
+def _from_list(items: list[Any], report: Report) -> Columns | Grid:
+    if _holds(items, list) and any(items):
+        return grid_of_values(items)
+    records = [item for item in items if isinstance(item, dict)]
+    if not records:
+        return {"value": items}
+    if len(records) < len(items):
+        position = next(at for at, item in enumerate(items, 1) if not isinstance(item, dict))
+        skipped = counted(len(items) - len(records), "item")
+        report.warn(
+            f"Skipped {skipped} of the list for not being an object, the first being number {position}."
+        )
+    return _flattened(records)
+
+
+def _flattened(records: list[dict[str, Any]], prefix: str = "") -> Columns:
+    """An object inside a record becomes columns such as address.city; a list stays whole."""
+    keys = dict.fromkeys(key for record in records for key in record)
+    check_shape(len(records), len(keys))
+    columns: Columns = {}
+    for key in keys:
+        values = [record.get(key) for record in records]
+        found = {prefix + key: values}
+        if any(values) and all(value is None or type(value) is dict for value in values):
+            inner = _flattened([value or {} for value in values], f"{prefix}{key}.")
+            if not any(name.removeprefix(prefix) in keys for name in inner):
+                found = inner
+        columns.update(found)
+        check_shape(len(records), len(columns))
+    return columns
+
+
+def _from_keyed(document: dict[str, dict[str, Any]]) -> Columns:
+    """Either columns by row number, as pandas writes by default, or records by their key."""
+    inner = list(dict.fromkeys(key for part in document.values() for key in part))
+    if all(key.isdecimal() for key in inner) and not all(key.isdecimal() for key in document):
+        check_shape(len(inner), len(document) + 1)
+        columns = {name: [part.get(key) for key in inner] for name, part in document.items()}
+        numbered = inner == [str(row) for row in range(len(inner))]
+        return columns if numbered or "key" in columns else {"key": inner, **columns}
+    columns = _flattened(list(document.values()))
+    return {"_key" if "key" in columns else "key": list(document), **columns}
+
+
+def _record_lists(document: dict[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    lists = {}
+    for key, value in document.items():
+        if _holds(value, dict) or (_holds(value, list) and key in ("data", "rows", "values")):
+            lists[prefix + key] = value
+        elif isinstance(value, dict) and key != "schema" and len(document) < 50:
+            lists.update(_record_lists(value, f"{prefix}{key}."))
+    return lists
+
+
+def _chosen_list(lists: dict[str, list[Any]], chosen: str | int | None, report: Report) -> str:
+    names = list(lists)
+    if chosen is None:
+        name = max(names, key=lambda key: len(lists[key]))
+        if others := [other for other in names if other != name]:
+            report.warn(
+                f"Read the list {quoted(name)}. The file also has {listed(others)}; "
+                "set read_options.sheet to read another."
+            )
+    elif isinstance(chosen, int) and 1 <= chosen <= len(names):
+        name = names[chosen - 1]
+    elif (name := str(chosen)) not in lists:
+        raise TableError(
+            f"it has no list {quoted(name)}. Set read_options.sheet to one of {listed(names, 20)}."
+        )
+    report.read_as.update(sheet=name, sheets=names)
+    return name
+
+
+def _typed(table: Columns, where: Callable[[int], str], options: ReadOptions, report: Report) -> pd.DataFrame:
+    if not table:
+        raise TableError("its records are empty, so it holds no table.")
+    check_shape(0, len(table))
+    columns: dict[str, Any] = {}
+    spelled = {}
+    for name, values in zip(unique_names(list(table), report), table.values(), strict=True):
+        kinds = set(map(type, values))
+        columns[name] = None  # Holds its place in the order.
+        if kinds & {list, dict}:
+            columns[name] = pd.Series(values, dtype=object)
+        elif float in kinds and kinds <= {float, int, type(None)} and _fit_floats(values):
+            columns[name] = np.array(values, dtype=float)
+        else:
+            spelled[name] = pc.utf8_trim_whitespace(spelled_column(values))
+            if (pc.max(pc.utf8_length(spelled[name])).as_py() or 0) > MAX_CELL_CHARACTERS:
+                raise cell_too_long(f"in column {quoted(name)}")
+    columns.update(typed_columns(spelled, where, Conventions(options), report))
+    return pd.DataFrame(columns, copy=False)
+
+
+def _fit_floats(values: list[Any]) -> bool:
+    return all(type(value) is not int or abs(value) < LARGEST_EXACT for value in values)

@@ -1,0 +1,140 @@
+"""How people write one number, one date or one missing value."""
+
+import re
+from typing import NamedTuple
+
+# Missing among numbers, dates and booleans. Among text they may be words: NA is Namibia.
+_MARKER_WORDS = (
+    "na", "n/a", "n.a.", "n.a", "n/d", "n.d.", "nd", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "missing",
+    "#na", "#n/a", "#null!", "<na>", "k.a.", "(blank)", "not available",
+)  # fmt: skip
+_MARKER_SIGNS = ("", "-", "--", "---", "–", "—", "?", ".", "..", "...", "…", ":", "\\N")
+MISSING_MARKERS = frozenset(
+    {*_MARKER_SIGNS, "NaN", "NaT", "Not available", "k.A."}
+    | {spelling for word in _MARKER_WORDS for spelling in (word, word.upper(), word.title())}
+)
+# Only programs write these, so they are missing among text too.
+MISSING_IN_TEXT = frozenset({"", "NaN", "#N/A", "<NA>", "\\N"})
+
+# A number that Arrow can parse once its one mark, if any, is a point.
+SIMPLE_NUMBER = r"-?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+AMBIGUOUS_NUMBER = r"-?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+_CURRENCY = (
+    r"(?:US|AU|CA|NZ|HK|NT|[ACRS])?\$|[£€¥￥¢₹₩₽₺₪₫₴₦฿₱元円]|zł|Kč|kr\.?|Rs\.?|Fr\."
+    r"|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|MXN"
+)
+_DRESSED = re.compile(
+    rf"(?P<before>[-+( ]*)(?P<prefix>{_CURRENCY}|%)?(?P<between>[-+( ]*)"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9.])?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
+    rf"(?P<after>[-) ]*)(?P<suffix>{_CURRENCY}|%)?(?P<last>[-) ]*)"
+)
+_GROUPED = re.compile(
+    r"(?P<whole>[1-9][0-9]{0,2}(?P<group>[.,' ])(?:[0-9]{3}(?P=group))*[0-9]{3}"
+    r"|[1-9][0-9]?(?:,[0-9]{2})+(?P<indian>,)[0-9]{3})(?:(?P<mark>[.,])(?P<fraction>[0-9]+))?"
+)
+_LOOK_ALIKES = str.maketrans("−–\xa0\u202f\u2009’％０１２３４５６７８９", "--   '%0123456789")
+_SIMPLE = re.compile(SIMPLE_NUMBER)
+_PHONE_OR_ADDRESS = re.compile(r"\+[0-9 ]{9,}|(?:10|127|172|192)(?:\.[0-2][0-9][0-9]){3}")
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+
+
+class Number(NamedTuple):
+    simple: str  # Matches SIMPLE_NUMBER.
+    unit: str = ""  # A currency, or "%".
+    decimal: str = ""  # The decimal mark that its thousands separators imply.
+
+
+def read_number(text: str) -> Number | None:
+    if _SIMPLE.fullmatch(text):
+        return Number(text)
+    text = text if text.isascii() else text.translate(_LOOK_ALIKES)
+    match = _DRESSED.fullmatch(text) if len(text) < 60 else None
+    if not match or (match["prefix"] and match["suffix"]) or _PHONE_OR_ADDRESS.fullmatch(text):
+        return None
+    sign = _SIGNS.get("".join(match.group("before", "between", "after", "last")).replace(" ", ""))
+    if sign is None:
+        return None
+    unit = match["prefix"] or match["suffix"] or ""
+    digits = match["digits"] + (match["exponent"] or "")
+    if _SIMPLE.fullmatch(digits):
+        return Number(sign + digits, unit)
+    grouped = _GROUPED.fullmatch(digits)
+    if not grouped or (group := grouped["group"] or grouped["indian"]) == grouped["mark"]:
+        return None
+    whole = grouped["whole"].replace(group, "")
+    fraction = f"{grouped['mark']}{grouped['fraction']}" if grouped["mark"] else ""
+    return Number(sign + whole + fraction, unit, {",": ".", ".": ","}.get(group, ""))
+
+
+_MONTH_NAMES = (
+    "january jan januar jän janvier janv enero ene gennaio gen janeiro januari",
+    "february feb februar février févr fév febrero febbraio fevereiro fev februari",
+    "march mar märz mär mrz mars marzo março maart mrt",
+    "april apr avril avr abril abr aprile",
+    "may mai mayo maggio mag maio mei",
+    "june jun juni juin junio giugno giu junho",
+    "july jul juli juillet juil julio luglio lug julho",
+    "august aug août agosto ago augustus",
+    "september sep sept septembre septiembre settembre setembro",
+    "october oct oktober okt octobre octubre ottobre ott outubro",
+    "november nov novembre noviembre novembro",
+    "december dec dezember dez décembre déc diciembre dic dicembre dezembro",
+)
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_DAY, _MONTH, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[^\W\d]{3,10})", r"(?:[-/., ]*| de | of )"
+_DATES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<year>\d{4})(?P<gap>[-/.]) ?(?P<month>\d\d?)(?P=gap) ?(?P<day>\d\d?)\.?",
+        r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
+        r"(?P<day>\d\d?)(?P<either>[-/.]) ?(?P<month>\d\d?)(?P=either) ?(?P<year>\d{4})",
+        r"(?P<day>\d\d?)(?P<either>/)(?P<month>\d\d?)/(?P<year>\d\d)",
+        # With so few digits, 1.2.10 is more likely a version than a date.
+        r"(?P<day>\d\d)(?P<either>[-.])(?P<month>\d\d)(?P=either)(?P<year>\d\d)",
+        rf"{_DAY}{_GAP}{_MONTH}{_GAP}(?P<year>\d{{4}}|\d\d)",
+        rf"{_MONTH}[-/. ]+{_DAY}[-/, ]+(?P<year>\d{{4}}|\d\d)",
+        rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
+        rf"{_MONTH}[-/., ]+(?P<year>\d{{4}})",
+    )
+)
+# For RE2 as well as Python. The clock is optional, so this splits any one line of text.
+DATE_AND_CLOCK = (
+    r"^(?P<date>.*?)(?:(?:T|,? +(?:at )?)(?P<clock>[0-9][0-9]?:[0-9][0-9](?::[0-9][0-9](?:[.,][0-9]+)?)?"
+    r"(?:\s?[AaPp]\.?[Mm]\.?)?) ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9][0-9](?::?[0-9][0-9])?)?)?$"
+)
+_DATE_AND_CLOCK = re.compile(DATE_AND_CLOCK)
+_CLOCK_OR_MONTH = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?|\d{4}-\d\d", re.IGNORECASE)
+
+
+class Day(NamedTuple):
+    year: int  # As written, so perhaps of two digits.
+    month: int
+    day: int
+    either: str = ""  # The separator, when the day and the month could be each other's.
+
+
+def read_day(text: str) -> Day | None:
+    text = _WEEKDAY.sub("", text.lower())
+    for pattern in _DATES:
+        if match := pattern.fullmatch(text):
+            parts = match.groupdict()
+            month = int(parts["month"]) if parts["month"].isdecimal() else _MONTHS.get(parts["month"])
+            year = int(parts["year"])
+            # A four-digit year must be a likely one: 4711-03-12 is a part number. 9999 means "never ends".
+            if month and (len(parts["year"]) == 2 or 1000 <= year < 3000 or year == 9999):
+                return Day(year, month, int(parts.get("day", 1)), parts.get("either", ""))
+    return None
+
+
+def is_date(text: str) -> bool:
+    match = _DATE_AND_CLOCK.match(text) if 6 <= len(text) < 60 else None
+    return bool(match and read_day(match["date"]))
+
+
+def is_value(text: str) -> bool:
+    """A number, date, time or boolean: what a column's name seldom is."""
+    if text.lower() in ("true", "false"):
+        return True
+    return bool(read_number(text) or _CLOCK_OR_MONTH.fullmatch(text) or is_date(text))

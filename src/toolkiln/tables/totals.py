@@ -1,0 +1,115 @@
+"""Finds rows that sum up the others, which would double every sum if they were read as data."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from toolkiln.tables.grid import Grid, Mask, as_mask, is_filled
+from toolkiln.tables.loaded import Report, counted
+from toolkiln.tables.numbers import read_numbers
+from toolkiln.tables.spellings import MISSING_MARKERS, is_value, read_number
+
+_TOTAL = (
+    r"(?:grand |sub[- ]?|overall )?totals?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|insgesamt|totaal"
+    r"|totale|total g[eé]n[eé]ral|suma|summa|razem|итого|всего|合计|总计|小计|合計|総計|小計|합계"
+)
+_STATISTIC = r"average|avg|mean|median|mittelwert|moyenne|平均"
+_EXACT = re.compile(rf"\W*(?:{_TOTAL}|{_STATISTIC})\W*", re.IGNORECASE)
+_TOTAL_WITHIN = rf"(?i)^\W*(?:{_TOTAL})(?:$|[\s:(,])|\s(?:sub-?)?totals?:?$"
+_LOOSE = re.compile(rf"{_TOTAL_WITHIN}|^(?:all|overall)\b")
+_FOOT_ROWS = 4
+_MOST_COLUMNS = 12
+
+
+def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
+    end = len(body)
+    while end > max(1, len(body) - _FOOT_ROWS) and _label(body.row(end - 1)) is not None:
+        end -= 1
+    candidates = list(range(end, len(body)))
+    if len(body) > 2 and not candidates and (_label(body.row(0)) is not None or _lacks_label(body, typed)):
+        candidates = [0 if _label(body.row(0)) is not None else len(body) - 1]
+    if not candidates:
+        return body
+
+    subtotals = np.zeros(len(body), dtype=bool)
+    for column in {_label(body.row(index)) or 0 for index in candidates}:
+        subtotals |= as_mask(pc.match_substring_regex(body.columns[column], _TOTAL_WITHIN))
+    others = np.ones(len(body), dtype=bool)
+    others[candidates] = False
+    subtotals &= others
+
+    dropped: set[int] = set()
+    doubtful: list[int] = []
+    for index in candidates:
+        row = body.row(index)
+        column = _label(row)
+        exact = column is not None and bool(_EXACT.fullmatch(row[column]))
+        # In a long table "Total" can be a category like any other, and questions may ask for it.
+        category = column is not None and as_mask(pc.equal(body.columns[column], row[column])).sum() > 1
+        if not category and _sums_up(body, index, others, exact):
+            dropped.add(index)
+        elif not category and subtotals.any() and _sums_up(body, index, others & ~subtotals, exact):
+            dropped.update([index, *np.flatnonzero(subtotals).tolist()])
+        elif exact and not category and index > 0 and _stands_apart(body, index, typed):
+            dropped.add(index)
+        elif exact and any(map(read_number, row)) and re.search(_TOTAL_WITHIN, row[column or 0]):
+            doubtful.extend([index, *np.flatnonzero(subtotals).tolist()])
+    if doubtful := sorted(set(doubtful) - dropped):
+        report.warn(
+            f"Kept {counted(len(doubtful), 'row')} labelled as a total ({body.example(doubtful[-1])}), not being "
+            "the sum of all the other rows. Sums and means include such rows unless they are filtered out."
+        )
+    if dropped:
+        report.warn(
+            f"Skipped {counted(len(dropped), 'total row')} ({body.example(max(dropped))}), "
+            "so that nothing is counted twice."
+        )
+    return body.without(sorted(dropped))
+
+
+def _label(row: list[str]) -> int | None:
+    """The column of the row's first words, if they speak of a total."""
+    for column, cell in enumerate(row[:50]):
+        if cell not in MISSING_MARKERS and not is_value(cell):
+            return column if _EXACT.fullmatch(cell) or _LOOSE.search(cell) else None
+    return None
+
+
+def _lacks_label(body: Grid, typed: list[int]) -> bool:
+    """A last row of numbers alone, under a first column that is otherwise full."""
+    row = body.row(len(body) - 1)
+    numbers_alone = not row[0] and all(column in typed for column, cell in enumerate(row) if cell)
+    return numbers_alone and bool(is_filled(body.columns[0])[:-1].all())
+
+
+def _sums_up(body: Grid, index: int, parts: Mask, labelled: bool) -> bool:
+    """One column that adds up is proof beside the word "Total"; with a vaguer label most must, and closely."""
+    row = body.row(index)
+    verdicts = []
+    for column in [column for column, cell in enumerate(row) if read_number(cell)][:_MOST_COLUMNS]:
+        numbers = read_numbers(body.columns[column])
+        agrees = False
+        for decimal in numbers.marks or ".,":
+            values = numbers.values(decimal).astype(float)
+            stated, rest = values[index], values[parts & np.isfinite(values)]
+            if stated and np.count_nonzero(rest) >= (1 if labelled else 2):
+                tolerance = abs(stated) * (2e-3 if labelled else 1e-6)
+                computed = [rest.sum(), rest.mean(), np.median(rest)] if _is_statistic(row) else [rest.sum()]
+                agrees |= any(abs(value - stated) <= tolerance for value in computed)
+        verdicts.append(agrees)
+    return any(verdicts) and (labelled or sum(verdicts) >= len(verdicts) / 2)
+
+
+def _is_statistic(row: list[str]) -> bool:
+    return any(re.fullmatch(rf"(?i)\W*(?:{_STATISTIC})\W*", cell) for cell in row)
+
+
+def _stands_apart(body: Grid, index: int, typed: list[int]) -> bool:
+    """Its label stands among numbers or dates, or it leaves out text that every other row has."""
+    row = body.row(index)
+    if _label(row) in typed:
+        return True
+    blank = [column for column, cell in enumerate(row) if not cell and column not in typed]
+    above = max(1, min(index, len(body) - _FOOT_ROWS))
+    return any(is_filled(body.columns[column])[:above].all() for column in blank[:_MOST_COLUMNS])

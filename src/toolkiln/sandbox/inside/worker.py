@@ -4,6 +4,7 @@ import json
 import math
 import os
 import resource
+import select
 import signal
 import socket
 import sys
@@ -14,6 +15,7 @@ from typing import Any, Protocol
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.inside import actions, linux, seatbelt
 from toolkiln.sandbox.inside.readable import readable_paths
+from toolkiln.sandbox.inside.rehearsal import Rehearsal
 
 MAX_INPUTS = 64
 MAX_DESCRIPTORS = 256
@@ -31,14 +33,16 @@ class Jail(Protocol):
 @dataclass(frozen=True)
 class Prepared:
     jail: Jail | None
+    rehearsal: Rehearsal | None
 
 
 def load(setup: dict[str, Any]) -> Prepared:
     actions.load_libraries(setup["libraries"])
+    rehearsal = Rehearsal(Path(setup["scratch"])) if setup["preload"] else None
     if setup["confinement"] == "none":
-        return Prepared(None)
+        return Prepared(None, rehearsal)
     kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
-    return Prepared(kind(readable_paths(setup["libraries"])))
+    return Prepared(kind(readable_paths(setup["libraries"])), rehearsal)
 
 
 def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: int) -> None:
@@ -52,6 +56,8 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
     actions.make_own(folder)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     null = os.open(os.devnull, os.O_RDWR)
+    if prepared.rehearsal and not _is_wanted(channel):
+        prepared.rehearsal.run()
     baseline = linux.address_space() if sys.platform == "linux" else None
     if prepared.jail:
         prepared.jail.prepare(folder)
@@ -72,6 +78,12 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
         prepared.jail.lock(inputs)
     channel.sendall(wire.framed(actions.reply_to(request, paths, Path(folder))))
     channel.recv(1)  # Tearing down takes milliseconds, better spent after the host has the reply.
+
+
+def _is_wanted(channel: socket.socket) -> bool:
+    poller = select.poll()
+    poller.register(channel, select.POLLIN)
+    return bool(poller.poll(0))
 
 
 def _set_limits(limits: dict[str, Any], baseline: int | None, mapped: int) -> None:

@@ -51,12 +51,10 @@ class ForkedWorker:
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None:
         descriptors = [given.file.fileno() for given in inputs]
-        try:
+        with suppress(ConnectionError):  # The read that follows finds out why.
             sent = socket.send_fds(self._channel, [frame], descriptors) if inputs else 0
             if sent < len(frame):
                 self._channel.sendall(frame[sent:])
-        except ConnectionError:
-            raise WorkerLostError from None
 
     def read(self, size: int, timeout: float) -> bytes | None:
         if not self._poller.poll(timeout * 1000):
@@ -72,7 +70,7 @@ class ForkedWorker:
     def interrupt(self) -> None:
         self._interrupted = True
         with suppress(OSError):
-            self._channel.shutdown(socket.SHUT_RD)  # Wakes the reader even if the server is still starting.
+            self._channel.shutdown(socket.SHUT_RDWR)  # Wakes the caller even if the server is still starting.
         with suppress(OSError):
             self._leash.send(b"k")
 

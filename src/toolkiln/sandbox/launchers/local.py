@@ -75,8 +75,8 @@ class LocalLauncher:
 
 def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer:
     limits = task.limits
-    worker.wait_until_ready()
     worker.send(frame, task.inputs)
+    worker.wait_until_ready()  # Only now does the clock start.
     deadline = time.monotonic() + limits.seconds
     next_look = time.monotonic() + WATCH_SECONDS
 

@@ -61,11 +61,9 @@ class PlainWorker:
                 with open(paths[-1], "wb") as copy:
                     shutil.copyfileobj(given.file, copy)
         unsent = memoryview(wire.framed(wire.encoded(paths)) + frame)
-        try:
+        with suppress(OSError):  # The read that follows finds out why.
             while unsent:
                 unsent = unsent[self._requests.write(unsent) :]
-        except OSError:
-            raise WorkerLostError from None
 
     def read(self, size: int, timeout: float) -> bytes | None:
         if not self._asked:

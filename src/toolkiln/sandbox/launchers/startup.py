@@ -19,8 +19,16 @@ from toolkiln.errors import SandboxError
 Confinement = Literal["landlock", "seatbelt", "none"]
 START_SECONDS = 300.0
 NEEDED = ("toolkiln", "pandas", "pyarrow", "pydantic", "python_calamine", "charset_normalizer")
-# What the interpreter needs to start, and nothing that could be a secret.
-INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "WINDIR")
+# What the interpreter needs to start and to find the user's fonts, and nothing that could be a secret.
+INHERITED = (
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "PYTHONHOME",
+    "SYSTEMROOT",
+    "WINDIR",
+    "HOME",
+    "USERPROFILE",
+)
 ENVIRONMENT = {
     "LC_CTYPE": "C.UTF-8",
     "PYTHONUTF8": "1",
@@ -37,6 +45,9 @@ ENVIRONMENT = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "JE_ARROW_MALLOC_CONF": "background_thread:false",
     "MALLOC_ARENA_MAX": "1",
+    # One heap, in huge pages, leaves a fork and an exit about half as many page tables to go through.
+    "PYTHONMALLOC": "malloc",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 BOOTSTRAP = (
     "import importlib, json, sys; setup = json.loads(sys.argv[1]); "
@@ -102,8 +113,8 @@ def environment(setup: WorkerSetup, scratch: Path) -> dict[str, str]:
     except OSError:
         font_cache = scratch / "matplotlib"
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    folders = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch))
-    return {**inherited, **ENVIRONMENT, **folders, "PATH": os.defpath, "MPLCONFIGDIR": str(font_cache)}
+    folders = dict.fromkeys(("HOME", "TMPDIR", "TEMP"), str(scratch))
+    return {**folders, **inherited, **ENVIRONMENT, "PATH": os.defpath, "MPLCONFIGDIR": str(font_cache)}
 
 
 def start_failure(log: Path) -> SandboxError:

@@ -82,7 +82,7 @@ def _one_way(samples: Samples, posthoc: str | None, welch: bool, alpha: float) -
     if not welch or posthoc == "tukey":
         warnings += variance_warnings(samples, "welch=True with posthoc='games-howell' allows for that.")
     values |= samples.counts
-    tables = {"groups": samples.means_table()}
+    tables = {"groups": samples.means_table(alpha)}
     sentence = f"Mean {samples.value} {varies(values['significant'])} across {samples.group}"
     if posthoc:
         tables["posthoc"] = compare_means(samples, posthoc, alpha)
@@ -105,7 +105,9 @@ def _misfit(cells: Samples, *factors: Any) -> tuple[float, int]:
     return float(((means - design @ fitted) ** 2).sum()), int(rank)
 
 
-def _type_two_table(cells: Samples, names: list[str], first: Any, second: Any) -> pd.DataFrame:
+def _type_two_table(
+    cells: Samples, names: list[str], first: Any, second: Any
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     additive, rank = _misfit(cells, first, second)
     effects = []
     for name, other in zip(names, (second, first), strict=True):
@@ -130,9 +132,8 @@ def _type_two_table(cells: Samples, names: list[str], first: Any, second: Any) -
     columns = {"sum_of_squares": squares, "dof": dof, "statistic": statistic}
     columns["p_value"] = special.fdtrc(dof, dof_within, statistic)
     columns["partial_eta_squared"] = squares / (squares + within)
-    cells_table = pd.DataFrame(columns, index=pd.Index(sources, name="source"))
-    cells_table.attrs = {"ss_within": within, "dof_within": dof_within}
-    return cells_table
+    table = pd.DataFrame(columns, index=pd.Index(sources, name="source"))
+    return table, {"ss_within": within, "dof_within": dof_within}
 
 
 def _two_way(measured: pd.Series, factors: list[pd.Series], posthoc: str | None, alpha: float) -> KitResult:
@@ -152,10 +153,10 @@ def _two_way(measured: pd.Series, factors: list[pd.Series], posthoc: str | None,
     cells = Samples(measured.name, " / ".join(names), labels, arrays, rows.dropped, rows.warnings)
     if len(present) < possible:
         cells.warnings.append(f"{possible - len(present)} of {possible} combinations have no rows.")
-    table = _type_two_table(cells, names, first, second)
+    table, residual = _type_two_table(cells, names, first, second)
     values = {f"p_value_{source}": p_value for source, p_value in table["p_value"].items()}
-    values |= table.attrs | cells.counts
-    tables = {"anova": table, "groups": cells.means_table()}
+    values |= residual | cells.counts
+    tables = {"anova": table, "groups": cells.means_table(alpha)}
     sentence = f"For mean {measured.name}, " + ", ".join(
         f"{source} is {'' if p_value < alpha else 'not '}significant (p = {p_value:.3g})"
         for source, p_value in table["p_value"].items()

@@ -77,9 +77,7 @@ def variance_warnings(samples: Samples, instead: str) -> list[str]:
     tested = _levene(samples, "median")
     if tested is None or tested[1] >= 0.05:
         return []
-    return [
-        f"The groups' variances differ (Levene p = {tested[1]:.3g}), against this test's assumption. {instead}"
-    ]
+    return [f"This test assumes equal variances, and they differ (Levene p = {tested[1]:.3g}). {instead}"]
 
 
 def _test_normality(values: Floats, method: str) -> tuple[float, float]:

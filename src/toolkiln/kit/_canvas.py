@@ -65,7 +65,7 @@ def add_legend(axes: Any, handles: list[Any], labels: list[Any], title: str) -> 
 def largest(sizes: Any, most: int, name: str, warnings: list[str]) -> list[int]:
     """The places of the `most` largest groups, in their own order."""
     if len(sizes) > most:
-        warnings.append(f"The chart shows the {most} largest of {len(sizes):,} groups of {name!r}.")
+        warnings.append(f"The chart names only the {most} largest of {len(sizes):,} groups of {name!r}.")
     return sorted(sorted(range(len(sizes)), key=lambda place: -sizes[place])[:most])
 
 
@@ -78,6 +78,11 @@ def finish(axes: Any, result: KitResult, labels: Labels, title: str, xlabel: str
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
             formatter.set_useOffset(False)
+            low, high = axis.get_view_interval()
+            if 1e4 <= max(abs(low), abs(high)) < 1e15 and abs(high - low) > 100:
+                axis.set_major_formatter("{x:,.0f}")
+                if axis is axes.xaxis:
+                    axes.locator_params(axis="x", nbins=5)
     result.warnings += prepare_figure(axes.figure)
     result.figures.append(axes.figure)
     return result

@@ -20,15 +20,27 @@ from toolkiln.kit._columns import (
 )
 from toolkiln.kit._correlation import METHODS, correlation_matrix
 from toolkiln.kit._describing import describe_values
-from toolkiln.kit._groups import Samples, calendar_places, levels, split
+from toolkiln.kit._groups import Samples, calendar_places, group_key, in_roles, levels, split
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number
 
 
-def _per_category(df: pd.DataFrame, group: Column, value: Any, agg: str) -> tuple[pd.Series, KitResult]:
+def _is_aggregated(series: pd.Series) -> bool:
+    """What value_counts and groupby return: labels in the index, and amounts that must not be counted."""
+    return bool(series.index.name and series.index.is_unique and is_number(series))
+
+
+def _per_category(df: pd.DataFrame, group: Columns, value: Any, agg: str) -> tuple[pd.Series, KitResult]:
     """Largest first, unless the categories have an order of their own."""
-    key = column_of(df, group, "group")
+    key, warnings = group_key(df, group), list[str]()
+    if value is None and isinstance(group, pd.Series) and df.columns.empty and _is_aggregated(group):
+        key, value = group.index.to_series(), key
+    elif value is not None and agg in ("mean", "sum"):
+        value, key, warnings = in_roles(column_of(df, value, "value"), key)
     rows, how, measure = measured_rows(df, value, agg, key)
+    rows.warnings += warnings
+    if how in ("mean", "sum") and rows.columns[1].is_unique:
+        measure = rows.columns[0].name  # With one row a group, nothing is aggregated.
     codes, names = levels(rows.columns[1])
     amounts = aggregate(rows.columns[0], codes, how).set_axis(pd.Index(names, name=key.name)).rename(measure)
     has_order = is_number(key) or key.dtype.kind in "mM" or getattr(key.dtype, "ordered", False)
@@ -44,7 +56,7 @@ def _per_category(df: pd.DataFrame, group: Column, value: Any, agg: str) -> tupl
 @forgiving(group="x column col labels names", value="y height")
 def bar_chart(
     df: pd.DataFrame,
-    group: Column,
+    group: Columns,
     value: "Column | None" = None,
     agg: str = "mean",
     **labels: Unpack[canvas.Labels],
@@ -66,7 +78,7 @@ def bar_chart(
 
 @forgiving(group="x column col labels names", value="y sizes")
 def pie_chart(
-    df: pd.DataFrame, group: Column, value: "Column | None" = None, **labels: Unpack[canvas.Labels]
+    df: pd.DataFrame, group: Columns, value: "Column | None" = None, **labels: Unpack[canvas.Labels]
 ) -> KitResult:
     """Each group's share of the rows, or of the total of `value`."""
     amounts, result = _per_category(df, group, value, "count" if value is None else "sum")
@@ -110,13 +122,17 @@ def _side_by_side(columns: list[pd.Series]) -> Samples:
 def box_plot(
     df: pd.DataFrame,
     value: "Columns | None" = None,
-    group: "Column | None" = None,
+    group: "Columns | None" = None,
     **labels: Unpack[canvas.Labels],
 ) -> KitResult:
     """Quartiles and outliers of one column for each group, or of several columns side by side."""
     if value is None:
         value, group = group, None
-    samples = _side_by_side(columns_of(df, value, "value")) if group is None else split(df, value, group)
+    samples = (
+        _side_by_side(columns_of(df, value, "value"))
+        if group is None
+        else split(df, value, group_key(df, group))
+    )
     table = samples.table(**pd.DataFrame(map(describe_values, samples.arrays)).to_dict("list"))
     medians, title = table["median"], f"Distribution of {samples.value}"
     if len(table) == 1:

@@ -13,6 +13,7 @@ from toolkiln.kit._calling import listed, nearest
 Column: TypeAlias = "str | pd.Series"
 Columns: TypeAlias = "str | pd.Series | list[str]"
 Floats: TypeAlias = NDArray[np.float64]
+_LARGEST = 1e70  # Fourth powers of it can still be summed.
 
 
 def _loose(name: object) -> str:
@@ -67,6 +68,13 @@ def column_of(df: pd.DataFrame, given: Any, role: str) -> pd.Series:
 
 def is_number(column: pd.Series) -> bool:
     return bool(types.is_numeric_dtype(column.dtype))
+
+
+def is_mostly_numbers(column: pd.Series) -> bool:
+    """Numbers with a stray "n/a" among them are a fault in the data, not categories."""
+    distinct = pd.Series(column.dropna().unique()).astype(object)
+    parsed = pd.to_numeric(distinct, errors="coerce").count()
+    return bool(parsed > 10 or parsed >= 0.8 * len(distinct))
 
 
 def numeric_columns(df: pd.DataFrame) -> list[pd.Series]:
@@ -128,7 +136,13 @@ def complete_rows(*given: pd.Series, at_least: int = 1) -> Rows:
     for column in columns:
         keep &= pd.notna(column.array)
         if column.dtype.kind == "f":
-            infinite = np.isinf(column.to_numpy(dtype=float, na_value=np.nan))
+            sizes = np.abs(column.to_numpy(dtype=float, na_value=np.nan))
+            infinite = np.isinf(sizes)
+            if (sizes[~infinite] > _LARGEST).any():
+                raise ValueError(
+                    f"{column.name!r} holds values beyond {_LARGEST:g}, too large to compute with. "
+                    "Filter them out if they mark missing data, or rescale the column."
+                )
             if infinite.any():
                 warnings.append(f"{infinite.sum()} infinite value(s) of {column.name!r} were left out.")
                 keep &= ~infinite

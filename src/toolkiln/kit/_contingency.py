@@ -126,7 +126,7 @@ def fisher(
         raise ValueError("Beyond 2×2, Fisher's test is two-sided and takes 400 cells. Use kit.chi_square.")
     else:
         method = stats.MonteCarloMethod(n_resamples=_SIMULATIONS, rng=np.random.default_rng(0))
-        statistic, p_value = stats.fisher_exact(counts, method=method)
+        statistic, p_value = (np.asarray(item).item() for item in stats.fisher_exact(counts, method=method))
         warnings.append(
             f"The p-value is estimated from {_SIMULATIONS:,} simulated tables, so is at least 5e-5."
         )

@@ -43,7 +43,7 @@ def correlation(
     """Two columns give `r`; a list, or none, gives the matrix; one column is set against all the others."""
     method = choose("method", method, METHODS)
     sides = [columns_of(df, given, role) for given, role in ((x, "x"), (y, "y")) if given is not None]
-    sides.sort(key=len)
+    sides = sorted(sides, key=len) or [numeric_columns(df)]
     named = [column for side in sides for column in side]
     if len(named) == 2:
         result = _pair(named[0], named[1], method, alpha)
@@ -51,9 +51,9 @@ def correlation(
             names, r = [column.name for column in named], result.values["r"]
             result.tables["matrix"] = pd.DataFrame([[1, r], [r, 1]], pd.Index(names, name="column"), names)
         return result
-    if sides and len(sides[0]) == 1:
+    if len(sides[0]) == 1:
         return _against_many(named[0], named[1:] or numeric_columns(df), method, alpha)
-    return correlation_matrix(named or numeric_columns(df), method)
+    return correlation_matrix(named, method)
 
 
 def pearson_r(x: Floats, y: Floats) -> float:

@@ -21,7 +21,7 @@ from toolkiln.kit._columns import (
     require_variation,
 )
 from toolkiln.kit._effects import t_interval
-from toolkiln.kit._groups import levels, split
+from toolkiln.kit._groups import group_key, levels, split
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number
 
@@ -120,16 +120,12 @@ def summary(df: pd.DataFrame, value: "Columns | None" = None, group: "Columns | 
         if len(columns) > 1:
             return _of_columns(columns)
         return _of_numbers(columns[0]) if is_number(columns[0]) else _of_labels(columns[0])
-    keys = columns_of(df, group, "group")
-    names = [key.name for key in keys]
     if value is None:
+        names = [key.name for key in columns_of(df, group, "group")]
         columns = [c for c in columns if is_number(c) and c.name not in names and c.count()]
         if not columns:
             raise ValueError("There is no numeric column to summarise. For counts, use kit.bar_chart.")
-    if len(keys) > 1:
-        joined = keys[0].astype("string").str.cat([key.astype("string") for key in keys[1:]], sep=" / ")
-        keys = [joined.rename(" / ".join(names))]
-    return _by_group(df, columns, keys[0])
+    return _by_group(df, columns, group_key(df, group))
 
 
 @forgiving(value="x", threshold="k factor multiplier cutoff z zthreshold")
@@ -162,12 +158,15 @@ def outliers(
     values = {"count": count, "share": count / len(data), "lower_bound": low, "upper_bound": high}
     values |= {"count_below": (data < low).sum(), "count_above": (data > high).sum()} | rows.counts
     extreme = column.iloc[np.argsort(-beyond, kind="stable")[: min(count, _MOST_EXTREME)]]
+    tables = {
+        "most_extreme": pd.DataFrame(
+            {column.name: extreme.to_numpy()}, extreme.index.to_flat_index().rename("row")
+        )
+    }
     extras = dict.fromkeys(("n_outliers", "num_outliers", "outlier_count", "outliers_count"), count)
     return KitResult(
         values,
-        {"most_extreme": extreme.to_frame().set_axis(extreme.index.to_flat_index().rename("row"))}
-        if count
-        else {},
+        tables if count else {},
         f"{column.name} has {count:,} outlier(s), below {number(low)} or above {number(high)} "
         + evidence(values, f"more than {rule}"),
         rows.warnings,

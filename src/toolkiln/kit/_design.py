@@ -15,6 +15,7 @@ from toolkiln.kit._columns import (
     columns_of,
     complete_rows,
     is_constant,
+    is_mostly_numbers,
     require_distinct,
 )
 from toolkiln.kit._groups import levels
@@ -46,9 +47,7 @@ def _as_predictor(column: pd.Series) -> pd.Series:
     try:
         return as_numbers(column)
     except TypeError:
-        # Numbers with a stray "n/a" among them are a fault in the data, not categories.
-        distinct = pd.Series(column.dropna().unique()).astype(object)
-        if column.dtype.kind in "mM" or pd.to_numeric(distinct, errors="coerce").count() > 10:
+        if column.dtype.kind in "mM" or is_mostly_numbers(column):
             raise
         return column
 

@@ -29,9 +29,19 @@ def t_p_value(t: Any, dof: float, alternative: str = "two-sided") -> Any:
     return special.stdtr(dof, t if alternative == "less" else -t)
 
 
-def t_interval(estimate: Any, error: Any, dof: float, alpha: float) -> dict[str, Any]:
+def t_interval(estimate: Any, error: Any, dof: Any, alpha: float) -> dict[str, Any]:
     margin = -special.stdtrit(dof, alpha / 2) * error
     return {"ci_low": estimate - margin, "ci_high": estimate + margin}
+
+
+def median_interval(values: Floats, alpha: float) -> dict[str, float]:
+    """The order statistics that cover the median whatever the distribution. Tiny samples have none."""
+    n = len(values)
+    outside = int(np.searchsorted(special.bdtr(np.arange(n // 2 + 1), n, 0.5), alpha / 2, "right"))
+    if outside == 0:
+        return {}
+    ordered = np.sort(values)
+    return {"ci_low": ordered[outside - 1], "ci_high": ordered[n - outside]}
 
 
 def sums_of_squares(arrays: list[Floats]) -> tuple[float, float]:

@@ -10,13 +10,17 @@ from numpy.typing import NDArray
 from toolkiln.kit._calling import listed, nearest
 from toolkiln.kit._columns import (
     Column,
+    Columns,
     Floats,
     as_numbers,
     column_of,
+    columns_of,
     complete_rows,
+    is_mostly_numbers,
     is_number,
     require_distinct,
 )
+from toolkiln.kit._effects import median_interval, t_interval
 
 # A numeric column with more distinct values than this is a measurement, not a set of labels.
 MOST_NUMERIC_LABELS = 20
@@ -87,14 +91,15 @@ class Samples:
     def table(self, **columns: Any) -> pd.DataFrame:
         return pd.DataFrame({"n": self.sizes, **columns}, index=pd.Index(self.labels, name=self.group))
 
-    def means_table(self) -> pd.DataFrame:
-        return self.table(
-            mean=[array.mean() for array in self.arrays],
-            std=[array.std(ddof=1) if len(array) > 1 else np.nan for array in self.arrays],
-        )
+    def means_table(self, alpha: float) -> pd.DataFrame:
+        means = np.array([array.mean() for array in self.arrays])
+        spreads = np.array([array.std(ddof=1) if len(array) > 1 else np.nan for array in self.arrays])
+        interval = t_interval(means, spreads / np.sqrt(self.sizes), np.maximum(self.sizes - 1, 1), alpha)
+        return self.table(mean=means, std=spreads, **interval)
 
-    def medians_table(self) -> pd.DataFrame:
-        return self.table(median=[np.median(array) for array in self.arrays])
+    def medians_table(self, alpha: float) -> pd.DataFrame:
+        found = [{"median": np.median(array)} | median_interval(array, alpha) for array in self.arrays]
+        return self.table(**pd.DataFrame(found).to_dict("list"))
 
     def require_size(self, least: int, purpose: str) -> None:
         small = [label for label, size in zip(self.labels, self.sizes, strict=True) if size < least]
@@ -105,22 +110,31 @@ class Samples:
             )
 
 
-def _is_measurement(column: pd.Series) -> bool:
-    return is_number(column) and column.nunique() > MOST_NUMERIC_LABELS
+def group_key(df: pd.DataFrame, group: Columns) -> pd.Series:
+    """The grouping column. Several are joined into one label a row, as in "north / yes"."""
+    keys = columns_of(df, group, "group")
+    if len(keys) == 1:
+        return keys[0]
+    first, *others = (key.convert_dtypes().astype("string") for key in keys)
+    return first.str.cat(others, sep=" / ").rename(" / ".join(key.name for key in keys))
+
+
+def in_roles(measured: pd.Series, labelled: pd.Series) -> tuple[pd.Series, pd.Series, list[str]]:
+    """The measurement as numbers, then the labels; swapped, with a warning, where only that makes sense."""
+    require_distinct(measured, labelled)
+    try:
+        return as_numbers(measured), labelled, []
+    except TypeError:
+        many_numbers = is_number(labelled) and labelled.nunique() > MOST_NUMERIC_LABELS
+        if not many_numbers or measured.nunique() >= labelled.nunique() or is_mostly_numbers(measured):
+            raise
+    warning = f"{measured.name!r} is not numeric, so it was used to group {labelled.name!r}."
+    return as_numbers(labelled), measured, [warning]
 
 
 def split(df: pd.DataFrame, value: Column, group: Column, only: Any = None) -> Samples:
     """`only` names the groups to keep, in order."""
-    measured, labelled = column_of(df, value, "value"), column_of(df, group, "group")
-    require_distinct(measured, labelled)
-    warnings = []
-    try:
-        measured = as_numbers(measured)
-    except TypeError:
-        if not _is_measurement(labelled):
-            raise
-        measured, labelled = as_numbers(labelled), measured
-        warnings.append(f"{labelled.name!r} is not numeric, so it was used to group {measured.name!r}.")
+    measured, labelled, warnings = in_roles(column_of(df, value, "value"), column_of(df, group, "group"))
     if only is not None:
         present = labelled.dropna()
         codes, labels = levels(present)
@@ -159,44 +173,3 @@ def split_to_compare(df: pd.DataFrame, value: Column, group: Column, only: Any =
             f"{samples.group!r} forms {count} groups, most of them tiny. Check that it holds categories."
         )
     return samples
-
-
-def separate_columns(first: pd.Series, second: pd.Series) -> Samples:
-    """Two independent samples, each keeping its own complete rows."""
-    require_distinct(first, second)
-    one, two = complete_rows(as_numbers(first)), complete_rows(as_numbers(second))
-    alike = first.name == second.name
-    return Samples(
-        first.name if alike else "the value",
-        "sample",
-        ["first", "second"] if alike else [first.name, second.name],
-        [one.columns[0].to_numpy(), two.columns[0].to_numpy()],
-        one.dropped + two.dropped,
-        one.warnings + two.warnings,
-    )
-
-
-def two_samples(df: pd.DataFrame, value: Column, group: Any, groups: Any, for_more: str) -> Samples:
-    """Exactly two samples. `for_more` is the kit function that compares more."""
-    if group is None and isinstance(groups, str | pd.Series):
-        group, groups = groups, None
-    if groups is None and isinstance(value, pd.Series) and isinstance(group, pd.Series):
-        if not value.index.isin(group.index).any():
-            return separate_columns(column_of(df, value, "value"), column_of(df, group, "group"))
-    if group is None:
-        raise TypeError("Name the column that holds the two groups, as group='...'.")
-    if groups is not None:
-        groups = [groups] if np.isscalar(groups) else list(groups)
-        if len(groups) != 2 or str(groups[0]).casefold() == str(groups[1]).casefold():
-            raise ValueError(f"groups must name two different groups, not {listed(groups)}.")
-    samples = split(df, value, group, groups)
-    if len(samples.labels) == 2:
-        return samples
-    found = f"{samples.group!r} has {len(samples.labels)} group(s): {listed(samples.labels, 8)}."
-    if len(samples.labels) == 1:
-        raise ValueError(f"{found} Two are needed: do not filter on the grouping column.")
-    raise ValueError(
-        f"{found} Compare them all with kit.{for_more}(df, value={samples.value!r}, "
-        f"group={samples.group!r}), or name two with groups=[..., ...]. If {samples.group!r} is a second "
-        f"measurement, pass other={samples.group!r} in place of group."
-    )

@@ -42,8 +42,8 @@ def _fit(design: Design, events: Floats) -> tuple[Floats, Floats]:
     drift = np.abs(design.to_terms @ step) * np.ptp(design.matrix, axis=0)
     culprits = [design.terms[place] for place in np.flatnonzero(drift > 0.1 * drift.max())]
     raise ValueError(
-        f"The outcome is perfectly separated by {listed(culprits, 6)}, so no finite coefficients exist. "
-        "Leave that predictor out, or merge its rare categories."
+        f"The outcome is separated by {listed(culprits, 6)}: some rows are predicted perfectly, so no "
+        "finite coefficients exist. Leave that predictor out, or merge its rare categories."
     )
 
 

@@ -114,6 +114,9 @@ def scatter(
     else:
         codes, names = levels(key)
         kept = canvas.largest(np.bincount(codes), canvas.MOST_SERIES, key.name, rows.warnings)
+        if len(kept) < len(names):
+            rest = drawn[~np.isin(codes[drawn], kept)]
+            axes.scatter(xs[rest], ys[rest], color="lightgrey", **style)
         members = [drawn[codes[drawn] == place] for place in kept]
         clouds = [axes.scatter(xs[member], ys[member], **style) for member in members]
         canvas.add_legend(axes, clouds, [names[place] for place in kept], key.name)

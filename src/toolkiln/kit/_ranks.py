@@ -8,11 +8,12 @@ from scipy import special, stats
 
 from toolkiln.kit._calling import choose, choose_alternative, forgiving
 from toolkiln.kit._columns import Column, Floats, as_numbers, column_of, complete_rows, require_variation
-from toolkiln.kit._effects import rank_biserial
-from toolkiln.kit._groups import separate_columns, split_to_compare, two_samples
+from toolkiln.kit._effects import median_interval, rank_biserial
+from toolkiln.kit._groups import split_to_compare
 from toolkiln.kit._posthoc import dunn, is_wanted, pairs_clause
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._ttest import paired_differences
+from toolkiln.kit._two_samples import separate_columns, two_samples
 from toolkiln.kit._wording import differs, evidence, number, varies, verdict
 
 
@@ -62,7 +63,7 @@ def mann_whitney(
         samples.warnings.append("A group has fewer than 5 values, so the test can detect very little.")
     return KitResult(
         values,
-        {"groups": samples.medians_table()},
+        {"groups": samples.medians_table(alpha)},
         f"{samples.value} for {samples.group} {samples.labels[0]}, median {number(np.median(first))}, "
         f"{differs(values['significant'], alternative)} that for {samples.labels[1]}, median "
         f"{number(np.median(second))} {evidence(values, f'Mann-Whitney U = {number(statistic)}')}",
@@ -108,6 +109,7 @@ def wilcoxon(
     ranks = stats.rankdata(np.abs(moved))
     values = {"statistic": statistic, **verdict(p_value, alpha)}
     values["median" if other is None else "median_difference"] = np.median(data)
+    values |= median_interval(data, alpha)
     values |= {"rank_biserial": ranks @ np.sign(moved) / ranks.sum()} | rows.counts
     return KitResult(
         values,
@@ -138,7 +140,7 @@ def kruskal(
     values |= {"epsilon_squared": statistic / (len(pooled) - 1)} | samples.counts
     if sizes.min() < 5:
         samples.warnings.append("A group has fewer than 5 values, so the p-value is approximate.")
-    tables = {"groups": samples.medians_table().assign(mean_rank=mean_ranks)}
+    tables = {"groups": samples.medians_table(alpha).assign(mean_rank=mean_ranks)}
     extras = dict.fromkeys(("h", "h_statistic", "h_stat"), statistic)
     extras["effect_size"] = values["epsilon_squared"]
     sentence = f"{samples.value} {varies(values['significant'])} across {samples.group}"

@@ -25,6 +25,7 @@ _SYNONYMS = {
     "mean": "average avg",
     "difference": "meandifference meandiff diff",
     "is_normal": "normal",
+    "confidence_interval": "ci confint",
     "posthoc": "pairwise comparisons",
 }
 _MEANT = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
@@ -33,9 +34,9 @@ _MEANT = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in s
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(item) for item in value]
-    if value is None or isinstance(value, np.number | np.bool_):
-        return None if value is None else value.item()
-    return value if isinstance(value, str | int | float) else str(value)
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return value if isinstance(value, str | int | float) else str(value).removesuffix(" 00:00:00")
 
 
 @dataclass(eq=False)
@@ -63,6 +64,8 @@ class KitResult:
             known |= dict.fromkeys(("figure", "fig", "plot", "chart"), self.figures[0])
         if len(self.tables) == 1:
             known["table"] = next(iter(self.tables.values()))
+        if "ci_low" in self.values:
+            known["confidence_interval"] = [self.values["ci_low"], self.values["ci_high"]]
         known |= self.extras | self.tables | self.values
         if key in known:
             return known[key]
@@ -96,9 +99,12 @@ class KitResult:
     def __str__(self) -> str:
         return self.summary
 
-    def get(self, key: str) -> Any:
-        """Like `result[key]`. A missing name raises, since a default would pass for an answer."""
-        return self[key]
+    def get(self, key: str, *default: Any) -> Any:
+        """Without a default, a missing name raises: a quiet None would pass for an answer."""
+        return default[0] if default and key not in self else self[key]
+
+    def items(self) -> list[tuple[str, Any]]:
+        return list(self.to_dict().items())
 
     def keys(self) -> list[str]:
         return [*self.values, *self.tables]

@@ -22,7 +22,7 @@ _SYNONYMS = {
     "summary": "describe summarize summarise summarystats summarystatistics",
     "trend": "trends timeseries timetrend",
     "histogram": "hist distribution",
-    "bar_chart": "bar count",
+    "bar_chart": "bar",
     "line_chart": "line",
     "box_plot": "box",
     "pie_chart": "pie",

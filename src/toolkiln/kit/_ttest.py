@@ -20,8 +20,9 @@ from toolkiln.kit._columns import (
     require_variation,
 )
 from toolkiln.kit._effects import hedges_g, t_interval, t_p_value
-from toolkiln.kit._groups import Samples, separate_columns, two_samples
+from toolkiln.kit._groups import Samples
 from toolkiln.kit._result import KitResult
+from toolkiln.kit._two_samples import separate_columns, two_samples
 from toolkiln.kit._wording import differs, evidence, number, verdict
 
 
@@ -162,7 +163,7 @@ def _independent(samples: Samples, equal_var: bool, alternative: str, alpha: flo
         f"{differs(values['significant'], alternative)} that for {samples.labels[1]}, {number(second.mean())}"
     )
     result = _result(
-        values, claim, "Student" if equal_var else "Welch", warnings, groups=samples.means_table()
+        values, claim, "Student" if equal_var else "Welch", warnings, groups=samples.means_table(alpha)
     )
     result.extras |= {"mean1": first.mean(), "mean2": second.mean()}
     return result

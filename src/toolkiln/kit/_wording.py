@@ -1,5 +1,6 @@
 """Pieces of the sentence that each result carries."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ def number(value: float) -> str:
 
 
 def verdict(p_value: float, alpha: float) -> dict[str, Any]:
+    if math.isnan(p_value):
+        raise ValueError("The test is undefined for these values. Check them for too little variation.")
     return {"p_value": p_value, "significant": bool(p_value < alpha)}
 
 

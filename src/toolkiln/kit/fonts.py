@@ -11,7 +11,7 @@ _PREFERRED = re.compile(
     "Noto Sans CJK|Source Han Sans|WenQuanYi|PingFang|Hiragino Sans|Microsoft YaHei|Yu Gothic|Malgun Gothic"
 )
 # What matplotlib's own formatters write, on logarithmic axes for instance.
-_GENERATED_MATH = "$\\mathdefault{"
+_GENERATED_MATH = re.compile(r"\$(\\times|\\mathdefault\{)([-−+.,\d^{} e]|\\times|\\mathdefault)*\$")
 
 
 @functools.cache
@@ -59,7 +59,8 @@ def prepare_figure(figure: Any) -> list[str]:
     lacking, missing = [], set[int]()
     for text in _texts(figure):
         content = text.get_text()
-        if "$" in content and _GENERATED_MATH not in content:
+        # A "\$" was escaped on purpose, and shows as "$" only if parsing stays on.
+        if "$" in content.replace("\\$", "") and not _GENERATED_MATH.fullmatch(content):
             text.set_parse_math(False)
         if not content.isascii():
             wanted = {ord(character) for character in content if character.isprintable()}

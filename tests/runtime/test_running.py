@@ -139,6 +139,7 @@ def test_a_chart_is_saved_as_a_png_and_closed(result, tmp_path):
         ("plt.figure()\ndf.plot(x='age', y='charges')", 1),
         ("df[['age', 'charges']].hist()", 1),
         ("plt.boxplot(df.age)", 1),
+        ("plt.pie([1, 2])", 1),
         ("plt.bar(['a'], [1])", 1),
         ("import seaborn as sns\nsns.relplot(df, x='age', y='charges')", 1),
         ("plt.plot([1])\nplt.show()\nplt.plot([2])\nplt.show()", 2),

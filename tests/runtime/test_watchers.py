@@ -33,6 +33,12 @@ def test_the_columns_used(run, code, columns):
     assert set(outcome.observations.columns_used) == set(columns.split())
 
 
+def test_a_librarys_own_labels_are_not_taken_for_columns(run, frame):
+    code = "import seaborn as sns\nsns.histplot(df, x='age')"
+    outcome = run(code, data=frame.rename(columns={"bmi": "x"}), keep_files=False)
+    assert (outcome.observations.columns_used, outcome.result.warnings) == (["age"], [])
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [

@@ -64,6 +64,8 @@ class Answer:
             self._add_mapping(thing, name, depth)
         elif (figure := figure_of(thing)) is not None:
             self._charts.add(figure)
+        elif type(thing).__module__.startswith("matplotlib") and not isinstance(thing, SEQUENCES):
+            return  # What a drawing call gives back; its figure is still open.
         elif type(thing).__name__ == "Styler":
             self.add(thing.data, name, depth + 1)
         elif isinstance(thing, np.ndarray | pd.MultiIndex):
@@ -103,8 +105,8 @@ class Answer:
     def _add_array(self, array: Any, name: str, depth: int) -> None:
         if isinstance(array, pd.MultiIndex):
             self.add(array.to_frame(index=False, allow_duplicates=True), name, depth + 1)
-        elif array.ndim == 0:
-            self.add(array[()], name, depth + 1)
+        elif array.size == 1 and array.ndim != 1:
+            self.add(array.flat[0], name, depth + 1)
         elif array.dtype == object and array.size and figure_of(array.flat[0]) is not None:
             self._add_items(list(array.flat), name, depth)
         elif isinstance(array, np.ma.MaskedArray):

@@ -42,7 +42,7 @@ def execute(
         inputs = {name: perturbed(table, perturbation) for name, table in inputs.items()}
     folder = output_dir if keep_files else None
     capture, charts, sheet = Capture(), Charts(folder), Sheet(folder)
-    watch = Watch(inputs, arguments, charts)
+    watch = Watch(code, inputs, arguments, charts)
     # A real module, because dataclasses and type hints look their own module up by name.
     module = sys.modules[_MODULE_NAMES[kind]] = ModuleType(_MODULE_NAMES[kind])
     try:
@@ -86,7 +86,7 @@ def execute(
 
 
 def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
-    exec(_compiled(code, "exec", watch), namespace)
+    exec(_compiled(code, "exec"), namespace)
     run = namespace.get("run")
     if not callable(run):
         raise NoAnswerError("The code defines no function `run`. Write `def run(df):` and return the answer.")
@@ -106,9 +106,9 @@ def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any]
     expression = None
     if isinstance(last, ast.Expr):
         tree.body.pop()
-        expression = _compiled(ast.Expression(last.value), "eval", watch)
+        expression = _compiled(ast.Expression(last.value), "eval")
     try:
-        exec(_compiled(tree, "exec", watch), namespace)
+        exec(_compiled(tree, "exec"), namespace)
         return eval(expression, namespace) if expression else None
     except SystemExit as stop:
         if stop.code not in (0, None):
@@ -116,9 +116,8 @@ def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any]
         return None
 
 
-def _compiled(source: str | ast.Module | ast.Expression, mode: str, watch: Watch) -> CodeType:
+def _compiled(source: str | ast.Module | ast.Expression, mode: str) -> CodeType:
     compiled: CodeType = compile(source, SOURCE_NAME, mode, dont_inherit=True)
-    watch.code.append(compiled)
     return compiled
 
 

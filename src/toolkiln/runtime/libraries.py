@@ -24,7 +24,7 @@ _FIT_STATISTICS = {
 }
 _COEFFICIENT_COLUMNS = {"std_error": "bse", "statistic": "tvalues", "p_value": "pvalues"}
 # Results that keep these behind properties, where `vars` does not see them.
-_PROPERTIES = ("statistic", "pvalue", "observed", "trend", "seasonal", "resid")
+_PROPERTIES = ("statistic", "pvalue", "params", "observed", "trend", "seasonal", "resid")
 
 
 def named_parts(thing: Any) -> dict[str, Any] | None:

@@ -1,8 +1,9 @@
 """Which columns the code used, and which of their values were missing."""
 
+import ast
 import re
 from collections.abc import Iterable, Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -146,10 +147,12 @@ def _grouped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: 
             record.dropped_by_key[key] = max(dropped, record.dropped_by_key.get(key, 0))
 
 
-def _mentions(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        yield from _mentions(constant) if isinstance(constant, CodeType) else _texts(constant)
+def _mentions(code: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
 
 
 def columns_used(record: Record) -> list[tuple[str, str]]:
@@ -159,8 +162,7 @@ def columns_used(record: Record) -> list[tuple[str, str]]:
     tables = record.inputs.items()
     doubtful = [name for name in record.touched - known if any(name in frame.columns for _, frame in tables)]
     if doubtful:
-        texts = {text for code in record.code for text in _mentions(code)}
-        texts.update(_texts(list(record.arguments.values())))
+        texts = {*_mentions(record.code), *_texts(list(record.arguments.values()))}
         formulas = " ".join(text for text in texts if "~" in text or "+" in text)
         for name in sorted(doubtful):
             if name in texts or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formulas):
@@ -189,7 +191,7 @@ def missing_value_warnings(record: Record, used: list[tuple[str, str]]) -> list[
         frame = record.inputs[table]
         if missing := _count_missing(frame, name):
             where = "" if table == MAIN_TABLE else f" of table {quoted(table)}"
-            effect = "statistics skip them, and tests such as > or == never match them"
+            effect = "most statistics skip them, and tests such as > or == never match them"
             if dropped.get(name) == missing:
                 del dropped[name]
                 effect = "grouping by it left those rows out"

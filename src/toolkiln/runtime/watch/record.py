@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -19,11 +19,11 @@ MAIN_TABLE = "df"
 class Record:
     current: ClassVar["Record | None"] = None
 
+    code: str
     inputs: dict[str, pd.DataFrame]  # As loaded, and never changed.
     arguments: dict[str, Any]
     charts: Charts
     handed: dict[str, pd.DataFrame] = field(init=False)  # The copies that the code gets.
-    code: list[CodeType] = field(default_factory=list)
     used: dict[tuple[str | None, str], None] = field(default_factory=dict)  # (table if known, column)
     touched: set[str] = field(default_factory=set)  # Labels that a library looked up, for whatever reason.
     dropped_by_key: dict[str, int] = field(default_factory=dict)

@@ -1,0 +1,103 @@
+"""The subgraph as a node that a parent graph can add as it is."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, get_origin, get_type_hints
+from weakref import WeakKeyDictionary
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.types import Command
+from pydantic import BaseModel
+
+from toolkiln.app import Kiln
+from toolkiln.errors import ToolkilnError
+from toolkiln.integration.adapters import child_input, field_of, merged, new_entries
+from toolkiln.integration.shared import borrowed
+
+_graphs: WeakKeyDictionary[Kiln, Any] = WeakKeyDictionary()
+
+
+class _UnusableStateError(ToolkilnError):
+    """The parent gave no question or no file."""
+
+
+class ToolGeneratorNode(Runnable[Any, Command[Any]]):
+    """Works under `invoke` and `ainvoke`. A failure reaches the parent as errors and a gap."""
+
+    def __init__(self, goto: str | None, kiln: Kiln | None) -> None:
+        self.name = "tool_generator"
+        self._goto = goto
+        self._kiln = kiln
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
+        try:
+            with self._graph() as graph:
+                child = graph.invoke(_request(input), config)
+        except ToolkilnError as error:
+            child = _failure(error)
+        return self._command(child, input)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
+        try:
+            with self._graph() as graph:
+                child = await graph.ainvoke(_request(input), config)
+        except ToolkilnError as error:
+            child = _failure(error)
+        return self._command(child, input)
+
+    def __call__(self, state: Any, config: RunnableConfig | None = None) -> Command[Any]:
+        return self.invoke(state, config)
+
+    @contextmanager
+    def _graph(self) -> Iterator[Any]:
+        from toolkiln.pipeline import build_graph
+
+        with borrowed(self._kiln) as kiln:
+            if kiln not in _graphs:
+                _graphs[kiln] = build_graph(services=kiln._services)
+            yield _graphs[kiln]
+
+    def _command(self, child: Mapping[str, Any], parent: Any) -> Command[Any]:
+        update = {
+            name: new if _has_reducer(parent, name, new) else merged(field_of(parent, name), new)
+            for name, new in new_entries(child, parent).items()
+        }
+        update |= {"capability_gap": child.get("projected_capability_gap"), "tool_gen_attempted": True}
+        return Command(update=update, goto=self._goto or ())
+
+
+def tool_generator_node(goto: str | None = None, *, kiln: Kiln | None = None) -> ToolGeneratorNode:
+    """A node that answers the parent's open question and then goes to `goto`, or along its own edges."""
+    return ToolGeneratorNode(goto, kiln)
+
+
+def _request(parent: Any) -> dict[str, Any]:
+    missing = field_of(field_of(parent, "coverage"), "missing_info") or ()
+    wanted = [str(part).strip() for part in ([missing] if isinstance(missing, str) else missing) if part]
+    question = "; ".join(filter(None, wanted)) or field_of(parent, "instruction")
+    try:
+        return child_input(question, field_of(parent, "dataset_path"))
+    except ValueError as error:
+        raise _UnusableStateError(str(error)) from None
+
+
+def _failure(error: ToolkilnError) -> dict[str, Any]:
+    gap = {"component": "tool_generator", "extracted_intent": None, "reason": str(error)}
+    return {"projected_errors": [str(error)], "projected_capability_gap": gap}
+
+
+def _has_reducer(parent: Any, name: str, new: Any) -> bool:
+    """Without one, LangGraph replaces a field, so the earlier entries must be sent along."""
+    if isinstance(parent, BaseModel):
+        field = type(parent).model_fields.get(name)
+        return field is None or any(map(callable, field.metadata))
+    if isinstance(parent, Mapping):
+        # A dict does not show its schema. Sending a whole dict is right with a reducer and without.
+        return isinstance(new, list)
+    try:
+        hint = get_type_hints(type(parent), include_extras=True).get(name)
+    except NameError:
+        hint = None
+    if hint is None:
+        return isinstance(new, list)
+    return get_origin(hint) is Annotated and callable(hint.__metadata__[-1])

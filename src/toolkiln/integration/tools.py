@@ -1,0 +1,109 @@
+"""LangChain tools that run in Toolkiln's sandbox."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from langchain_core.tools import BaseTool, ToolException
+from pydantic import BaseModel, Field
+
+from toolkiln.app import Kiln
+from toolkiln.errors import InputError, ToolkilnError
+from toolkiln.integration.shared import borrowed
+from toolkiln.running import reply_text
+from toolkiln.settings import Settings
+from toolkiln.tools.cancel import Cancel, in_thread
+from toolkiln.tools.reply import Reply, ToolSummary
+
+Work = Callable[[Kiln, dict[str, Any], Cancel | None], Reply]
+
+_RUNS_CODE = (
+    "Runs Python in a sandbox with no network. Returns what it printed, the value of its last expression "
+    "and any charts, or the error. `pd` and `np` are imported. Nothing is kept between calls."
+)
+
+
+class _Code(BaseModel):
+    code: str = Field(description="Python source. End with the expression whose value you want.")
+
+
+class _CodeAndTable(_Code):
+    data_path: str | None = Field(default=None, description="Path of a table file to load as `df`.")
+
+
+class _SandboxTool(BaseTool):
+    """The model gets the reply as text; the tool message's `artifact` is the structured reply."""
+
+    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+    _work: Work
+    _source: Kiln | Settings | None
+
+    def __init__(self, work: Work, source: Kiln | Settings | None, **fields: Any) -> None:
+        super().__init__(handle_tool_error=True, **fields)
+        self._work, self._source = work, source
+
+    def _run(self, /, *code: str, **arguments: Any) -> tuple[str, dict[str, Any]]:
+        return self._answer(code, arguments, None)
+
+    async def _arun(self, /, *code: str, **arguments: Any) -> tuple[str, dict[str, Any]]:
+        return await in_thread(lambda cancel: self._answer(code, arguments, cancel))
+
+    def _answer(
+        self, code: tuple[str, ...], arguments: dict[str, Any], cancel: Cancel | None
+    ) -> tuple[str, dict[str, Any]]:
+        if code:  # LangChain passes a bare string on by position.
+            arguments = {"code": code[0]}
+        try:
+            with borrowed(self._source) as kiln:
+                reply = self._work(kiln, arguments, cancel)
+        except ToolkilnError as error:
+            raise ToolException(str(error)) from None
+        # The hint names `run_tool`, which is the MCP server's and not among these tools.
+        return reply_text(reply.model_copy(update={"run_again": None})), reply.structured()
+
+
+def code_executor(data_path: str | Path | None = None, *, kiln: Kiln | None = None) -> BaseTool:
+    """A tool that runs `code`. With `data_path`, that table is `df` and the model can name no other."""
+
+    def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
+        return kiln.run_code(
+            arguments["code"], data_path or arguments.get("data_path") or None, cancel=cancel
+        )
+
+    table = "The table is loaded as" if data_path else "With `data_path`, that table is loaded as"
+    return _SandboxTool(
+        work,
+        kiln,
+        name="code_executor",
+        description=f"{_RUNS_CODE} {table} the DataFrame `df`.",
+        args_schema=_Code if data_path else _CodeAndTable,
+    )
+
+
+def as_langchain_tools(query: str | None = None, *, kiln: Kiln | None = None) -> list[BaseTool]:
+    """The tools promoted so far, or those that match `query`, best first."""
+    with borrowed(kiln) as opened:
+        # The settings keep each tool with its own home, whatever the environment says later.
+        return [_promoted(summary, kiln or opened.settings) for summary in _listed(opened, query)]
+
+
+def _listed(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
+    offset = 0
+    while tools := kiln.list_tools(query, offset=offset).tools:
+        yield from tools
+        offset += len(tools)
+
+
+def _promoted(summary: ToolSummary, source: Kiln | Settings) -> BaseTool:
+    def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
+        data_path = arguments.pop("data_path", None)
+        if not data_path or not isinstance(data_path, str):
+            raise InputError(f"{summary.name} needs `data_path`, the path of a table file.")
+        options, tables = arguments.pop("read_options", None), arguments.pop("tables", None)
+        return kiln.run(
+            summary.name, data_path, arguments, read_options=options, tables=tables, cancel=cancel
+        )
+
+    return _SandboxTool(
+        work, source, name=summary.name, description=summary.description, args_schema=summary.input_schema
+    )

@@ -67,7 +67,8 @@ def read_shared(path: Path) -> list[SharedTool]:
         found = content.get("format") if isinstance(content, dict) else None
         if isinstance(found, int) and found > FORMAT:
             raise InputError(
-                f"{path} was exported by a newer Toolkiln (format {found}). Run `pip install --upgrade toolkiln`."
+                f"{path} was exported by a newer Toolkiln (format {found}). "
+                "Run `pip install --upgrade toolkiln`."
             )
         return Bundle.model_validate_json(text).tools
     except (ValueError, RecursionError) as error:
@@ -76,7 +77,8 @@ def read_shared(path: Path) -> list[SharedTool]:
             first = error.errors()[0]
             cause = f"{'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}"
         raise InputError(
-            f"{path} is not a Toolkiln export ({cause}). Give a file from `toolkiln export`, or a tool's .py file."
+            f"{path} is not a Toolkiln export ({cause}). "
+            "Give a file from `toolkiln export`, or a tool's .py file."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""A tool that lives in an exported server rather than in a registry. Exported files depend on these names."""
+"""A tool that lives in an exported server rather than a registry. Exported files use these names."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,8 +8,8 @@ from toolkiln.app.kiln import Kiln
 from toolkiln.registry.history import hash_of
 from toolkiln.running import reply_text, summarise
 from toolkiln.running.runs import run_uncounted
-from toolkiln.tables.locate import open_inputs
 from toolkiln.tools.cancel import in_thread
+from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Check, Evidence, ToolVersion
 
 
@@ -48,17 +48,11 @@ class EmbeddedTool:
         self.input_schema = summarise(self._tool).input_schema
 
     async def call(
-        self, kiln: Kiln, arguments: Mapping[str, Any], guard: Callable[[Path], None]
+        self, kiln: Kiln, arguments: Mapping[str, Any], open_inputs: Callable[[Any, Any, Any], Inputs]
     ) -> tuple[str, dict[str, Any]]:
-        """Checks an MCP call's arguments and runs the tool in the sandbox; gives the text and its structure."""
+        """Runs an MCP call in the sandbox, and gives the reply's text and its structure."""
         own = dict(arguments)
-        inputs = open_inputs(
-            own.pop("data_path", ""),
-            own.pop("read_options", None),
-            own.pop("tables", None),
-            search=kiln.settings.data.roots,
-            guard=guard,
-        )
+        inputs = open_inputs(own.pop("data_path", ""), own.pop("read_options", None), own.pop("tables", None))
         reply = await in_thread(lambda cancel: run_uncounted(kiln._services, self._tool, inputs, own, cancel))
         reply.run_again = None  # This server has no `run_tool`.
         return reply_text(reply), reply.structured()

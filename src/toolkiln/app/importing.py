@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from toolkiln.app.bundle import SharedTool, read_shared
-from toolkiln.app.rechecking import UNTRIED, check_and_promote
+from toolkiln.app.rechecking import UNTRIED, Trial
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import Registry
 from toolkiln.registry.names import name_problem, numbered, safe_name
@@ -67,7 +67,7 @@ def _import(
         checks=[UNTRIED],
     )
     if inputs:
-        tool = check_and_promote(services, candidate, shared.source, inputs, cancel)
+        tool = Trial(services, inputs, None, cancel).promote(candidate, candidate.description)
         detail = f"Checked on {inputs.data.path.name}."
     else:
         tool = services.registry.promote(candidate)

@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from toolkiln.errors import UnknownToolError
-from toolkiln.registry import Registry, ToolEditedError
+from toolkiln.registry import Registry
 from toolkiln.running import summarise
 from toolkiln.running.markdown import as_json, block, inline, row, span
 from toolkiln.running.text import checks_text, label_text
@@ -56,9 +55,9 @@ class Inspection(BaseModel):
 
 def inspect_tool(registry: Registry, name: str, version: int | None = None) -> Inspection:
     history = registry.history(name)
-    versions = registry.versions(name)
-    wanted = history.current if version is None else version
-    tool = next((known for known in versions if known.version == wanted), None) or registry.get(name, wanted)
+    wanted = history.numbered(history.current if version is None else version)
+    versions = [history.view(known, registry.folder) for known in history.versions]
+    tool = history.view(wanted, registry.folder)
     uses, last_used = registry.usage(history.name)
     return Inspection.model_validate(
         dict(tool)
@@ -66,7 +65,7 @@ def inspect_tool(registry: Registry, name: str, version: int | None = None) -> I
             "tool": summarise(tool),
             "retired": history.retired_at is not None,
             "path": str(tool.path),
-            "file": _file_state(registry, tool),
+            "file": _file_state(tool),
             "uses": uses,
             "last_used": last_used,
             "versions": [dict(known) | {"current": known.version == history.current} for known in versions],
@@ -74,14 +73,11 @@ def inspect_tool(registry: Registry, name: str, version: int | None = None) -> I
     )
 
 
-def _file_state(registry: Registry, tool: ToolVersion) -> FileState:
+def _file_state(tool: ToolVersion) -> FileState:
     try:
-        registry.get(tool.name, tool.version)
-    except ToolEditedError:
-        return "edited"
-    except UnknownToolError:
-        return "intact" if tool.path.exists() else "missing"
-    return "intact"
+        return "intact" if tool.path.read_bytes() == tool.source.encode() else "edited"
+    except OSError:
+        return "missing"
 
 
 def inspection_text(found: Inspection) -> str:

@@ -87,7 +87,7 @@ class Kiln:
     ) -> Reply:
         """Runs a promoted tool in the sandbox. Never calls a model."""
         inputs = self._inputs(data_path, read_options, tables)
-        ready = ready_tool(self._services, name, version, inputs, cancel)
+        ready = ready_tool(self._services, name, version, inputs, cancel, arguments)
         reply = run_tool(self._services, ready.tool, inputs, arguments, cancel)
         if reply.result:
             reply.result.warnings += ready.warnings

@@ -2,20 +2,29 @@
 
 from dataclasses import dataclass
 
-from toolkiln.errors import ToolFailedError
+from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import ToolEditedError
+from toolkiln.running.arguments import Arguments, check_arguments
+from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
+from toolkiln.source.signature import read_parameters
+from toolkiln.source.syntax import SourceError
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.reply import Request
 from toolkiln.tools.tool import Candidate, Check, ToolVersion
 
 # Recorded as failed, which also keeps the tool from being reused until it has been tried.
+# Stored tools are recognised by this name, so it never changes.
 UNTRIED = Check(
     name="trial run of imported code",
     passed=False,
     detail="It has passed the static checks only. The others follow at its first run.",
 )
+
+
+class RejectedError(ToolFailedError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -29,68 +38,91 @@ def is_untried(tool: Candidate) -> bool:
 
 
 def ready_tool(
-    services: Services, name: str, version: int | None, inputs: Inputs, cancel: Cancel | None = None
+    services: Services,
+    name: str,
+    version: int | None,
+    inputs: Inputs,
+    cancel: Cancel | None = None,
+    arguments: Arguments = None,
 ) -> Ready:
     """The version to run. Asked for by number, that is always the source that was promoted under it."""
+    trial = Trial(services, inputs, arguments, cancel)
     try:
-        tool = services.registry.get(name, version)
+        return Ready(trial.tried(services.registry.get(name, version)))
     except ToolEditedError as edit:
         if version is None:
-            return _accept_edit(services, edit, inputs, cancel)
-        tool = edit.tool
-        warning = f"{tool.path.name} was edited by hand. Version {version} ran as promoted, without the edit."
-        return Ready(_tried(services, tool, inputs, cancel), (warning,))
-    return Ready(_tried(services, tool, inputs, cancel))
+            return trial.accept(edit)
+        warning = f"{edit.tool.path.name} was edited by hand. Version {version} ran without the edit."
+        return Ready(trial.tried(edit.tool), (warning,))
 
 
-def check_and_promote(
-    services: Services, tool: Candidate, source: str, inputs: Inputs, cancel: Cancel | None
-) -> ToolVersion:
-    """Raises ToolFailedError with the reason for a rejection."""
-    from toolkiln.pipeline import generate
+@dataclass(frozen=True)
+class Trial:
+    """The file and the arguments at hand, on which code is checked."""
 
-    request = Request(query=tool.question, inputs=inputs, name=tool.name, code=source, reuse=False)
-    reply = generate(request, services, cancel=cancel)
-    if cancel:
-        cancel.raise_if_requested()
-    if reply.tool is None:
-        raise ToolFailedError(reply.reason or "It did not pass the checks.")
-    return services.registry.get(reply.tool.name, reply.tool.version)
+    services: Services
+    inputs: Inputs
+    arguments: Arguments
+    cancel: Cancel | None
 
+    def promote(self, tool: Candidate, description: str | None) -> ToolVersion:
+        """Under the tool's name and question, if its source passes the checks."""
+        from toolkiln.pipeline import generate
 
-def _accept_edit(services: Services, edit: ToolEditedError, inputs: Inputs, cancel: Cancel | None) -> Ready:
-    old = edit.tool
-    try:
-        if not edit.source.strip():
-            raise ToolFailedError("The file is empty.")
-        new = check_and_promote(services, old, edit.source, inputs, cancel)
-    except ToolFailedError as rejection:
-        raise ToolFailedError(
-            f"{old.path} was edited by hand, and the edit did not pass the checks on {inputs.data.path.name}, "
-            f"so nothing was run. {rejection}\nMend the file, ask for version {old.version} to run the "
-            f"original, or undo the edit with `toolkiln rollback {old.name} {old.version}`."
-        ) from None
-    services.registry.undo_edit(edit)
-    warning = (
-        f"{old.path.name} was edited by hand. The edit was checked and ran as version {new.version} "
-        f"({new.path.name}); version {old.version} has its original source again."
-    )
-    return Ready(new, (warning,))
-
-
-def _tried(services: Services, tool: ToolVersion, inputs: Inputs, cancel: Cancel | None) -> ToolVersion:
-    if not is_untried(tool):
-        return tool
-    current = services.registry.history(tool.name).current
-    if tool.version != current:
-        raise ToolFailedError(
-            f"Version {tool.version} of {tool.name} was imported and never checked on a table. Run version "
-            f"{current}, or `toolkiln rollback {tool.name} {tool.version}` to have it checked at its next run."
+        profiles = profiles_of(self.services, self.inputs, self.cancel)
+        try:
+            parameters = read_parameters(tool.source, profiles)
+        except SourceError as error:
+            raise RejectedError(str(error)) from None
+        # A slip in the call is the caller's, and must not count against the code.
+        signature = tool.model_copy(update={"parameters": parameters, "contract": []})
+        request = Request(
+            query=tool.question,
+            inputs=self.inputs,
+            name=tool.name,
+            code=tool.source,
+            reuse=False,
+            arguments=check_arguments(signature, self.arguments, profiles).values,
+            description=description,
         )
-    try:
-        return check_and_promote(services, tool, tool.source, inputs, cancel)
-    except ToolFailedError as rejection:
-        raise ToolFailedError(
-            f"{tool.name} was imported, and did not pass its first checks on {inputs.data.path.name}, so it "
-            f"gave no answer. {rejection}\nRun it first on a file that suits its default arguments."
-        ) from None
+        reply = generate(request, self.services, cancel=self.cancel)
+        if self.cancel:
+            self.cancel.raise_if_requested()
+        if reply.tool is None:
+            raise RejectedError(reply.reason or "It did not pass the checks.")
+        return self.services.registry.get(reply.tool.name, reply.tool.version)
+
+    def accept(self, edit: ToolEditedError) -> Ready:
+        old = edit.tool
+        try:
+            # The edit may have made the old description untrue.
+            new = self.promote(old.model_copy(update={"source": edit.source}), description=None)
+        except RejectedError as rejection:
+            raise ToolFailedError(
+                f"{old.path} was edited by hand, and the edit did not pass the checks on "
+                f"{self.inputs.data.path.name}. {rejection}\nMend the file, ask for version {old.version} to "
+                f"run the original, or undo the edit with `toolkiln rollback {old.name} {old.version}`."
+            ) from None
+        self.services.registry.undo_edit(edit)
+        warning = (
+            f"{old.path.name} was edited by hand. The edit was checked and ran as version {new.version} "
+            f"({new.path.name}); version {old.version} has its original source again."
+        )
+        return Ready(new, (warning,))
+
+    def tried(self, tool: ToolVersion) -> ToolVersion:
+        if not is_untried(tool):
+            return tool
+        current = self.services.registry.history(tool.name).current
+        if tool.version != current:
+            raise InputError(
+                f"Version {tool.version} of {tool.name} was imported and never checked as it stands. Run "
+                f"version {current}, or `toolkiln rollback {tool.name} {tool.version}` to have it checked."
+            )
+        try:
+            return self.promote(tool, tool.description)
+        except RejectedError as rejection:
+            raise ToolFailedError(
+                f"{tool.name} was imported, and did not pass its first checks on "
+                f"{self.inputs.data.path.name}, so it gave no answer. {rejection}"
+            ) from None

@@ -50,8 +50,8 @@ class Database:
 
     def damaged(self, cause: object) -> DamagedStoreError:
         return DamagedStoreError(
-            f"The database {self.path} is damaged ({cause}) and has been left untouched. The tools' own files "
-            "are safe: run `toolkiln rebuild` to set it aside and build a new index from them."
+            f"The database {self.path} is damaged ({cause}) and has been left untouched. "
+            "The tools' own files are safe: run `toolkiln rebuild` to set it aside and index them afresh."
         )
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from toolkiln.errors import UnknownToolError
 from toolkiln.registry.names import name_problem
 from toolkiln.tools.tool import Candidate, Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
 
@@ -114,9 +115,16 @@ class History(BaseModel):
     def find(self, number: int) -> Version | None:
         return next((version for version in self.versions if version.version == number), None)
 
+    def numbered(self, number: int) -> Version:
+        version = self.find(number)
+        if version is None:
+            numbers = ", ".join(str(known.version) for known in self.versions)
+            raise UnknownToolError(f"The tool {self.name!r} has no version {number!r}. It has: {numbers}.")
+        return version
+
     @property
     def serving(self) -> Version:
-        return next(version for version in self.versions if version.version == self.current)
+        return self.numbered(self.current)
 
     def file_name(self, number: int) -> str:
         return f"{self.name}_v{number}.py"

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from toolkiln.errors import InputError, UnknownToolError, did_you_mean
+from toolkiln.errors import InputError, StorageError, UnknownToolError, did_you_mean
 from toolkiln.registry.disk import replace_file, storage_errors
 from toolkiln.registry.formats import Format
 from toolkiln.registry.history import History, Version, now
@@ -36,7 +36,7 @@ class ToolEditedError(InputError):
 class Registry:
     def __init__(self, settings: Settings, stored_format: Format | None = None) -> None:
         self._settings = settings
-        self._folder = settings.active_dir
+        self.folder = settings.active_dir
         self._vault = Vault(settings, stored_format or Format())
         self._usage = Usage(settings.home / "usage.sqlite3")
         self.housekeeper = Housekeeper(settings)
@@ -60,15 +60,14 @@ class Registry:
         if generation_id is not None:
             _discard(self._draft(generation_id))
             _discard(self._staged(generation_id))
-        return history.view(history.serving, self._folder, answer)
+        return history.view(history.serving, self.folder, answer)
 
     def get(self, name: str, version: int | None = None) -> ToolVersion:
         """The `source` returned is, byte for byte, both what was checked and what the file holds."""
         with self._vault.reading() as index:
             serving = index.serving(name) if version is None and not name_problem(name) else None
             tool = self._parsed(serving) if serving else self._by_number(index, name, version)
-        with storage_errors(tool.path):
-            content = _content(tool.path)
+        content = _content(tool.path)
         if content is None:
             raise UnknownToolError(
                 f"The file of {tool.name!r} is gone: {tool.path}. "
@@ -90,7 +89,7 @@ class Registry:
 
     def versions(self, name: str) -> list[ToolVersion]:
         history = self.history(name)
-        return [history.view(version, self._folder) for version in history.versions]
+        return [history.view(version, self.folder) for version in history.versions]
 
     def by_question_key(self, key: str) -> list[ToolVersion]:
         """Tools fit for reuse, latest first, each with the label it earned for that very question."""
@@ -100,7 +99,7 @@ class Registry:
         for history in histories:
             if answers := [answer for answer in history.serving.answers if key in answer.question_keys]:
                 answer = max(answers, key=lambda answer: answer.standing)
-                found.append((answer.answered_at, history.view(history.serving, self._folder, answer)))
+                found.append((answer.answered_at, history.view(history.serving, self.folder, answer)))
         found.sort(key=lambda pair: pair[0], reverse=True)
         return [tool for _, tool in found if _passed_and_intact(tool)]
 
@@ -138,7 +137,7 @@ class Registry:
             if history.retired_at is None:
                 history.retired_at = now()
                 change.save(history)
-        return history.view(history.serving, self._folder)
+        return history.view(history.serving, self.folder)
 
     def rollback(self, name: str, version: int | None = None) -> ToolVersion:
         """Serves `version` as it was checked: by default the one before, or a retired tool's last."""
@@ -146,10 +145,10 @@ class Registry:
             history = _known_on_disk(change, name)
             if version is None:
                 version = history.current if history.retired_at else _previous(history)
-            self._restore(change, history, _numbered(history, version))
+            self._restore(change, history, history.numbered(version))
             history.current, history.retired_at = version, None
             change.save(history)
-        return history.view(history.serving, self._folder)
+        return history.view(history.serving, self.folder)
 
     def undo_edit(self, edit: ToolEditedError) -> None:
         """Puts the original back in a file whose edit has become a version of its own."""
@@ -157,7 +156,7 @@ class Registry:
             content = _content(edit.tool.path)
             if content is not None and content.decode("utf-8-sig", errors="replace") == edit.source:
                 history = _known_on_disk(change, edit.tool.name)
-                self._restore(change, history, _numbered(history, edit.tool.version))
+                self._restore(change, history, history.numbered(edit.tool.version))
 
     def count_use(self, name: str, runs: int = 1) -> None:
         self._usage.count(name, runs)
@@ -185,7 +184,7 @@ class Registry:
 
     def _parsed(self, serving: str) -> ToolVersion:
         tool = ToolVersion.model_validate_json(serving)
-        tool.path = self._folder / tool.path
+        tool.path = self.folder / tool.path
         return tool
 
     def _by_number(self, index: Index, name: str, version: int | None) -> ToolVersion:
@@ -194,11 +193,11 @@ class Registry:
             raise UnknownToolError(
                 f"The tool {history.name!r} is retired. `toolkiln rollback {history.name}` brings it back."
             )
-        return history.view(_numbered(history, history.current if version is None else version), self._folder)
+        return history.view(history.numbered(history.current if version is None else version), self.folder)
 
     def _restore(self, change: Change, history: History, version: Version) -> None:
         """Undoes an edit of the version's file, keeping the edit among the drafts."""
-        path = self._folder / history.file_name(version.version)
+        path = self.folder / history.file_name(version.version)
         content = _content(path)
         if content is not None and content != version.source.encode():
             replace_file(self._draft(f"{path.stem}-edited-{os.urandom(4).hex()}"), content)
@@ -221,7 +220,8 @@ def _known(index: Index, name: str) -> History:
     if history is None:
         hint = did_you_mean(name[:80], index.names())
         raise UnknownToolError(
-            f"There is no tool named {name[:80]!r}.{hint} `list_tools` (or `toolkiln list`) shows what there is."
+            f"There is no tool named {name[:80]!r}.{hint} "
+            "`list_tools` (or `toolkiln list`) shows what there is."
         )
     return history
 
@@ -229,14 +229,6 @@ def _known(index: Index, name: str) -> History:
 def _known_on_disk(change: Change, name: str) -> History:
     indexed = _known(change.index, name)
     return change.history(indexed.name) or indexed
-
-
-def _numbered(history: History, number: int) -> Version:
-    version = history.find(number)
-    if version is None:
-        numbers = ", ".join(str(known.version) for known in history.versions)
-        raise UnknownToolError(f"The tool {history.name!r} has no version {number!r}. It has: {numbers}.")
-    return version
 
 
 def _previous(history: History) -> int:
@@ -254,6 +246,8 @@ def _content(path: Path) -> bytes | None:
         return path.read_bytes()
     except FileNotFoundError:
         return None
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
 
 
 def _passed_and_intact(tool: ToolVersion) -> bool:

@@ -136,7 +136,8 @@ class _Call:
         self.values[parameter.name] = items if many else items[0]
         choices = parameter.choices
         return [
-            f"{parameter.name!r} cannot be {quoted(item)}.{_hint(item, choices)} Choose from {listed(choices)}."
+            f"{parameter.name!r} cannot be {quoted(item)}.{_hint(item, choices)} "
+            f"Choose from {listed(choices)}."
             for item in items
             if choices is not None and item not in choices
         ]
@@ -173,8 +174,8 @@ class _Call:
             if value in column.values or len(str(value)) >= _LONGEST_PROFILED_VALUE:
                 continue
             absent = (
-                f"{parameter.name!r} is {quoted(value)}, which the column {quoted(column.name)} does not hold "
-                f"in this file.{_hint(value, column.values)} Its values are {listed(column.values)}."
+                f"{parameter.name!r} is {quoted(value)}, which the column {quoted(column.name)} does not "
+                f"hold in this file.{_hint(value, column.values)} Its values are {listed(column.values)}."
             )
             # A later file may truly have no such row, and "none" is then the answer.
             is_default = value in defaults and not self._is_redirected(parameter)

@@ -73,7 +73,7 @@ def _opening(reply: Reply) -> Iterator[str]:
     if reply.status == "running":
         stage = f" (stage: {inline(reply.stage)})" if reply.stage else ""
         call = span(as_json({"job_id": reply.job_id}))
-        yield f"{job} is still running{stage}. Call `get_job` with {call} for the result, or `cancel_job` to stop it."
+        yield f"{job} is still running{stage}. Call `get_job` with {call} for the result."
         if reply.result:
             yield "**Provisional answer**, unconfirmed. It may still change:"
     elif reply.status == "cancelled":
@@ -120,6 +120,8 @@ def _table(table: Table, budget: int) -> str:
     )
     size = f"{table.total_rows:,} row{'' if table.total_rows == 1 else 's'}"
     title = f"Table {span(table.name)}, {size}"
+    if table.path and not table.rows:
+        return f"{title}: all are in {span(table.path)}."
     if len(rows) < table.total_rows:
         rest = span(table.path) if table.path else "the structured result"
         where = f"; all are in {rest}" if table.path or len(table.rows) == table.total_rows else ""

@@ -1,0 +1,2 @@
+def run(df):
+    return len(df)

@@ -8,6 +8,11 @@ from toolkiln import runtime
 from toolkiln.tools.result import Outcome
 
 
+@pytest.fixture(scope="session")
+def warm():
+    runtime.warm_up()
+
+
 @pytest.fixture
 def frame():
     return pd.DataFrame(
@@ -25,7 +30,7 @@ def frame():
 
 
 @pytest.fixture
-def run(frame, tmp_path):
+def run(warm, frame, tmp_path):
     """Runs a snippet, or a tool if the code defines `run`, and passes its outcome through strict JSON."""
 
     def run(code, *, data=frame, tables=None, arguments=None, **options):

@@ -163,3 +163,19 @@ def test_warming_up_starts_no_thread(monkeypatch):
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"1"
     )
+
+
+@pytest.mark.slow
+def test_a_light_warm_up_and_pandas_code_load_no_other_library():
+    code = """
+from pathlib import Path
+import sys, pandas, toolkiln.runtime as runtime
+runtime.warm_up(full=False)
+frame = pandas.DataFrame({"a": [1, 2], "b": ["x", "y"]})
+for code in ("{'rows': df[df.b == 'X'], 'all': df.describe()}", "object()", "df['c']"):
+    runtime.execute(code=code, kind="snippet", frame=frame, tables={}, arguments={}, output_dir=Path())
+print(sorted({"scipy", "statsmodels", "sklearn", "matplotlib", "seaborn", "toolkiln.kit"} & set(sys.modules)))
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"[]"
+    )

@@ -1,6 +1,7 @@
 """Sorts whatever the code returned into values, tables and charts."""
 
 import inspect
+import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, MappingView, Sequence
 from itertools import islice
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln import kit
 from toolkiln.runtime.charts import Charts, figure_of
 from toolkiln.runtime.faults import NoAnswerError
 from toolkiln.runtime.grids import Grid, grid_of
@@ -54,7 +54,7 @@ class Answer:
             self._add_mapping(dict(thing.items()), name, depth)
         elif isinstance(thing, pd.Series | pd.DataFrame):
             self._sheet.add_table(name or "result", grid_of(thing, self._inputs, self._unnamed_keys))
-        elif isinstance(thing, kit.KitResult):
+        elif _is_kit_result(thing):
             self._add_kit_result(thing, name, depth)
         elif isinstance(thing, type):
             raise NoAnswerError(_advice(thing, name))
@@ -110,7 +110,7 @@ class Answer:
         elif array.dtype == object and array.size and figure_of(array.flat[0]) is not None:
             self._add_items(list(array.flat), name, depth)
         elif isinstance(array, np.ma.MaskedArray):
-            self.add(array.astype(object).filled(np.nan), name, depth + 1)
+            self.add(np.ma.filled(array.astype(object), np.nan), name, depth + 1)
         elif array.ndim == 2 or array.dtype.names:
             self.add(pd.DataFrame(array), name, depth + 1)
         else:
@@ -133,6 +133,11 @@ class Answer:
             self.add(item, f"{name or kind}_{place}" if clash else name, depth + 1)
 
 
+def _is_kit_result(thing: Any) -> bool:
+    kit = sys.modules.get("toolkiln.kit")  # Loaded only by code that uses it.
+    return kit is not None and isinstance(thing, kit.KitResult)
+
+
 def _within(name: str, key: str) -> str:
     return f"{name}.{key}" if name else key
 
@@ -151,7 +156,8 @@ def _holds_parts(series: pd.Series) -> bool:
     """`groupby.apply(test)` and `groupby.plot()` give a Series of results or of Axes."""
     first = series.iloc[0] if len(series) else None
     return not is_scalar(first) and (
-        isinstance(first, kit.KitResult | pd.Series | pd.DataFrame)
+        isinstance(first, pd.Series | pd.DataFrame)
+        or _is_kit_result(first)
         or figure_of(first) is not None
         or named_parts(first) is not None
     )

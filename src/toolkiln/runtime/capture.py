@@ -64,7 +64,7 @@ class Capture:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        with warnings.catch_warnings(), redirect_stdout(self.printed), redirect_stderr(self.printed):  # type: ignore[type-var]
+        with warnings.catch_warnings(), redirect_stdout(self.printed), redirect_stderr(self.printed):
             warnings.simplefilter("always")
             warnings.showwarning = self._note
             yield

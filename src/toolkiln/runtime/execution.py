@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -10,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln import kit
 from toolkiln.runtime.answer import Answer
 from toolkiln.runtime.capture import Capture
 from toolkiln.runtime.charts import Charts, close_figures, open_figures
@@ -99,8 +100,10 @@ def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], w
 
 
 def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
-    namespace |= {"pd": pd, "np": np, "kit": kit, **watch.handed, **arguments}
+    namespace |= {"pd": pd, "np": np, **watch.handed, **arguments}
     namespace["__name__"] = "__main__"
+    if re.search(r"\bkit\b", code):  # A process that has only pandas loaded should stay that small.
+        namespace.setdefault("kit", import_module("toolkiln.kit"))
     tree = ast.parse(code, SOURCE_NAME)
     last = tree.body[-1] if tree.body else None
     expression = None

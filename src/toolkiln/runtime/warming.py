@@ -1,5 +1,6 @@
 """Pays once, before any fork, for the imports and caches that every run would otherwise pay for."""
 
+import functools
 import importlib
 import io
 from pathlib import Path
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.runtime.execution import execute
-from toolkiln.runtime.watch import install_watchers
+from toolkiln.runtime.watch import install_figure_watchers
 
 _LIBRARIES = (
     "scipy.stats", "scipy.optimize", "statsmodels.api", "statsmodels.formula.api",
     "statsmodels.stats.multicomp", "sklearn.cluster", "sklearn.decomposition", "sklearn.ensemble",
     "sklearn.linear_model", "sklearn.metrics", "sklearn.model_selection", "sklearn.preprocessing",
-    "matplotlib.pyplot", "seaborn", "pyarrow.compute", "encodings.utf_8_sig",
+    "matplotlib.pyplot", "seaborn", "toolkiln.kit",
 )  # fmt: skip
 _EXERCISE = """
 def run(df, value: str = "amount", group: str = "kind"):
@@ -33,10 +34,23 @@ def run(df, value: str = "amount", group: str = "kind"):
 """
 
 
-def warm_up() -> None:
-    """Starts no thread, so the process stays safe to fork."""
-    install_watchers()
-    for name in _LIBRARIES:
+def warm_up(full: bool = True) -> None:
+    """Starts no thread, so the process stays safe to fork.
+
+    Without `full` it prepares for pandas and NumPy alone; a later call adds the rest.
+    """
+    _exercise_pandas()
+    if full:
+        importlib.import_module("matplotlib").use("Agg")
+        for name in _LIBRARIES:
+            importlib.import_module(name)
+        install_figure_watchers()
+        _draw_once()
+
+
+@functools.cache
+def _exercise_pandas() -> None:
+    for name in ("pyarrow.compute", "encodings.utf_8_sig"):
         importlib.import_module(name)
     frame = pd.DataFrame(
         {"kind": list("abc") * 4, "amount": np.arange(12.0), "day": pd.date_range("2024-01-25", periods=12)}
@@ -46,7 +60,6 @@ def warm_up() -> None:
     )
     if outcome["fault"]:
         raise RuntimeError(f"The installed pandas cannot run a simple tool: {outcome['fault']['message']}")
-    _draw_once()
 
 
 def _draw_once() -> None:

@@ -8,7 +8,8 @@ from toolkiln.runtime.charts import close_figures, open_figures
 from toolkiln.runtime.watch.record import Record
 
 
-def install() -> None:
+@functools.cache
+def install_figure_watchers() -> None:
     from matplotlib import pyplot
     from matplotlib.figure import Figure
 
@@ -30,4 +31,4 @@ def install() -> None:
             Record.current.charts.add(figure)
         close_figures()  # As in a notebook, the next plot starts a new chart.
 
-    Figure.savefig, pyplot.show = saved, shown
+    Figure.savefig, pyplot.show = saved, shown  # type: ignore[method-assign, assignment]

@@ -79,7 +79,7 @@ def observe(owner: type, name: str, observer: Observer, *, source_only: bool = T
         if record is None:
             return result
         caller = sys._getframe(1)
-        while caller.f_code is watched.__code__ and caller.f_back:  # A method may have several watchers.
+        while caller.f_globals is globals() and caller.f_back:  # A method may have several watchers.
             caller = caller.f_back
         if not source_only or in_source(caller):
             Record.current = None  # The observer's own use of pandas is not the code's.

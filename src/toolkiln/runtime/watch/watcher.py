@@ -5,25 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from toolkiln.runtime.watch import columns, figures, filters, joins
+from toolkiln.runtime.watch import columns, filters, joins
 from toolkiln.runtime.watch.misses import empty_filters
 from toolkiln.runtime.watch.record import Record
 
 
 @functools.cache
-def install_watchers() -> None:
+def _install_watchers() -> None:
     """Outside a run they only pass each call on."""
-    import matplotlib
-
-    matplotlib.use("Agg")
-    for part in (columns, filters, joins, figures):
+    for part in (columns, filters, joins):
         part.install()
 
 
 class Watch(Record):
     @contextmanager
     def watching(self) -> Iterator[None]:
-        install_watchers()
+        _install_watchers()
         Record.current = self
         try:
             yield

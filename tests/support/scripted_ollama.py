@@ -74,7 +74,7 @@ class FakeModel:
 class ScriptedOllama:
     """A reply is text, a dict (sent as JSON), a function of the request body, or one of the classes above."""
 
-    def __init__(self, models=("scripted:7b",), port=0):
+    def __init__(self, models=("scripted:7b",), port=0, handler=None):
         self.models = list(models)  # Names or FakeModels.
         self.requests = []  # The chat bodies, oldest first.
         self.headers = []  # Theirs.
@@ -83,7 +83,7 @@ class ScriptedOllama:
         self._scripts = {None: ["def run(df):\n    return len(df)"]}
         self._lock = threading.Lock()
         self._stopped = threading.Event()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server(("127.0.0.1", port), handler or Handler)
         self._server.owner = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
@@ -158,7 +158,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -57,7 +57,10 @@ class Grid:
                 )
             for row in self.rows:
                 table.add_row(*(_cell(row[index]) for index in columns))
-            yield table
+            for line in console.render_lines(table, options, pad=False):
+                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+                text.rstrip()
+                yield text
 
     def _pages(self, width: int) -> Iterator[list[int]]:
         needs = [min(self._width(index), _NARROWEST_TEXT) + _GAP for index in range(len(self.headers))]

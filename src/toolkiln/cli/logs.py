@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from pydantic import BaseModel, SecretStr
+
 from toolkiln.cli.terminal import printable, quietly
 from toolkiln.errors import SettingsError
 from toolkiln.settings import Settings, load_settings
@@ -59,11 +61,17 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
 
 
 def _secrets(settings: Settings) -> list[str]:
-    keys = [key.get_secret_value() for key in (settings.llm.api_key, settings.server.token) if key]
+    password = urlsplit(settings.llm.base_url or "").password
     # A placeholder such as "x" is no secret, and masking it would garble every line.
-    return [
-        text for text in [*keys, urlsplit(settings.llm.base_url or "").password] if text and len(text) > 3
-    ]
+    return [text for text in [*_secret_values(settings), password] if text and len(text) > 3]
+
+
+def _secret_values(section: BaseModel) -> Iterator[str]:
+    for _, value in section:
+        if isinstance(value, SecretStr):
+            yield value.get_secret_value()
+        elif isinstance(value, BaseModel):
+            yield from _secret_values(value)
 
 
 class _Formatter(logging.Formatter):

@@ -19,7 +19,7 @@ def setup(
     model: Annotated[
         str | None,
         typer.Option(
-            help="A GGUF file, a folder of safetensors, or OWNER/NAME on Hugging Face. Default: chosen by memory."
+            help="A GGUF file, a safetensors folder, or OWNER/NAME on Hugging Face. Default: by memory."
         ),
     ] = None,
     force: Annotated[

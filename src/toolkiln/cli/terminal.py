@@ -32,7 +32,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def show(content: RenderableType = "", style: str = "") -> None:
-    """To standard output. Lines are left for the terminal to wrap, so that paths and commands can be copied."""
+    """To standard output. The terminal wraps the lines, so that paths and commands can be copied."""
     shown = literal(content, style) if isinstance(content, str) else content
     console().print(shown, soft_wrap=isinstance(shown, Text))
 

@@ -66,8 +66,8 @@ def weakness(name: str) -> str | None:
     if not 0 < _billions(name) < WEAK_BELOW_BILLIONS:
         return None
     return (
-        f"{name} is a weak model: it manages simple questions and gets many others wrong, so read the code of "
-        "each tool. For better answers use one of 7B or more, such as qwen2.5-coder:7b."
+        f"{name} is a weak model: it manages simple questions and gets many others wrong, "
+        "so read each tool's code. For better answers use one of 7B or more, such as qwen2.5-coder:7b."
     )
 
 

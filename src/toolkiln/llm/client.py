@@ -98,6 +98,7 @@ class ChatModel:
             pause = min(max(backoff, getattr(fault, "retry_after", 0.0)), LONGEST_PAUSE_SECONDS)
             log.info("Trying again in %.1f s: %s", pause, fault)
             cancel.sleep(pause)
+        self._search_again()
         cause = first_fault if isinstance(fault, UnreachableError) else fault
         raise ModelError(f"{cause} (Tried {retries + 1} times.)" if retries else str(cause))
 

@@ -20,7 +20,7 @@ USUAL_ADDRESS = f"http://127.0.0.1:{USUAL_PORT}"
 
 
 def users_address(usual: str = USUAL_ADDRESS) -> str:
-    """Where a user's own Ollama would be. As for Ollama's own client, OLLAMA_HOST replaces the usual address."""
+    """As in Ollama's own client, OLLAMA_HOST replaces the usual address."""
     named = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     return _from_ollama_host(named) if named else usual
 

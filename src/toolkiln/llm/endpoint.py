@@ -45,7 +45,7 @@ class Endpoint:
         limits = httpx.Limits(max_keepalive_connections=0)
         transport = None
         if is_loopback(url):
-            # A transport of our own ignores proxy variables. Plain HTTP need not wait for certificates to load.
+            # A transport of our own ignores proxy variables. Plain HTTP need not load certificates.
             verify = True if parts.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             transport = httpx.HTTPTransport(verify=verify, limits=limits)
         try:
@@ -129,7 +129,7 @@ class Endpoint:
 
             def trace(event: str, info: dict[str, Any]) -> None:
                 # A model is silent for minutes while it loads and reads. Shutting the socket wakes the
-                # blocked read, and tells the server to stop working. TLS takes over the original, hence a copy.
+                # blocked read, and tells the server to stop working. A copy, as TLS takes the original.
                 if event.endswith("connect_tcp.complete"):
                     copy = stack.enter_context(info["return_value"].get_extra_info("socket").dup())
                     stack.enter_context(cancel.calling(lambda: _hang_up(copy)))

@@ -104,7 +104,8 @@ class OpenAiProvider:
 
     def _missing(self, name: str, role: Role, hint: str = "") -> NoModelError:
         return NoModelError(
-            f"{self._endpoint.url} does not offer the model {name!r}. Name another in llm.models.{role}.{hint}"
+            f"{self._endpoint.url} does not offer the model {name!r}. "
+            f"Name another in llm.models.{role}.{hint}"
         )
 
     def _body(self, prompt: Prompt, name: str) -> tuple[dict[str, Any], list[str]]:

@@ -42,11 +42,11 @@ def extract_code(text: str) -> str | None:
     chosen = next((block for block in reversed(tools) if _parses(block)), tools[-1])
     earlier = fenced[: fenced.index(chosen)] if chosen in fenced else []
     helpers = [block for block in earlier if block not in tools and _only_defines(block)]
-    return _tidy("\n\n".join([*helpers, chosen]))
+    return _tidy("\n".join(_tidy(block) for block in [*helpers, chosen]))
 
 
 def extract_json(text: str) -> dict[str, Any] | None:
-    """The largest complete top-level JSON object in a reply. A cut-off object is None, not one of its parts."""
+    """The largest complete top-level JSON object. A cut-off object gives None, not one of its parts."""
     text = without_thoughts(text)
     decoder = json.JSONDecoder(strict=False)
     best: dict[str, Any] | None = None

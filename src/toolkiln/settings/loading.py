@@ -60,7 +60,9 @@ def _entries(config: Path, overrides: Mapping[str, Any]) -> Iterator[tuple[str, 
     for key, value in _flattened(_read_yaml(config)):
         yield str(config), key, value
     for name, text in os.environ.items():
-        if name.upper().startswith(PREFIX) and "__" in name and text != "":
+        # `cache_dir` is the one key that has no section.
+        is_setting = "__" in name or name.upper() == f"{PREFIX}CACHE_DIR"
+        if name.upper().startswith(PREFIX) and is_setting and text != "":
             yield name, name[len(PREFIX) :].lower().replace("__", "."), text
     for key, value in _flattened(overrides):
         yield "the overrides", key, value

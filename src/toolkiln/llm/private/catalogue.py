@@ -28,7 +28,7 @@ def _qwen(size: str, needs_gib: float, needs_cores: int = 1) -> HubModel:
     return HubModel(f"qwen2.5-coder:{size}", repository, file, needs_gib, needs_cores)
 
 
-# Best first; all are under Apache-2.0, which the 3B Qwen is not. The memory leaves room for the user's own work.
+# Best first; all are under Apache-2.0, which the 3B Qwen is not. The memory leaves room for other work.
 DEFAULTS = (
     _qwen("14b", needs_gib=30, needs_cores=8),
     _qwen("7b", needs_gib=11),

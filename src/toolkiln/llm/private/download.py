@@ -1,4 +1,4 @@
-"""Fetches a model from Hugging Face. The hub's own downloader starts afresh after an interruption; this resumes."""
+"""Fetches a model from Hugging Face. Unlike the hub's own downloader, it resumes an earlier run's file."""
 
 import hashlib
 import re

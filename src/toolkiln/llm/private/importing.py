@@ -45,7 +45,8 @@ def local_files(path: Path) -> dict[str, Path]:
         if len(ggufs) != 1:
             held = f"{len(ggufs)} GGUF files: name one" if ggufs else "no model"
             raise InputError(
-                f"{path} holds {held}. --model takes a GGUF file, or a folder with config.json and model.safetensors."
+                f"{path} holds {held}. "
+                "--model takes a GGUF file, or a folder with config.json and model.safetensors."
             )
         path = ggufs[0]
     if path.is_file():
@@ -84,7 +85,7 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
 
 
 def remove_unused_blobs(folder: Folder) -> None:
-    """The uploaded weights and their unquantised copy, several times the model's size, would otherwise stay."""
+    """The uploaded weights and their unquantised copy, several times the model's size, would stay."""
     manifests = (path for path in (folder.models / "manifests").rglob("*") if path.is_file())
     used = "".join(path.read_text(errors="replace") for path in manifests)
     for blob in (folder.models / "blobs").glob("sha256-*"):
@@ -103,7 +104,8 @@ def _upload(url: str, path: Path) -> str:
                     client.post(blob, content=iter(lambda: content.read(1 << 20), b"")).raise_for_status()
         except httpx.HTTPError as error:
             raise SetupError(
-                f"The private Ollama did not take {path} ({type(error).__name__}). Check that the disk has room."
+                f"The private Ollama did not take {path} ({type(error).__name__}). "
+                "Check that the disk has room."
             ) from None
     return digest
 

@@ -18,8 +18,8 @@ def install_ollama(folder: Folder, say: Callable[[str], None]) -> None:
     except Exception as error:  # rattler's errors share no base class.
         cause = " ".join(str(error).split())[:300]
         raise SetupError(
-            f"Cannot install Ollama from {CHANNEL} ({cause}). Check the network and run `toolkiln setup` again, "
-            "or install Ollama yourself from ollama.com."
+            f"Cannot install Ollama from {CHANNEL} ({cause}). Check the network and run "
+            "`toolkiln setup` again, or install Ollama yourself from ollama.com."
         ) from None
 
 

@@ -125,8 +125,8 @@ class Installer:
         free = shutil.disk_usage(self.folder.root).free
         if free < needed:
             raise SetupError(
-                f"Set-up needs {_size(needed)} in {self.folder.root} while it runs, and {_size(free)} is free. "
-                "Make room, set cache_dir to a larger disk, or name a smaller model with --model."
+                f"Set-up needs {_size(needed)} in {self.folder.root} while it runs, and {_size(free)} "
+                "is free. Make room, set cache_dir to a larger disk, or name a smaller model with --model."
             )
 
 
@@ -152,7 +152,7 @@ def _origin(source: Path | HubModel) -> str:
 
 
 def _space_to_import(sizes: Mapping[str, int]) -> int:
-    """Ollama copies the files; of safetensors it also writes a converted copy, twice, and the quantised one."""
+    """Ollama copies the files; of safetensors it also writes two converted copies and a quantised one."""
     return int(sum(sizes.values()) * (3.4 if importing.needs_quantising(sizes) else 1.1))
 
 

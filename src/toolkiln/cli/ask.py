@@ -1,0 +1,85 @@
+"""`toolkiln ask`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from toolkiln.cli.common import (
+    JsonFlag,
+    ReadOptionsFlag,
+    TablesFlag,
+    live_status,
+    note,
+    pairs,
+    print_json,
+    print_reply,
+)
+from toolkiln.errors import InputError
+from toolkiln.tools.reply import Progress
+
+
+def ask(
+    question: Annotated[str, typer.Argument(help="What you want to know, in plain words.")],
+    file: Annotated[str, typer.Argument(help="The table.")],
+    name: Annotated[str | None, typer.Option(help="The new tool's name.")] = None,
+    code: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Check and promote this source instead of a model's; - reads stdin."
+        ),
+    ] = None,
+    expected: Annotated[
+        str | None, typer.Option(help="A known answer that the result must contain: text or JSON.")
+    ] = None,
+    reuse: Annotated[bool, typer.Option(help="Answer with an existing tool if one fits.")] = True,
+    read: ReadOptionsFlag = None,
+    table: TablesFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Answer a question about a table, with a tool that fits or a new one."""
+    from toolkiln.app import Kiln
+
+    source = None if code is None else _source(code)
+    with Kiln() as kiln, live_status() as say:
+
+        def on_progress(progress: Progress) -> None:
+            say(progress.message)
+            if progress.provisional:
+                note(f"Not yet confirmed: {progress.provisional.summary}", "cyan")
+
+        reply = kiln.generate(
+            question,
+            file,
+            name=name,
+            code=source,
+            expected=_known_answer(expected),
+            reuse=reuse,
+            read_options=pairs(read, "--read"),
+            tables=pairs(table, "--table"),
+            on_progress=on_progress,
+        )
+    if as_json:
+        print_json(reply.structured())
+    else:
+        print_reply(reply, with_code=source is None)
+    if reply.status not in ("promoted", "reused"):
+        raise typer.Exit(1)
+
+
+def _source(place: str) -> str:
+    try:
+        return sys.stdin.read() if place == "-" else Path(place).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {place} ({error.strerror}). --code takes a Python file.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{place} is not UTF-8 text. --code takes a Python file.") from None
+
+
+def _known_answer(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError:
+        return text

@@ -1,0 +1,46 @@
+"""`toolkiln describe`."""
+
+from typing import Annotated
+
+import typer
+
+from toolkiln.cli.common import JsonFlag, ReadOptionsFlag, grid, pairs, print_json, show
+from toolkiln.cli.grids import cell_text
+from toolkiln.cli.replies import labelled
+from toolkiln.tools.data import Column
+
+VALUES_SHOWN = 4
+LONGEST_VALUE = 30
+
+
+def describe(
+    file: Annotated[str, typer.Argument(help="The table.")],
+    read: ReadOptionsFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show how a file is read, and its columns."""
+    from toolkiln.app import Kiln
+
+    with Kiln() as kiln:
+        profile = kiln.describe(file, read_options=pairs(read, "--read"))
+    if as_json:
+        print_json(profile.model_dump(mode="json"))
+        return
+    rows = [
+        (column.name, column.type, column.missing, column.distinct, _contents(column))
+        for column in profile.columns
+    ]
+    show(grid(["column", "type", "missing", "distinct", "range or most frequent"], rows))
+    show()
+    labelled("Rows", f"{profile.rows:,}")
+    labelled("Read as", ", ".join(f"{key}={value!r}" for key, value in profile.read_as.items()))
+    for warning in profile.warnings:
+        labelled("Warning", warning, "yellow")
+
+
+def _contents(column: Column) -> str:
+    if column.minimum is not None and column.type not in ("text", "boolean"):
+        return f"{cell_text(column.minimum)} to {cell_text(column.maximum)}"
+    texts = [" ".join(cell_text(value).split()) for value in column.values[:VALUES_SHOWN]]
+    shown = [text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 3] + "..." for text in texts]
+    return " | ".join(shown + ["..."] * ((column.distinct or 0) > len(shown) > 0))

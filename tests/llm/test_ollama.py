@@ -1,0 +1,115 @@
+import pytest
+
+from tests.llm.helpers import asking
+from tests.support.scripted_ollama import CutOff, FakeModel, HttpStatus, Thinks
+from toolkiln.errors import ModelError
+from toolkiln.llm import PromptTooLongError
+
+THINKER = FakeModel("thinker:8b", capabilities=("completion", "thinking"))
+SCHEMA = {"title": "Intent", "type": "object", "properties": {"ok": {"type": "boolean"}}}
+TOO_LONG = HttpStatus(400, "the input length exceeds the context length")
+
+
+def contexts(ollama):
+    return [body["options"]["num_ctx"] for body in ollama.requests]
+
+
+def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama):
+    prompt = asking(prefill="```python\n", stop=("```",), max_tokens=200, seed=3)
+    model_with(temperature=0.4, threads=2).complete(prompt)
+    (body,) = ollama.requests
+    assert (body["truncate"], body["shift"], body["messages"]) == (False, False, prompt.messages)
+    assert "think" not in body
+    assert body["options"] == {
+        **{"temperature": 0.4, "seed": 3, "stop": ["```"]},
+        **{"num_ctx": 4096, "num_predict": 200, "num_thread": 2},
+    }
+
+
+def test_structured_output_is_always_at_temperature_zero(model_with, ollama):
+    assert model_with(temperature=1).complete(asking(schema=SCHEMA, temperature=0.7)).text == '{"ok": false}'
+    assert (ollama.requests[0]["format"], ollama.requests[0]["options"]["temperature"]) == (SCHEMA, 0)
+
+
+def test_a_thinking_model_gets_room_and_no_prefill(model_with, ollama):
+    ollama.models = [THINKER]
+    ollama.script(Thinks("hmm", "```python\nx = 1\n```"))
+    completion = model_with().complete(asking(prefill="```python\n", stop=("```",), max_tokens=100))
+    (body,) = ollama.requests
+    assert completion.text == "```python\nx = 1\n```"
+    assert [message["role"] for message in body["messages"]] == ["user"]
+    assert (body["think"], body["options"]["num_predict"], body["options"]["num_ctx"]) == (True, 4196, 8192)
+
+
+def test_stop_words_end_a_thinkers_answer_but_not_its_thoughts(model_with, ollama):
+    ollama.models = [THINKER]
+    ollama.script(Thinks("END?", "answer END more"))
+    assert model_with().complete(asking(stop=("END",))).text == "answer "
+    assert "stop" not in ollama.requests[0]["options"]
+
+
+@pytest.mark.parametrize("first", [Thinks("on and on", CutOff("")), Thinks("hmm", "Prose, not JSON.")])
+def test_a_thinker_without_a_usable_answer_is_asked_again_without_thoughts(model_with, ollama, first):
+    ollama.models = [THINKER]
+    ollama.script_json("Intent", first, {"ok": True})
+    assert model_with().complete(asking(schema=SCHEMA)).text == '{"ok": true}'
+    assert [body["think"] for body in ollama.requests] == [True, False]
+
+
+def test_a_model_that_turns_out_to_think_is_given_room(model_with, ollama):
+    ollama.script(CutOff("<think>on and on"), "<think>on and on</think>answer")
+    assert model_with().complete(asking(max_tokens=10)).text == "answer"
+    assert [body["options"]["num_predict"] for body in ollama.requests] == [10, 4106]
+
+
+def test_a_template_that_cannot_continue_a_prefill_is_asked_without(model_with, ollama):
+    ollama.script(lambda body: "" if body["options"].get("stop") else "```python\nx = 1\n```")
+    assert "x = 1" in model_with().complete(asking(prefill="```python\n", stop=("```",))).text
+
+
+def test_a_refused_prompt_grows_the_context_for_good(model_with, ollama):
+    ollama.script(TOO_LONG, TOO_LONG, "fits")
+    model = model_with()
+    assert model.complete(asking()).text == "fits"
+    model.complete(asking())
+    assert contexts(ollama) == [4096, 8192, 16384, 16384]
+
+
+def test_a_plainly_long_prompt_gets_its_context_at_once(model_with, ollama):
+    model_with().complete(asking("word " * 4000))
+    assert contexts(ollama) == [8192]
+
+
+def test_a_reply_that_fills_the_context_is_asked_for_again(model_with, ollama):
+    ollama.script(CutOff("x" * 4100), "whole")
+    assert model_with(context_tokens=1024).complete(asking(max_tokens=2000)).text == "whole"
+    assert contexts(ollama) == [1024, 2048]
+
+
+def test_the_context_never_passes_the_models_own_or_the_setting(model_with, ollama):
+    ollama.script(TOO_LONG)
+    with pytest.raises(PromptTooLongError, match=r"5,000 tokens.*llm\.max_context_tokens"):
+        model_with(max_context_tokens=5000).complete(asking())
+    ollama.models = [FakeModel("short:1b", context_length=2048)]
+    with pytest.raises(PromptTooLongError, match=r"2,048 tokens.*larger context"):
+        model_with().complete(asking())
+    assert contexts(ollama) == [4096, 5000, 2048]
+
+
+def test_a_missing_model_names_the_command(model_with, ollama):
+    model = model_with(models={"coding": "absent:7b"})
+    with pytest.raises(ModelError, match="`ollama pull absent:7b`"):
+        model.complete(asking())
+    with pytest.raises(ModelError, match="`ollama pull absent:7b`"):
+        model.describe()
+
+
+def test_a_stopped_server_names_the_command(model_with, ollama):
+    ollama.stop()
+    with pytest.raises(ModelError, match="`ollama serve`"):
+        model_with().complete(asking())
+
+
+def test_another_kind_of_server_is_named_as_such(model_with, ollama):
+    with pytest.raises(ModelError, match=r"does not speak.*llm\.provider"):
+        model_with(base_url=f"{ollama.url}/elsewhere").complete(asking())

@@ -1,0 +1,131 @@
+"""Where each MCP client keeps its servers, and how to add one there without losing the rest."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from toolkiln.errors import InputError, StorageError
+
+SERVER_NAME = "toolkiln"
+
+
+class Client(StrEnum):
+    CLAUDE_DESKTOP = "claude-desktop"
+    CLAUDE_CODE = "claude-code"
+    CODEAGENT = "codeagent"
+
+
+@dataclass(frozen=True)
+class Merged:
+    changed: bool
+    backup: Path | None = None
+
+
+def config_path(client: Client, platform: str = sys.platform) -> Path:
+    home = Path.home()
+    if client is Client.CODEAGENT:
+        return home / ".codeagent" / "mcp_servers.json"
+    if client is Client.CLAUDE_CODE:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json"
+    if platform == "darwin":
+        base = home / "Library" / "Application Support"
+    elif platform == "win32":
+        base = Path(os.environ.get("APPDATA") or home / "AppData" / "Roaming")
+    else:
+        base = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    return base / "Claude" / "claude_desktop_config.json"
+
+
+def server_entry(client: Client, home: Path, roots: list[Path]) -> dict[str, Any]:
+    """Needs no PATH and no working directory, as clients start servers with neither."""
+    # -P keeps a toolkiln.py or json.py in the client's working directory from being imported.
+    arguments = ["-P", "-m", "toolkiln", "serve"]
+    for root in roots:
+        arguments += ["--data-root", str(root)]
+    environment = {"TOOLKILN_HOME": str(home)}
+    if config := os.environ.get("TOOLKILN_CONFIG"):
+        environment["TOOLKILN_CONFIG"] = str(Path(config).expanduser().resolve())
+    if client is Client.CODEAGENT:
+        environment["TOOLKILN_SERVER__IMAGES"] = (
+            "false"  # It would paste the base64 into its model's context.
+        )
+    # Not resolved: following the link would leave the virtual environment.
+    entry = {"command": os.path.abspath(sys.executable), "args": arguments, "env": environment}
+    return {"type": "stdio", **entry} if client is Client.CLAUDE_CODE else entry
+
+
+def merge(path: Path, entry: dict[str, Any]) -> Merged:
+    """An earlier entry keeps its added variables, and its data roots unless new ones are given."""
+    path = path.resolve()  # A link into a dotfiles folder stays a link.
+    config = _read(path)
+    servers = config.setdefault("mcpServers", {})
+    earlier = servers.get(SERVER_NAME)
+    if isinstance(earlier, dict):
+        variables = earlier.get("env")
+        entry = earlier | entry | {"env": (variables if isinstance(variables, dict) else {}) | entry["env"]}
+        if "--data-root" not in entry["args"]:
+            entry["args"] = [*entry["args"], *_root_arguments(earlier.get("args"))]
+    if entry == earlier:
+        return Merged(changed=False)
+    servers[SERVER_NAME] = entry
+    try:
+        backup = _back_up(path) if path.exists() else None
+        _replace(path, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
+    return Merged(changed=True, backup=backup)
+
+
+def _root_arguments(arguments: object) -> list[str]:
+    words = [str(word) for word in arguments] if isinstance(arguments, list) else []
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if word.startswith("--data-root") or before == "--data-root"
+    ]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(path.read_bytes().strip() or b"{}")
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not valid JSON ({error}), so it was left alone. Mend it first."
+        ) from None
+    if not isinstance(config, dict) or not isinstance(config.get("mcpServers", {}), dict):
+        raise InputError(f'{path} does not have the form {{"mcpServers": {{...}}}}, so it was left alone.')
+    return config
+
+
+def _back_up(path: Path) -> Path:
+    """Never over an earlier backup, which may be the only copy of the original."""
+    names = (path.with_name(f"{path.name}{f'.{number}' if number else ''}.bak") for number in count())
+    backup = next(name for name in names if not os.path.lexists(name))
+    backup.touch(mode=0o600)  # Configs hold other servers' keys.
+    return Path(shutil.copy2(path, backup))
+
+
+def _replace(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
+    try:
+        with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        if path.exists():
+            shutil.copymode(path, name)
+        os.replace(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)

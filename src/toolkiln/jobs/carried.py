@@ -1,0 +1,108 @@
+"""The settings that travel with a job, kept apart from the secrets that must never be stored."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, Field, SecretStr
+
+from toolkiln import __version__
+from toolkiln.errors import SettingsError
+from toolkiln.settings import Settings
+
+# Variables that choose the model server and the Docker engine, and so act as settings.
+VARIABLES = ("OLLAMA_HOST", "DOCKER_HOST")
+_LOGIN = re.compile(r"(?:(?<=://)|^)([^/@\s]+)@")
+
+
+class Carried(BaseModel):
+    """Safe to store. `withheld` names the secrets that whoever starts the worker must supply."""
+
+    settings: dict[str, Any]
+    environment: dict[str, str] = Field(default_factory=dict)
+    withheld: list[str] = Field(default_factory=list)
+
+    @property
+    def addresses(self) -> tuple[Any, ...]:
+        return self.settings["llm"]["provider"], self.settings["llm"]["base_url"], self.environment
+
+    def digest(self) -> str:
+        """Differs when a job could come out differently."""
+        shaping = {name: value for name, value in self.settings.items() if name not in ("jobs", "logging")}
+        return digest_of([shaping, self.environment, self.withheld])
+
+    def restored(self, secrets: dict[str, str]) -> Settings:
+        llm = {name.removeprefix("llm."): value for name, value in secrets.items() if name.startswith("llm.")}
+        return Settings.model_validate(self.settings | {"llm": self.settings["llm"] | llm})
+
+    def variables(self, secrets: dict[str, str]) -> dict[str, str]:
+        return {name: secrets.get(name, value) for name, value in self.environment.items()}
+
+
+class Identity:
+    """This process's settings, split into what a job may store and what it may not."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.secrets: dict[str, str] = {}
+        stored = settings.model_dump(mode="json", exclude={"server"})
+        stored["llm"]["api_key"] = None
+        if settings.llm.api_key:
+            self.secrets["llm.api_key"] = settings.llm.api_key.get_secret_value()
+        if settings.llm.base_url:
+            stored["llm"]["base_url"] = self._without_login("llm.base_url", settings.llm.base_url)
+        environment = {
+            name: self._without_login(name, os.environ[name]) for name in VARIABLES if name in os.environ
+        }
+        self.carried = Carried(settings=stored, environment=environment, withheld=sorted(self.secrets))
+        # A changed key needs a new worker. Four hex digits tell keys apart, yet cannot confirm a guess.
+        setup = digest_of([stored, environment, __version__, sys.executable])
+        self.worker = f"{setup[:16]}-{digest_of(self.secrets)[:4]}"
+
+    def secrets_for(self, job: Carried) -> dict[str, str]:
+        """Our secrets go only to a job that talks to the very server they are meant for."""
+        if not job.withheld:
+            return {}
+        if job.addresses != self.carried.addresses or not set(job.withheld) <= set(self.secrets):
+            raise SettingsError(
+                f"This job's worker has stopped, and a restart needs a secret ({', '.join(job.withheld)}) "
+                "that jobs never store. Call get_job from a server with the same llm settings."
+            )
+        return {name: self.secrets[name] for name in job.withheld}
+
+    def _without_login(self, name: str, address: str) -> str:
+        if _LOGIN.search(address):
+            self.secrets[name] = address
+        return _LOGIN.sub("", address)
+
+
+class Scrubber:
+    """Removes every configured secret from text that is about to be stored or shown."""
+
+    def __init__(self, settings: Settings) -> None:
+        found = set(_secret_values(settings))
+        for address in (settings.llm.base_url, *map(os.environ.get, VARIABLES)):
+            if login := _LOGIN.search(address or ""):
+                found.add(login[1].split(":", 1)[-1])
+        # A placeholder key such as "x" or "ollama" would blank out ordinary words.
+        self._secrets = sorted((secret for secret in found if len(secret) >= 7), key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _secret_values(section: BaseModel) -> Iterator[str]:
+    for _, value in section:
+        if isinstance(value, SecretStr):
+            yield value.get_secret_value()
+        elif isinstance(value, BaseModel):
+            yield from _secret_values(value)

@@ -1,0 +1,64 @@
+"""What a job is: the work asked for, the settings it runs with, and how far it has come."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from toolkiln.tools.data import DataSource, ReadOptions
+from toolkiln.tools.reply import Progress, Reply, Request
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+# Each lane has its own queue, so that work that takes seconds never waits behind a model.
+Lane = Literal["model", "code", "batch", "reuse"]
+
+
+class Batch(BaseModel):
+    """One version of a tool over many files, whose paths have been resolved and checked."""
+
+    tool: str
+    version: int
+    files: list[Path]
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    options: ReadOptions = ReadOptions()
+    tables: dict[str, DataSource] = Field(default_factory=dict)
+
+
+class Work(BaseModel):
+    """Holds either `request` or `batch`."""
+
+    request: Request | None = None
+    batch: Batch | None = None
+    stamps: str = ""  # The state of the files when the work was asked for.
+
+    @property
+    def paths(self) -> list[Path]:
+        if self.batch:
+            return [*self.batch.files, *(table.path for table in self.batch.tables.values())]
+        assert self.request is not None
+        inputs = self.request.inputs
+        return [inputs.data.path, *(table.path for table in inputs.tables.values())]
+
+    @property
+    def lane(self) -> Lane:
+        if self.request is None:
+            return "batch"
+        return "model" if self.request.code is None else "code"
+
+
+class Job(BaseModel):
+    """The part of a job that changes. Its work and settings can be large, and are fetched apart."""
+
+    id: str
+    lane: Lane
+    worker: str  # Name of the worker that may run it.
+    state: State
+    created: float
+    updated: float
+    progress: list[Progress] = Field(default_factory=list)
+    reply: Reply | None = None
+    error: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("queued", "running")

@@ -1,0 +1,141 @@
+"""Submits, follows and cancels the jobs of a home, from any process."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, ToolkilnError
+from toolkiln.jobs.carried import Carried, Identity
+from toolkiln.jobs.job import Job, Work
+from toolkiln.jobs.launch import Post
+from toolkiln.jobs.sameness import stamps_of, work_key
+from toolkiln.jobs.store import MAX_STRIKES, JobStore
+from toolkiln.services import Services
+from toolkiln.tools.reply import Reply
+
+CLEAN_EVERY_SECONDS = 600
+
+StartWorker = Callable[[Post, Carried, dict[str, str]], None]
+
+
+class JobQueue:
+    def __init__(self, services: Services, start_worker: StartWorker = Post.fill) -> None:
+        self._services = services
+        self._limits = services.settings.jobs
+        self._identity = Identity(services.settings)
+        self._start_worker = start_worker
+        self._store = JobStore(services.settings.home / "jobs")
+        self._clean_at = 0.0
+
+    def submit(self, work: Work) -> Job:
+        """Joins the job that has this very work, or queues a new one."""
+        self._clean_when_due()
+        work = work.model_copy(update={"stamps": stamps_of(work.paths)})
+        me = self._identity
+        key = work_key(work, me.carried)
+        earlier = self._store.latest(key)
+        if earlier and self._can_join(earlier, work):
+            return self.look(earlier.id)
+        try:
+            job_id = self._store.add(work, key, me.worker, me.carried, self._limits.max_queued, earlier)
+        except BusyError:
+            # Jobs whose workers died, and that nobody asks after, would otherwise fill the queue for good.
+            for job in self._store.unfinished():
+                with suppress(SetupError):
+                    self.look(job.id)
+            raise
+        return self.look(job_id)
+
+    def record(self, work: Work, reply: Reply) -> Job:
+        """Gives an answer that needed no worker a job id like any other."""
+        self._clean_when_due()
+        return self.peek(self._store.add_answered(work, reply))
+
+    def peek(self, job_id: str) -> Job:
+        job = self._store.get(job_id)
+        if job is None:
+            raise InputError(
+                f"There is no job {job_id[:80]!r}. Use the job_id exactly as it was returned. "
+                f"Jobs are kept for {self._limits.keep_days:g} days; after that, ask again."
+            )
+        return job
+
+    def look(self, job_id: str) -> Job:
+        """Like `peek`, and makes sure that an unfinished job has a live worker."""
+        job = self.peek(job_id)
+        if job.finished:
+            return job
+        post = Post(self._store.folder, job.worker)
+        with post.gate():
+            job = self.peek(job_id)
+            post = Post(self._store.folder, job.worker)
+            if job.finished or post.is_filled():
+                return job
+            self._store.requeue_orphans(
+                job.worker,
+                f"The job's worker died {MAX_STRIKES} times at the same stage, so the job was given up. "
+                f"The machine may be out of memory: see {post.log}, then ask again.",
+            )
+            job = self.peek(job_id)
+            if job.finished:
+                self._store.drop_checkpoint(job_id)
+            else:
+                self._start(job)
+        return self.peek(job_id)
+
+    def work(self, job_id: str) -> Work:
+        return self._store.work(self.peek(job_id).id)
+
+    def ahead_of(self, job: Job) -> int:
+        queue = self._store.unfinished(job.worker)
+        return sum(other.lane == job.lane and other.created < job.created for other in queue)
+
+    def cancel(self, job_id: str) -> Job:
+        """A job that has already finished stays as it is."""
+        self._store.cancel(job_id)
+        return self.peek(job_id)
+
+    def clean(self) -> int:
+        """Applies the retention, and returns the number of jobs removed."""
+        removed = self._store.clean(self._limits.keep_days)
+        post = Post(self._store.folder, self._identity.worker)
+        with post.gate():
+            post.tidy()
+        return removed
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _start(self, job: Job) -> None:
+        carried = self._store.carried(job.id)
+        try:
+            self._start_worker(
+                Post(self._store.folder, job.worker), carried, self._identity.secrets_for(carried)
+            )
+        except SettingsError:
+            raise  # The job keeps for a server that has its secret.
+        except SetupError as error:
+            self._store.fail(job.id, str(error))
+
+    def _can_join(self, job: Job, work: Work) -> bool:
+        if job.finished and not (work.request and work.request.reuse and self._still_stands(job.reply)):
+            return False
+        # Its files may have changed since they were hashed, and then it answers for other content.
+        earlier = self._store.work(job.id)
+        return earlier.stamps == stamps_of(earlier.paths)
+
+    def _still_stands(self, reply: Reply | None) -> bool:
+        if reply is None or reply.tool is None or reply.result is None or reply.status == "rejected":
+            return False
+        files = [plot.path for plot in reply.result.plots] + [table.path for table in reply.result.tables]
+        try:
+            current = self._services.registry.get(reply.tool.name)
+        except ToolkilnError:
+            return False
+        return current.version == reply.tool.version and all(Path(file).exists() for file in files if file)
+
+    def _clean_when_due(self) -> None:
+        if time.monotonic() >= self._clean_at:
+            self._clean_at = time.monotonic() + CLEAN_EVERY_SECONDS
+            self.clean()

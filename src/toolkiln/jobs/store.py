@@ -1,0 +1,228 @@
+"""The jobs of one home, in a SQLite file that every server and worker on that home shares."""
+
+import json
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from toolkiln.errors import BusyError, StorageError
+from toolkiln.jobs.carried import Carried
+from toolkiln.jobs.job import Job, Lane, State, Work
+from toolkiln.tools.reply import Progress, Reply
+
+FORMAT = 1
+MAX_STRIKES = 3
+MAX_FINISHED_PER_LANE = 1000
+MAX_PROGRESS_EVENTS = 200
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY, key TEXT, lane TEXT NOT NULL, worker TEXT NOT NULL, state TEXT NOT NULL,
+    created REAL NOT NULL, updated REAL NOT NULL, strikes INTEGER NOT NULL DEFAULT 0,
+    progress TEXT NOT NULL DEFAULT '[]', error TEXT, reply TEXT, carried TEXT, work TEXT NOT NULL
+);
+CREATE INDEX jobs_by_key ON jobs (key);
+CREATE INDEX jobs_by_state ON jobs (state, worker);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_JOB = "SELECT id, lane, worker, state, created, updated, progress, reply, error FROM jobs"
+_UNFINISHED = "state IN ('queued', 'running')"
+
+
+class JobStore:
+    """Safe to share between threads. Nothing is opened or created until the first call."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "jobs.sqlite"
+        self._connection: sqlite3.Connection | None = None
+        self._lock = threading.RLock()
+
+    def checkpoint_path(self, job_id: str) -> Path:
+        return self.folder / "checkpoints" / f"{job_id}.sqlite"
+
+    def get(self, job_id: str) -> Job | None:
+        return next(iter(self._jobs("id = ?", job_id)), None)
+
+    def latest(self, key: str) -> Job | None:
+        return next(iter(self._jobs("key = ? ORDER BY created DESC LIMIT 1", key)), None)
+
+    def unfinished(self, worker: str | None = None) -> list[Job]:
+        return self._jobs(f"{_UNFINISHED} AND worker = coalesce(?, worker) ORDER BY created", worker)
+
+    def work(self, job_id: str) -> Work:
+        return Work.model_validate_json(self._column("work", job_id))
+
+    def carried(self, job_id: str) -> Carried:
+        return Carried.model_validate_json(self._column("carried", job_id))
+
+    def add(self, work: Work, key: str, worker: str, carried: Carried, limit: int, after: Job | None) -> str:
+        """Queues the work, unless someone else has queued it since `after` was the latest with its key."""
+        with self._writing() as database:
+            latest = self.latest(key)
+            if latest and not latest.finished and (after is None or latest.id != after.id):
+                return latest.id
+            waiting = sum(job.lane == work.lane for job in self.unfinished())
+            if waiting >= limit:
+                raise BusyError(
+                    f"The queue is full: {waiting} jobs of this kind are unfinished (jobs.max_queued). "
+                    "Try again when one has finished, or stop one with cancel_job."
+                )
+            return _insert(
+                database, work, work.lane, "queued", key=key, worker=worker, carried=carried.model_dump_json()
+            )
+
+    def add_answered(self, work: Work, reply: Reply) -> str:
+        with self._writing() as database:
+            return _insert(database, work, "reuse", "done", worker="", reply=reply.model_dump_json())
+
+    def claim(self, job_id: str) -> bool:
+        return self._update(job_id, "state = 'queued'", state="running")
+
+    def report(self, job_id: str, event: Progress) -> bool:
+        """Records progress, and says whether the job is still wanted."""
+        with self._writing():
+            job = self.get(job_id)
+            if job is None:
+                return False
+            changes: dict[str, Any] = {}
+            if all(earlier.stage != event.stage for earlier in job.progress):
+                changes["strikes"] = 0  # It got further than before, so it is not what kills its workers.
+            # A batch only counts upward, so its last word is all there is to keep.
+            earlier = [] if job.lane == "batch" else job.progress[: MAX_PROGRESS_EVENTS - 1]
+            events = [item.model_dump(mode="json") for item in (*earlier, event)]
+            return self._update(job_id, "state = 'running'", progress=json.dumps(events), **changes)
+
+    def finish(self, job_id: str, reply: Reply) -> None:
+        # A tool that was promoted just as the cancellation came exists, and the job has to say so.
+        condition = "1" if reply.status == "promoted" else "state = 'running'"
+        self._update(job_id, condition, state="done", reply=reply.model_dump_json())
+
+    def fail(self, job_id: str, error: str) -> None:
+        self._update(job_id, _UNFINISHED, state="failed", error=error)
+
+    def cancel(self, job_id: str) -> None:
+        self._update(job_id, _UNFINISHED, state="cancelled")
+
+    def requeue_orphans(self, worker: str, last_words: str) -> None:
+        """For a worker that has died. Each job goes on in a worker of its own, so that one that kills
+        workers takes no other job with it twice."""
+        orphans = "worker = :worker AND state = 'running'"
+        values = {"worker": worker, "error": last_words, "now": time.time()}
+        with self._writing() as database:
+            database.execute(f"UPDATE jobs SET strikes = strikes + 1, updated = :now WHERE {orphans}", values)
+            hopeless = f"{orphans} AND strikes >= {MAX_STRIKES}"
+            database.execute(f"UPDATE jobs SET state = 'failed', error = :error WHERE {hopeless}", values)
+            database.execute(f"UPDATE jobs SET state = 'queued', worker = id WHERE {orphans}", values)
+
+    def drop_checkpoint(self, job_id: str) -> None:
+        path = self.checkpoint_path(job_id)
+        for part in path.parent.glob(f"{path.name}*"):
+            with suppress(OSError):  # Still open in a worker on Windows; the next clean gets it.
+                part.unlink()
+
+    def clean(self, keep_days: float) -> int:
+        """Removes old jobs and the checkpoints that no job needs. Returns the number of jobs removed."""
+        checkpoints = {path.name.split(".")[0] for path in self.folder.glob("checkpoints/*")}
+        with self._writing() as database:
+            removed = database.execute(
+                f"""DELETE FROM jobs WHERE updated < ? OR id IN (
+                    SELECT id FROM (
+                        SELECT id, row_number() OVER (PARTITION BY lane ORDER BY updated DESC) AS place
+                        FROM jobs WHERE NOT {_UNFINISHED}
+                    ) WHERE place > {MAX_FINISHED_PER_LANE})""",
+                (time.time() - keep_days * 86400,),
+            ).rowcount
+        for job_id in checkpoints - {job.id for job in self.unfinished()}:
+            self.drop_checkpoint(job_id)
+        return removed
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _jobs(self, condition: str, *values: object) -> list[Job]:
+        with self._reading() as database:
+            rows = database.execute(f"{_JOB} WHERE {condition}", values).fetchall()
+        return [
+            Job.model_validate(
+                dict(row) | {name: json.loads(row[name] or "null") for name in ("progress", "reply")}
+            )
+            for row in rows
+        ]
+
+    def _column(self, name: str, job_id: str) -> str:
+        with self._reading() as database:
+            row = database.execute(f"SELECT {name} FROM jobs WHERE id = ?", (job_id,)).fetchone()
+        if row is None:
+            raise StorageError(f"Job {job_id} has just been cleaned away. Ask again.")
+        return str(row[0])
+
+    def _update(self, job_id: str, condition: str, **changes: object) -> bool:
+        changes["updated"] = time.time()
+        assignments = ", ".join(f"{name} = :{name}" for name in changes)
+        with self._writing() as database:
+            statement = f"UPDATE jobs SET {assignments} WHERE id = :id AND {condition}"
+            return database.execute(statement, changes | {"id": job_id}).rowcount == 1
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._reading() as database:
+            if database.in_transaction:
+                yield database
+                return
+            database.execute("BEGIN IMMEDIATE")
+            with database:
+                yield database
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                self._connection = self._connection or self._open()
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                raise StorageError(
+                    f"Cannot use the job store {self.path}: {error}. Check the disk's free space and the "
+                    "folder's permissions. If the file is damaged, delete it: it holds jobs, and no tool."
+                ) from None
+
+    def _open(self) -> sqlite3.Connection:
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        database = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+        try:
+            database.row_factory = sqlite3.Row
+            # Switching to WAL does not wait for a busy file, so first opens take turns.
+            with FileLock(self.folder / "open.lock"):
+                (found,) = database.execute("PRAGMA user_version").fetchone()
+                if found > FORMAT:
+                    raise StorageError(f"{self.path} was written by a newer Toolkiln. Upgrade this one.")
+                if found == 0:
+                    database.execute("PRAGMA journal_mode = WAL")
+                    database.executescript(_SCHEMA)
+            database.execute("PRAGMA synchronous = NORMAL")
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+
+def _insert(database: sqlite3.Connection, work: Work, lane: Lane, state: State, **columns: str) -> str:
+    job_id, now = f"job-{secrets.token_hex(8)}", time.time()
+    row = columns | {"id": job_id, "lane": lane, "state": state, "work": work.model_dump_json()}
+    database.execute(
+        f"INSERT INTO jobs (created, updated, {', '.join(row)}) VALUES (?, ?{', ?' * len(row)})",
+        (now, now, *row.values()),
+    )
+    return job_id

@@ -1,0 +1,151 @@
+"""The process that runs jobs. `launch.py` starts it as `python -m toolkiln.jobs.worker FOLDER NAME`."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from logging.handlers import WatchedFileHandler
+from pathlib import Path
+
+from toolkiln.jobs.carried import Carried, Scrubber
+from toolkiln.jobs.job import Job, Lane
+from toolkiln.jobs.launch import READY, Post
+from toolkiln.jobs.perform import perform
+from toolkiln.jobs.store import JobStore
+from toolkiln.services import Services
+from toolkiln.settings import Settings
+from toolkiln.tools.cancel import Cancel
+
+POLL_SECONDS = 0.05
+CODE_CONCURRENCY = 2
+
+
+@dataclass(frozen=True)
+class _Running:
+    lane: Lane
+    thread: threading.Thread
+    cancel: Cancel
+
+
+class Worker:
+    """Runs the jobs addressed to its post, each in a thread. It must already hold the post."""
+
+    def __init__(self, services: Services, post: Post) -> None:
+        self._services = services
+        self._post = post
+        self._store = JobStore(post.folder)
+        self._running: dict[str, _Running] = {}
+        limits = services.settings.jobs
+        self._room = {"model": limits.model_concurrency, "code": CODE_CONCURRENCY, "batch": 1}
+        # A worker that is named after one job will never be given another.
+        self._patience = 0.0 if self._store.get(post.name) else limits.idle_seconds
+
+    def run(self) -> None:
+        """Returns when it has been idle for long enough, or when its home is deleted."""
+        store_file = self._store_file()
+        busy_at = time.monotonic()
+        try:
+            while store_file is not None and self._store_file() == store_file:
+                self._attend()
+                if self._running:
+                    busy_at = time.monotonic()
+                elif time.monotonic() - busy_at >= self._patience and self._leave():
+                    return
+                time.sleep(POLL_SECONDS)
+        finally:
+            for running in self._running.values():
+                running.cancel.request()
+            for running in self._running.values():
+                running.thread.join(timeout=5)
+            self._post.held.release()
+            self._store.close()
+
+    def _attend(self) -> None:
+        jobs = {job.id: job for job in self._store.unfinished(self._post.name)}
+        for job_id, running in list(self._running.items()):
+            if not running.thread.is_alive():
+                del self._running[job_id]
+                # No effect on a finished job. Otherwise its outcome could not be stored.
+                self._store.fail(
+                    job_id, f"The job ended without an answer. See {self._post.log}, then ask again."
+                )
+            elif job_id not in jobs:
+                running.cancel.request()
+        for job in jobs.values():
+            if job.state == "queued" and self._has_room(job.lane) and self._store.claim(job.id):
+                self._begin(job)
+
+    def _has_room(self, lane: Lane) -> bool:
+        return sum(running.lane == lane for running in self._running.values()) < self._room[lane]
+
+    def _begin(self, job: Job) -> None:
+        cancel = Cancel()
+        thread = threading.Thread(
+            target=perform, args=(job.id, self._store, self._services, cancel), name=job.id, daemon=True
+        )
+        self._running[job.id] = _Running(job.lane, thread, cancel)
+        thread.start()
+
+    def _leave(self) -> bool:
+        with self._post.gate():
+            if self._store.unfinished(self._post.name):
+                return False
+            self._post.held.release()
+            return True
+
+    def _store_file(self) -> int | None:
+        try:
+            return self._store.path.stat().st_ino
+        except OSError:
+            return None
+
+
+class _ScrubbingFormatter(logging.Formatter):
+    def __init__(self, scrub: Scrubber) -> None:
+        super().__init__("%(asctime)s %(levelname)s worker[%(process)d] %(name)s: %(message)s")
+        self._scrub = scrub
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._scrub(super().format(record))
+
+
+def _start_log(settings: Settings) -> None:
+    handler: logging.Handler
+    try:
+        settings.log_file.parent.mkdir(parents=True, exist_ok=True)
+        handler = WatchedFileHandler(settings.log_file, encoding="utf-8")
+    except OSError:
+        handler = logging.StreamHandler()
+    handler.setFormatter(_ScrubbingFormatter(Scrubber(settings)))
+    logging.getLogger().addHandler(handler)
+    logging.getLogger("toolkiln").setLevel(settings.logging.level)
+
+
+def main() -> None:
+    post = Post(Path(sys.argv[1]), sys.argv[2])
+    handed = json.load(sys.stdin)
+    carried = Carried.model_validate(handed["carried"])
+    os.environ.update(carried.variables(handed["secrets"]))
+    settings = carried.restored(handed["secrets"])
+    _start_log(settings)
+    post.held.acquire(blocking=False)
+    services = Services(settings)
+    worker = Worker(services, post)
+    # Dying at once leaves the jobs as they are, to resume from their checkpoints.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    print(READY, flush=True)
+    with open(os.devnull, "r+b") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdin.fileno())
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
+    try:
+        worker.run()
+    finally:
+        services.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Puts the server together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastmcp import FastMCP
+from fastmcp.server.auth import TokenVerifier
+
+from toolkiln import __version__
+from toolkiln.app import Kiln
+from toolkiln.jobs import JobQueue
+from toolkiln.server.backend import Backend
+from toolkiln.server.guide import INSTRUCTIONS, explore_prompt
+from toolkiln.server.offered import OfferedTools
+from toolkiln.server.resources import add_resources
+from toolkiln.server.tasks import JobTasks
+
+
+def build_server(kiln: Kiln, jobs: JobQueue | None = None) -> FastMCP:
+    """A server with stdio's rules for paths. `kiln` stays the caller's to close."""
+    return assemble(Backend(kiln, jobs))
+
+
+def assemble(backend: Backend, verifier: TokenVerifier | None = None) -> FastMCP:
+    @asynccontextmanager
+    async def lifespan(server: FastMCP) -> AsyncIterator[None]:
+        backend.announcer.attach(server)
+        watcher = asyncio.create_task(backend.announcer.watch())
+        try:
+            yield
+        finally:
+            watcher.cancel()
+            backend.jobs.close()
+
+    server = FastMCP(
+        "toolkiln",
+        INSTRUCTIONS,
+        version=__version__,
+        auth=verifier,
+        lifespan=lifespan,
+        providers=[OfferedTools(backend)],
+        middleware=[backend.announcer],
+        mask_error_details=True,
+        dereference_schemas=False,  # Ours have no references.
+    )
+    server.add_extension(JobTasks(backend))
+    add_resources(server, backend)
+
+    @server.prompt(title="Explore a table")
+    async def explore_data(
+        data_path: Annotated[str, "Path of the table."],
+        goal: Annotated[str, "What you hope to learn, if you know."] = "",
+    ) -> str:
+        """Describe a file, choose questions worth asking, and answer them with checked tools."""
+        return explore_prompt(data_path, goal)
+
+    return server

@@ -1,0 +1,120 @@
+"""Source, records, full tables and charts as MCP resources, under the same rules as the files behind them."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from fastmcp import FastMCP
+from fastmcp.exceptions import ResourceError
+from fastmcp.resources import Resource
+from fastmcp.server.providers import Provider
+from fastmcp.utilities.versions import VersionSpec
+
+from toolkiln.errors import InputError, ToolkilnError
+from toolkiln.server.backend import Backend
+from toolkiln.server.guide import GUIDE
+
+MAX_RESOURCE_BYTES = 20_000_000
+RECENT_FILES_LISTED = 20
+PYTHON = "text/x-python"
+MIME_TYPES = {".png": "image/png", ".csv": "text/csv"}
+
+
+def add_resources(server: FastMCP, backend: Backend) -> None:
+    async def reading(read: Callable[[], bytes]) -> bytes:
+        try:
+            return await asyncio.to_thread(read)
+        except ToolkilnError as error:
+            raise ResourceError(backend.scrub(str(error)), log_level=logging.DEBUG) from None
+
+    @server.resource("toolkiln://guide", title="How to write a tool", mime_type="text/markdown")
+    async def guide() -> str:
+        """How to write the `code` of generate_tool, with the statistics and chart kit."""
+        return GUIDE
+
+    @server.resource("toolkiln://tools/{name}/source", title="A tool's source", mime_type=PYTHON)
+    async def source(name: str) -> str:
+        """The checked source of the version in service."""
+        return (await reading(lambda: backend.kiln.inspect(name).source.encode())).decode()
+
+    @server.resource(
+        "toolkiln://records/{job_id}", title="A generation's record", mime_type="application/json"
+    )
+    async def record(job_id: str) -> str:
+        """The question, each attempt, the checks, the result and the timings of a finished job."""
+        return (await reading(lambda: _record(backend, job_id))).decode()
+
+    @server.resource("toolkiln://tables/{name}", title="A full table", mime_type=MIME_TYPES[".csv"])
+    async def table(name: str) -> str:
+        """All rows of a table that a reply cut short."""
+        return (await reading(lambda: _output(backend, "tables", name, ".csv"))).decode(
+            "utf-8-sig", "replace"
+        )
+
+    @server.resource("toolkiln://plots/{name}", title="A chart", mime_type=MIME_TYPES[".png"])
+    async def plot(name: str) -> bytes:
+        """A chart that a reply named."""
+        return await reading(lambda: _output(backend, "plots", name, ".png"))
+
+    server.add_provider(_Listed(backend))
+
+
+class _Listed(Provider):
+    """Names what the templates can read, for clients that show a list and nothing else."""
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._backend = backend
+
+    async def _list_resources(self) -> Sequence[Resource]:
+        backend = self._backend
+        tools = await asyncio.to_thread(
+            backend.services.registry.most_useful, backend.settings.server.max_listed_tools
+        )
+        files = list(backend.handed_out.items())[-RECENT_FILES_LISTED:]
+        entries = [
+            (f"toolkiln://tools/{t.name}/source", f"{t.name}.py", t.description, PYTHON) for t in tools
+        ]
+        entries += [
+            (uri, path.name, "From a recent reply.", MIME_TYPES.get(path.suffix)) for uri, path in files
+        ]
+        return [Resource.model_validate(dict(zip(_FIELDS, entry, strict=True))) for entry in entries]
+
+    async def _get_resource(self, uri: str, version: VersionSpec | None = None) -> None:
+        return None
+
+
+_FIELDS = ("uri", "name", "description", "mime_type")
+
+
+def _record(backend: Backend, job_id: str) -> bytes:
+    job = backend.job(job_id)
+    if not backend.access.shows(backend.jobs.work(job.id).paths):
+        raise InputError("That record is about a file outside this server's data roots.")
+    if job.reply is None or job.reply.record_path is None:
+        raise InputError(f"Job {job.id} has no record. Only a generation that has ended leaves one.")
+    return _content(Path(job.reply.record_path))
+
+
+def _output(backend: Backend, folder: str, name: str, suffix: str) -> bytes:
+    # The folder also holds what other processes computed, from files that this server may not read.
+    path = backend.handed_out.get(f"toolkiln://{folder}/{name}")
+    if path is None and not backend.access.roots and name == Path(name).name and name.endswith(suffix):
+        path = backend.settings.output_dir / folder / name
+    if path is None:
+        raise InputError("No reply of this server has named that file. Run the tool, or get_job, again.")
+    return _content(path)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_RESOURCE_BYTES:
+            raise InputError(
+                f"At over {MAX_RESOURCE_BYTES // 10**6} MB, this is too large to send. It is at {path}."
+            )
+        return path.read_bytes()
+    except (OSError, ValueError):
+        raise InputError(
+            f"{path.name!r} is not there. Outputs are kept for a limited time: run the tool again."
+        ) from None

@@ -1,0 +1,134 @@
+"""Turns a reply into an MCP result: complete text first, then charts, all within what clients accept."""
+
+import base64
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fastmcp.tools import ToolResult
+from mcp_types import ContentBlock, ImageContent, TextContent
+
+from toolkiln.app import Inspection
+from toolkiln.running import reply_text
+from toolkiln.running.markdown import span
+from toolkiln.server.backend import Backend
+from toolkiln.tools.reply import Reply
+from toolkiln.tools.tool import Evidence
+
+# Claude Desktop refuses a result of 1 MB. The rest is for the envelope and the closing notes.
+MAX_BYTES = 950_000
+MAX_TEXT_BYTES = 300_000
+MAX_ERROR_CHARACTERS = 20_000
+_IMAGE_ENVELOPE_BYTES = 100
+
+Labelled = TypeVar("Labelled", Reply, Inspection)
+
+
+def plain_result(text: str, structured: dict[str, Any] | None, is_error: bool = False) -> ToolResult:
+    return ToolResult(content=[_text(text)], structured_content=structured, is_error=is_error)
+
+
+def error_result(backend: Backend, message: str) -> ToolResult:
+    return plain_result(backend.scrub(message)[:MAX_ERROR_CHARACTERS], None, is_error=True)
+
+
+def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResult:
+    reply = within_roots(backend, reply)
+    text = _cut(reply_text(reply))
+    structured = reply.structured()
+    size = _size(text) + _size(structured)
+    if size > MAX_BYTES:
+        structured = _shrunk(structured, MAX_BYTES - _size(text))
+        size = _size(text) + _size(structured)
+    images, left_out = _images(reply, MAX_BYTES - size) if backend.settings.server.images else ([], 0)
+    notes = [text, closing]
+    if left_out:
+        notes.append(
+            f"Charts not attached, as a reply may hold only 1 MB: {left_out}. Their files are named above."
+        )
+    if resources := _resources(backend, reply):
+        structured["resources"] = resources
+        notes.append(f"Resources: {', '.join(map(span, resources))}")
+    return ToolResult(
+        content=[_text("\n\n".join(filter(None, notes))), *images],
+        structured_content=structured,
+        is_error=reply.status == "rejected",
+    )
+
+
+def within_roots(backend: Backend, labelled: Labelled) -> Labelled:
+    """A tool is for everyone, but the file that it was checked on, and what was found there, may not be."""
+    evidence = labelled.evidence
+    if not backend.access.roots or evidence is None or not evidence.data_path:
+        return labelled
+    if backend.access.shows([Path(evidence.data_path)]):
+        return labelled
+    return labelled.model_copy(
+        update={
+            "evidence": Evidence(detail="It was checked on a file outside this server's data roots."),
+            "checks": [check.model_copy(update={"detail": ""}) for check in labelled.checks],
+        }
+    )
+
+
+def _resources(backend: Backend, reply: Reply) -> list[str]:
+    result = reply.result
+    files = (
+        [*(plot.path for plot in result.plots), *(table.path for table in result.tables)] if result else []
+    )
+    uris = [backend.hand_out(Path(file)) for file in files if file]
+    if reply.job_id and reply.record_path:
+        uris.append(f"toolkiln://records/{reply.job_id}")
+    return uris
+
+
+def _images(reply: Reply, room: int) -> tuple[list[ContentBlock], int]:
+    images: list[ContentBlock] = []
+    left_out = 0
+    for plot in reply.result.plots if reply.result else ():
+        with suppress(OSError):  # Retention has removed it, or it is provisional and was never saved.
+            path = Path(plot.path)
+            size = path.stat().st_size * 4 // 3 + _IMAGE_ENVELOPE_BYTES
+            if size > room:
+                left_out += 1
+                continue
+            data = base64.b64encode(path.read_bytes()).decode()
+            images.append(ImageContent(type="image", data=data, mime_type=plot.mime_type))
+            room -= size
+    return images, left_out
+
+
+def _shrunk(structured: dict[str, Any], room: int) -> dict[str, Any]:
+    """Halves the tables, then leaves out the largest parts whole: half a list could pass for all of it."""
+    result = structured.get("result") or {"tables": [], "values": {}, "warnings": []}
+    result["warnings"].append("The reply was too large for a client, so rows or values were left out of it.")
+    while _size(structured) > room and any(len(table["rows"]) > 1 for table in result["tables"]):
+        for table in result["tables"]:
+            del table["rows"][max(1, len(table["rows"]) // 2) :]
+    parts = [(structured, name) for name in ("code", "alternatives", "arguments", "run_again", "evidence")]
+    parts += [(result["values"], name) for name in result["values"]]
+    excess = _size(structured) - room
+    for holder, name in sorted(parts, key=lambda part: -_size(part[0].get(part[1]))):
+        if excess > 0 and name in holder:
+            excess -= _size(holder.pop(name))
+    for table in result["tables"] if excess > 0 else ():
+        table["rows"] = []
+    return structured
+
+
+def _cut(text: str) -> str:
+    """Keeps both ends: the answer comes first, and its warnings and label last."""
+    if _size(text) <= MAX_TEXT_BYTES:
+        return text
+    end = MAX_TEXT_BYTES // 13  # Escaping can make six bytes of one character.
+    head, tail = text[:end].rpartition("\n")[0], text[-end:].partition("\n")[2]
+    return f"{head}\n\n(The middle of this reply was left out: it was too large for a client.)\n\n{tail}"
+
+
+def _size(value: Any) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+
+
+def _text(text: str) -> TextContent:
+    return TextContent(type="text", text=text.encode(errors="replace").decode())

@@ -1,0 +1,30 @@
+"""Runs the server until its client leaves or it is told to stop."""
+
+import asyncio
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from toolkiln.app import Kiln
+from toolkiln.server.backend import Backend
+from toolkiln.server.build import assemble
+
+# Calls wait for the sandbox in threads. With asyncio's six, a few slow tools would block every other call.
+MAX_THREADS = 256
+
+
+def serve(kiln: Kiln, http: tuple[str, int] | None = None) -> None:
+    """Over standard input and output, or over HTTP at the given host and port."""
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_serve(Backend(kiln, shared=http is not None), http))
+
+
+async def _serve(backend: Backend, http: tuple[str, int] | None) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+    gc.freeze()  # All that was imported stays, so collections need not walk it again.
+    if http is None:
+        await assemble(backend).run_stdio_async(show_banner=False)
+    else:
+        from toolkiln.server.http import serve_http
+
+        await serve_http(backend, *http)

@@ -1,0 +1,186 @@
+"""The queue's rules, with the test in the place of the worker."""
+
+import shutil
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, StorageError
+from toolkiln.jobs import JobQueue, Work
+from toolkiln.jobs.store import JobStore
+from toolkiln.services import Services
+from toolkiln.settings import load_settings
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.reply import Progress, Reply, Request
+
+
+class Launches:
+    """Holds each post as a worker would, and does no work."""
+
+    def __init__(self):
+        self.posts, self.secrets, self.settings = [], [], []
+
+    def __call__(self, post, carried, secrets):
+        post.held.acquire(blocking=False)
+        self.posts.append(post)
+        self.secrets.append(secrets)
+        self.settings.append(carried.restored(secrets))
+
+    def kill(self):
+        for post in self.posts:
+            post.held.release()
+
+
+@pytest.fixture
+def launches():
+    launched = Launches()
+    yield launched
+    launched.kill()
+
+
+@pytest.fixture
+def queue_with(launches):
+    return lambda settings=None: JobQueue(Services(load_settings(overrides=settings)), launches)
+
+
+@pytest.fixture
+def store(home):
+    with closing(JobStore(home / "jobs")) as opened:
+        yield opened
+
+
+def ask(path, query="Mean age?", read_options=None, **fields):
+    return Work(request=Request(query=query, inputs=open_inputs(path, read_options), **fields))
+
+
+def test_only_the_same_work_joins(queue_with, people, tmp_path, launches):
+    queue = queue_with()
+    first = queue.submit(ask(people)).id
+    assert queue_with().submit(ask(shutil.copy(people, tmp_path / "copy.csv"), " Mean age? ")).id == first
+    assert len(launches.posts) == 1
+    others = [
+        queue.submit(ask(people, "Median age?")),
+        queue.submit(ask(people, read_options={"header_row": 2})),
+        queue.submit(ask(people, name="mine")),
+        queue.submit(ask(people, expected=3)),
+        queue.submit(ask(people, reuse=False)),
+        queue.submit(ask(shutil.copy(people, tmp_path / "copy.tsv"))),
+        queue_with({"validation.confirm": False}).submit(ask(people)),
+        queue_with({"data.roots": [tmp_path]}).submit(ask(people)),
+    ]
+    assert len({first, *(job.id for job in others)}) == len(others) + 1
+
+
+def test_a_job_whose_file_has_changed_is_joined_by_neither_content(queue_with, people, tmp_path):
+    queue, copy = queue_with(), shutil.copy(people, tmp_path / "copy.csv")
+    first = queue.submit(ask(people)).id
+    people.write_text("age\n1\n")
+    assert len({first, queue.submit(ask(people)).id, queue.submit(ask(copy)).id}) == 3
+
+
+def test_servers_that_ask_at_once_share_one_job_and_one_worker(queue_with, people, launches):
+    with ThreadPoolExecutor(6) as pool:
+        jobs = list(pool.map(lambda queue: queue.submit(ask(people)).id, [queue_with() for _ in range(6)]))
+    assert (len(set(jobs)), len(launches.posts)) == (1, 1)
+
+
+def test_each_lane_of_the_queue_is_bounded(queue_with, people):
+    queue = queue_with({"jobs.max_queued": 2})
+    first, second = queue.submit(ask(people, "a")), queue.submit(ask(people, "b"))
+    assert (queue.ahead_of(first), queue.ahead_of(second)) == (0, 1)
+    with pytest.raises(BusyError, match="cancel_job"):
+        queue.submit(ask(people, "c"))
+    assert queue.submit(ask(people, "a")).id == first.id
+    assert queue.submit(ask(people, "c", code="x")).state == "queued"
+    queue.cancel(first.id)
+    assert queue.submit(ask(people, "c")).state == "queued"
+
+
+def test_a_job_resumes_with_its_own_settings_whoever_looks(queue_with, people, launches, store, tmp_path):
+    job = queue_with({"data.roots": [tmp_path], "llm.models.coding": "mine"}).submit(ask(people))
+    store.claim(job.id)
+    launches.kill()
+    assert queue_with({"llm.api_key": "another's key"}).look(job.id).state == "queued"
+    assert launches.settings[1] == launches.settings[0]
+    assert (launches.settings[1].data.roots, launches.secrets[1]) == ([tmp_path], {})
+
+
+def test_a_job_that_keeps_killing_its_worker_is_given_up_unless_it_gets_further(
+    queue_with, people, launches, store
+):
+    queue = queue_with()
+    job = queue.submit(ask(people))
+    states = []
+    for stage in ("intent", "intent", "code", "code", "code"):
+        store.claim(job.id)
+        store.report(job.id, Progress(stage=stage, message=""))
+        launches.kill()
+        states.append(queue.look(job.id).state)
+    assert states == ["queued"] * 4 + ["failed"]
+    assert "died 3 times" in queue.peek(job.id).error
+    assert queue.submit(ask(people)).id != job.id
+
+
+def test_secrets_are_not_stored_and_go_only_to_their_own_server(queue_with, people, launches, store, home):
+    mine = {"llm.api_key": "key-1234567", "llm.base_url": "http://me:pass-7654321@127.0.0.1:0"}
+    job = queue_with(mine | {"server.token": "token-abcdefg"}).submit(ask(people))
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert b"Mean age?" in stored
+    assert not [secret for secret in (b"key-1234567", b"pass-7654321", b"token-abcdefg") if secret in stored]
+    assert launches.secrets == [mine]
+    store.claim(job.id)
+    launches.kill()
+    for other in ({}, mine | {"llm.base_url": "http://me:other@localhost:0"}):
+        with pytest.raises(SettingsError, match="needs a secret"):
+            queue_with(other).look(job.id)
+    queue_with(mine).look(job.id)
+    assert launches.secrets == [mine, mine]
+
+
+def test_a_worker_that_cannot_start_fails_the_job(people):
+    def refuse(*_):
+        raise SetupError("It did not start.")
+
+    job = JobQueue(Services(load_settings()), refuse).submit(ask(people))
+    assert (job.state, job.error) == ("failed", "It did not start.")
+
+
+def test_a_promotion_that_beat_the_cancellation_is_reported(queue_with, people, store):
+    queue = queue_with()
+    for status, state in [("rejected", "cancelled"), ("promoted", "done")]:
+        job = queue.submit(ask(people))
+        store.claim(job.id)
+        queue.cancel(job.id)
+        assert not store.report(job.id, Progress(stage="code", message=""))
+        store.finish(job.id, Reply(status=status))
+        assert queue.peek(job.id).state == state
+
+
+def test_old_jobs_and_unneeded_checkpoints_are_cleaned(queue_with, people, store):
+    queue = queue_with()
+    old, cancelled, live = (queue.submit(ask(people, query)).id for query in "abc")
+    queue.cancel(cancelled)
+    store.checkpoint_path(old).parent.mkdir()
+    for job_id in (old, cancelled, live):
+        store.checkpoint_path(job_id).touch()
+    with closing(sqlite3.connect(store.path)) as database, database:
+        database.execute("UPDATE jobs SET updated = ? WHERE id = ?", (time.time() - 8 * 86400, old))
+    assert queue.clean() == 1
+    assert list(store.folder.glob("checkpoints/*")) == [store.checkpoint_path(live)]
+    assert queue.peek(cancelled).state == "cancelled"
+    with pytest.raises(InputError, match="kept for 7 days"):
+        queue.peek(old)
+
+
+def test_a_newer_or_damaged_store_is_refused_and_left_alone(queue_with, people, store):
+    store.folder.mkdir()
+    with closing(sqlite3.connect(store.path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    for content, cause in [(store.path.read_bytes(), "newer Toolkiln"), (b"junk" * 999, "delete it")]:
+        store.path.write_bytes(content)
+        with pytest.raises(StorageError, match=cause):
+            queue_with().submit(ask(people))
+        assert store.path.read_bytes() == content

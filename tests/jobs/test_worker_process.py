@@ -1,0 +1,70 @@
+"""Real servers and real workers. Each start costs seconds, so each test shows several things."""
+
+import asyncio
+import shutil
+
+import psutil
+import pytest
+from mcp import Client
+
+from tests.jobs.workers import end_worker_processes, wait_until, worker_processes
+from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
+from tests.support.scripted_ollama import Delay
+from toolkiln.jobs.carried import Identity
+from toolkiln.jobs.launch import Post
+from toolkiln.jobs.store import JobStore
+from toolkiln.settings import load_settings
+
+
+@pytest.fixture(autouse=True)
+def no_worker_is_left(home):
+    yield
+    end_worker_processes(home)
+
+
+@pytest.mark.parametrize("reason", ["idle", "home deleted"])
+def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
+    monkeypatch.setenv("TOOLKILN_SERVER__TOKEN", "token-abcdefg")
+    me = Identity(load_settings(overrides={"jobs.idle_seconds": 1 if reason == "idle" else 600}))
+    store = JobStore(home / "jobs")
+    store.unfinished()
+    store.close()
+    post = Post(store.folder, me.worker)
+    with post.gate():
+        post.fill(me.carried, me.secrets)
+        assert post.is_filled()
+        (worker,) = worker_processes(home)
+        assert psutil.Process() not in worker.parents()
+        assert "token-abcdefg" not in str(worker.environ())
+    if reason == "home deleted":
+        shutil.rmtree(home)
+    wait_until(lambda: not worker_processes(home), 30)
+    assert home.exists() == (reason == "idle")
+
+
+@pytest.mark.slow
+async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_model_call(
+    home, ollama, people, tmp_path
+):
+    ollama.script(MEAN, Delay(300), "def run(df):\n    return df.age.sum() / len(df)")
+    (tmp_path / ".env").write_text("FASTMCP_PORT=not a number\n")
+    ask = {"query": "What is the mean age?", "data_path": str(people), "wait_seconds": 0}
+    async with Client(stdio(cwd=tmp_path), mode="legacy") as client:
+        job_id = (await answer(client, "generate_tool", **ask))["job_id"]
+        (server,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
+        for process in [*server.children(recursive=True), server]:
+            process.kill()
+    await asyncio.to_thread(wait_until, lambda: len(ollama.code_requests) == 2)
+    asked = list(ollama.requests)
+    (worker,) = worker_processes(home)
+    worker.kill()
+
+    # Its own settings name no model that exists: the job brings them.
+    async with Client(stdio(TOOLKILN_LLM__BASE_URL="http://127.0.0.1:0")) as client:
+        reply = await answer(client, "get_job", job_id=job_id, wait_seconds=120)
+        assert (reply["status"], reply["verification"]) == ("promoted", "confirmed")
+        assert the_value(await answer(client, reply["tool"]["name"], data_path=str(people))) == pytest.approx(
+            MEAN_AGE
+        )
+    assert ollama.requests == [*asked, asked[-1]]
+    assert not list(home.glob("jobs/checkpoints/*"))

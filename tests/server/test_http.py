@@ -1,0 +1,190 @@
+import asyncio
+import shutil
+import signal
+import time
+from contextlib import asynccontextmanager
+
+import httpx2
+import jwt
+import pytest
+import uvicorn
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.server.calls import answer, http_process, promote, refusal, the_value
+from toolkiln import Kiln
+from toolkiln.errors import SettingsError
+from toolkiln.jobs import Work
+from toolkiln.server.backend import Backend
+from toolkiln.server.doorman import RateLimit
+from toolkiln.server.http import http_app
+from toolkiln.settings import load_settings
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.reply import Reply, Request
+
+TOKEN = "correct-horse-battery"
+JWT_KEY = "a shared secret of thirty-two bytes or more"
+HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "t", "version": "1"},
+    },
+}
+
+
+@pytest.fixture
+def backend_with(sandbox, tmp_path):
+    def backend(settings=None):
+        chosen = load_settings(overrides={"data.roots": [tmp_path]} | (settings or {}))
+        return Backend(Kiln(settings=chosen, sandbox=sandbox), shared=True)
+
+    return backend
+
+
+@asynccontextmanager
+async def serving(backend):
+    config = uvicorn.Config(http_app(backend, "127.0.0.1"), "127.0.0.1", 0, log_config=None, ws="none")
+    config.load()
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup()
+    try:
+        yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}/mcp"
+    finally:
+        await server.shutdown()
+        backend.kiln.close()
+
+
+@asynccontextmanager
+async def connected(url, token=TOKEN, **options):
+    headers = {"Authorization": f"Bearer {token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=90, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
+
+
+async def status(url, token=None, body=HELLO, **headers):
+    headers |= {"Accept": "application/json, text/event-stream"}
+    if token is not None:
+        headers["Authorization"] = b"Bearer " + token.encode()
+    async with httpx2.AsyncClient(trust_env=False, verify=False) as http:
+        return (await http.post(url, json=body, headers=headers)).status_code
+
+
+@pytest.mark.parametrize(
+    ("settings", "host", "cause"),
+    [
+        ({"data.roots": []}, "127.0.0.1", "--data-root"),
+        ({}, "0.0.0.0", "server.token"),
+        ({}, "", "server.token"),
+        ({"server.token": " "}, "::", "server.token"),
+        ({"server.jwt.key": JWT_KEY}, "127.0.0.1", "audience"),
+        ({"server.jwt.audience": "us"}, "127.0.0.1", "exactly one"),
+    ],
+)
+def test_unsafe_settings_are_refused_before_anything_listens(backend_with, settings, host, cause):
+    with pytest.raises(SettingsError, match=cause):
+        http_app(backend_with(settings), host)
+
+
+async def test_tokens_hosts_origins_and_sizes_are_checked(backend_with):
+    def signed(key=JWT_KEY, **claims):
+        return jwt.encode({"sub": "ada", "aud": "us", "exp": time.time() + 600} | claims, key, "HS256")
+
+    settings = {
+        "server.token": TOKEN,
+        "server.jwt": {"key": JWT_KEY, "algorithm": "HS256", "audience": "us"},
+        "server.allowed_hosts": ["kiln.example"],
+        "server.max_request_bytes": 2000,
+    }
+    async with serving(backend_with(settings)) as url:
+        for token in (TOKEN, signed()):
+            assert await status(url, token) == 200
+        for token in (
+            None,
+            TOKEN[:-1],
+            TOKEN + "é",
+            signed(aud="them"),
+            signed(exp=1),
+            signed(JWT_KEY[::-1]),
+        ):
+            assert await status(url, token) == 401
+        assert await status(url, TOKEN, Host="kiln.example") == 200
+        assert await status(url, TOKEN, Host="other.example") == 421
+        assert await status(url, TOKEN, Origin="https://other.example") == 403
+        assert await status(url, TOKEN, HELLO | {"padding": "x" * 2000}) == 413
+
+
+async def test_wrong_tokens_count_towards_the_rate_and_health_does_not(backend_with):
+    async with serving(backend_with({"server.token": TOKEN, "server.requests_per_minute": 2})) as url:
+        assert [await status(url, "wrong") for _ in range(3)] == [401, 401, 429]
+        async with httpx2.AsyncClient(trust_env=False) as http:
+            assert (await http.get(url.replace("/mcp", "/health"))).json() == {"status": "ok"}
+
+
+def test_the_rate_is_per_client_and_recovers():
+    now = [0.0]
+    limit = RateLimit(2, lambda: now[0])
+    assert [limit.seconds_to_wait(client) for client in "aaab"] == [0, 0, 30, 0]
+    now[0] = 30
+    assert [limit.seconds_to_wait("a") for _ in range(2)] == [0, 30]
+
+
+async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
+    promote(kiln)
+    heard = asyncio.Event()
+
+    async def listen(message):
+        if getattr(message, "method", "") == "notifications/tools/list_changed":
+            heard.set()
+
+    async with (
+        serving(backend_with()) as url,
+        connected(url, mode="legacy", message_handler=listen) as idle,
+        connected(url) as busy,
+    ):
+        await idle.list_tools()
+        await answer(busy, "retire_tool", name="mean_of")
+        await asyncio.wait_for(heard.wait(), 30)
+
+
+async def test_a_job_on_a_file_outside_the_roots_is_not_shown(backend_with, people, tmp_path):
+    (tmp_path / "root").mkdir()
+    backend = backend_with({"data.roots": [tmp_path / "root"]})
+    theirs, ours = (
+        backend.jobs.record(
+            Work(request=Request(query="?", inputs=open_inputs(path))), Reply(status="reused")
+        ).id
+        for path in (people, shutil.copy(people, tmp_path / "root"))
+    )
+    async with serving(backend) as url, connected(url) as client:
+        assert (await answer(client, "get_job", job_id=ours))["status"] == "reused"
+        for tool in ("get_job", "cancel_job"):
+            assert "outside this server's data roots" in await refusal(client, tool, job_id=theirs)
+
+
+@pytest.mark.slow
+async def test_a_stop_lets_a_call_finish_and_logs_no_token(tmp_path, home):
+    log = tmp_path / "server.log"
+    variables = {
+        "TOOLKILN_SERVER__TOKEN": TOKEN,
+        "TOOLKILN_SERVER__STOP_SECONDS": "60",
+        "TOOLKILN_LOGGING__LEVEL": "debug",
+    }
+    with http_process(tmp_path, log, **variables) as (process, url):
+        assert await status(f"{url}?token={TOKEN}", TOKEN + "x") == 401
+        async with connected(url, mode="legacy") as client:
+            await client.list_tools()
+            call = asyncio.create_task(answer(client, "run_code", code="sum(range(10**8))"))
+            await asyncio.sleep(1)
+            process.send_signal(signal.SIGTERM)
+            assert the_value(await call) == 10**8 * (10**8 - 1) // 2
+        assert process.wait(30) == 0
+    assert "Traceback" not in log.read_text()
+    assert not [path for path in (log, *home.rglob("*.log")) if TOKEN in path.read_text()]

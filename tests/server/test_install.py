@@ -1,0 +1,90 @@
+import json
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cli.running import toolkiln
+from toolkiln.cli.client_configs import Client, config_path
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "APPDATA"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def entry_in(path):
+    return json.loads(path.read_text())["mcpServers"]["toolkiln"]
+
+
+@pytest.mark.parametrize(
+    ("client", "platform", "place"),
+    [
+        ("claude-desktop", "darwin", "Library/Application Support/Claude/claude_desktop_config.json"),
+        ("claude-desktop", "win32", "AppData/Roaming/Claude/claude_desktop_config.json"),
+        ("claude-desktop", "linux", ".config/Claude/claude_desktop_config.json"),
+        ("claude-code", "linux", ".claude.json"),
+        ("codeagent", "linux", ".codeagent/mcp_servers.json"),
+    ],
+)
+def test_each_client_s_config_is_found(tmp_path, client, platform, place):
+    assert config_path(Client(client), platform) == tmp_path / place
+
+
+@pytest.mark.parametrize("client", list(Client))
+def test_a_new_entry_has_absolute_paths_and_no_secret(client, home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOOLKILN_LLM__API_KEY", "sk-very-secret")
+    ran = toolkiln("install", client.value, "--data-root", ".")
+    entry = entry_in(config_path(client))
+    assert ran.code == 0
+    assert Path(entry["command"]) == Path(sys.executable)
+    assert entry["args"][-2:] == ["--data-root", str(tmp_path)]
+    assert entry["env"]["TOOLKILN_HOME"] == str(home)
+    assert ("TOOLKILN_SERVER__IMAGES" in entry["env"]) == (client is Client.CODEAGENT)
+    assert "TOOLKILN_LLM__API_KEY" in ran.err
+    assert "sk-very-secret" not in json.dumps(entry) + ran.out + ran.err
+
+
+def test_the_rest_is_kept_with_its_mode_link_and_every_backup(tmp_path):
+    real = tmp_path / "dotfiles.json"
+    mine = {
+        "command": "old",
+        "args": ["serve", "--data-root", "/data"],
+        "env": {"MINE": "1"},
+        "disabled": False,
+    }
+    original = json.dumps({"theme": "sombre é", "mcpServers": {"other": {"command": "x"}, "toolkiln": mine}})
+    real.write_text(original)
+    real.chmod(0o640)
+    (tmp_path / ".claude.json").symlink_to(real)
+
+    first = json.loads(toolkiln("install", "claude-code", "--json").out)
+    config, entry = json.loads(real.read_text()), entry_in(real)
+    assert (config["theme"], config["mcpServers"]["other"]) == ("sombre é", {"command": "x"})
+    assert (entry["env"]["MINE"], entry["disabled"], entry["args"][-2:]) == (
+        "1",
+        False,
+        ["--data-root", "/data"],
+    )
+    assert (tmp_path / ".claude.json").is_symlink()
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+    assert json.loads(toolkiln("install", "claude-code", "--json").out)["changed"] is False
+    toolkiln("install", "claude-code", "--data-root", str(tmp_path))
+    assert "/data" not in entry_in(real)["args"]
+    assert Path(first["backup"]).read_text() == original
+    assert len(list(tmp_path.glob("*.bak"))) == 2
+
+
+@pytest.mark.parametrize("content", [b'{"mcpServers": {,}}', b"[]", b'{"mcpServers": []}', b"\xff\xfe\xfd"])
+def test_a_config_that_is_not_understood_is_left_alone(tmp_path, content):
+    path = tmp_path / ".claude.json"
+    path.write_bytes(content)
+    ran = toolkiln("install", "claude-code")
+    assert ran.code == 1
+    assert "left alone" in " ".join(ran.err.split())
+    assert path.read_bytes() == content

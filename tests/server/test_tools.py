@@ -1,0 +1,203 @@
+import asyncio
+import base64
+import json
+import re
+
+import jsonschema
+import pytest
+
+from tests.server.calls import CHART, MEAN_AGE, answer, promote, refusal, the_value
+from toolkiln.registry.names import BUILT_IN
+
+
+async def test_the_tool_list_suits_strict_clients(connect, kiln):
+    promote(kiln)
+    async with connect() as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+    assert set(tools) == BUILT_IN | {"mean_of"}
+    for tool in tools.values():
+        assert tool.title and tool.annotations.open_world_hint is False
+        assert 10 < len(tool.description) < 2000
+        for schema in (tool.input_schema, tool.output_schema):
+            jsonschema.Draft202012Validator.check_schema(schema)
+            assert schema["type"] == "object"
+            assert not {"oneOf", "anyOf", "allOf", "$schema"} & set(schema)
+            assert "$ref" not in json.dumps(schema)
+            assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key) for key in schema["properties"])
+    generate = tools["generate_tool"].input_schema
+    assert generate["required"] == ["query", "data_path"]
+    assert {name: part.get("default") for name, part in generate["properties"].items()} == {
+        **dict.fromkeys(["query", "data_path", "name", "code", "expected", "read_options", "tables"]),
+        "reuse": True,
+        "wait_seconds": 20,
+    }
+
+
+async def test_a_tool_runs_by_its_own_name_and_through_run_tool(connect, kiln, people):
+    promote(kiln)
+    async with connect() as client:
+        direct = await answer(client, "mean_of", data_path=str(people))
+        assert direct["status"] == "ok"
+        assert the_value(direct) == pytest.approx(MEAN_AGE)
+        assert await answer(client, "run_tool", **direct["run_again"]) == direct
+        as_strings = await answer(
+            client,
+            "run_tool",
+            name="mean_of",
+            data_path=str(people),
+            arguments='{"column": "bmi"}',
+            read_options='{"delimiter": ","}',
+            tables="",
+            version=None,
+        )
+        assert the_value(as_strings) == pytest.approx(318.9 / 12)
+
+
+async def test_bad_calls_name_their_cause_and_the_server_goes_on(connect, kiln, people, tmp_path):
+    promote(kiln)
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "photo.csv").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
+    path = str(people)
+    async with connect() as client:
+        for tool, arguments, cause in [
+            ("describe_data", {"data_path": str(tmp_path / "peple.csv")}, "not found.*people.csv"),
+            ("describe_data", {"data_path": str(tmp_path / "empty.csv")}, "is empty"),
+            ("describe_data", {"data_path": str(tmp_path / "photo.csv")}, "photo.csv"),
+            ("describe_data", {}, "'data_path'.*is missing"),
+            ("describe_data", {"datapath": path}, "Did you mean 'data_path'"),
+            ("describe_data", {"data_path": path, "read_options": "{"}, "not valid JSON"),
+            ("run_tool", {"name": "mean_off", "data_path": path}, "Did you mean 'mean_of'"),
+            ("run_tool", {"name": "mean_of", "data_path": path, "column": "bmi"}, "inside `arguments`"),
+            ("run_tool", {"name": "mean_of", "data_path": path, "arguments": [1]}, "'arguments'.*not valid"),
+            ("run_tool", {"name": "mean_of", "data_path": path, "version": 7}, "no version 7"),
+            ("mean_of", {"data_path": path, "column": "agee"}, "age"),
+            ("mean_of", {"data_path": path, "colum": "bmi"}, "column"),
+            ("mean_off", {}, "Did you mean 'mean_of'"),
+            ("list_tool", {}, "Did you mean 'list_tools'"),
+            ("get_job", {"job_id": "nope"}, "no job 'nope'"),
+            ("get_job", {"job_id": "nope", "wait_seconds": -1}, "wait_seconds"),
+            ("cancel_job", {"job_id": "../x"}, "no job"),
+            ("run_code", {"code": "1 / 0"}, "ZeroDivisionError"),
+        ]:
+            assert re.search(cause, await refusal(client, tool, **arguments), re.DOTALL), (tool, arguments)
+        assert (await answer(client, "describe_data", data_path=path))["rows"] == 12
+
+
+async def test_describe_data_and_run_code_say_it_all_in_text(connect, people):
+    async with connect() as client:
+        described = await client.call_tool("describe_data", {"data_path": str(people)})
+        ran = await client.call_tool(
+            "run_code", {"code": "print('hi')\ndf.age.max()", "data_path": str(people)}
+        )
+    age = described.structured_content["columns"][1]
+    assert (age["name"], age["type"], age["missing"]) == ("age", "integer", 0)
+    assert "12 rows" in described.content[0].text
+    assert "north" in described.content[0].text
+    assert the_value(ran.structured_content) == 64
+    assert "64" in ran.content[0].text
+    assert "hi" in ran.content[0].text
+
+
+async def test_the_protocol_list_is_capped_while_all_tools_are_found_and_run(connect, kiln, people):
+    names = {promote(kiln, f"mean_{number}").name for number in range(5)}
+    async with connect({"server.max_listed_tools": 2}) as client:
+        listed = {tool.name for tool in (await client.list_tools()).tools} - BUILT_IN
+        assert len(listed) == 2
+        assert "mean_4" in listed
+        assert (await answer(client, min(names - listed), data_path=str(people)))["status"] == "ok"
+        first = await answer(client, "list_tools", limit=3)
+        rest = await answer(client, "list_tools", limit=3, offset=first["next_offset"])
+    assert first["total"] == 5
+    assert "next_offset" not in rest
+    assert sorted(tool["name"] for tool in first["tools"] + rest["tools"]) == sorted(names)
+
+
+async def test_inspect_retire_and_roll_back(connect, kiln, people):
+    promote(kiln)
+    promote(kiln, source="def run(df):\n    return df['age'].max()\n")
+    async with connect() as client:
+        inspected = await answer(client, "inspect_tool", name="mean_of")
+        assert ".max()" in inspected["source"]
+        assert [version["version"] for version in inspected["versions"]] == [1, 2]
+        assert (await answer(client, "rollback_tool", name="mean_of"))["tool"]["version"] == 1
+        assert the_value(await answer(client, "mean_of", data_path=str(people))) == pytest.approx(MEAN_AGE)
+        await answer(client, "retire_tool", name="mean_of")
+        assert "retired" in await refusal(client, "mean_of", data_path=str(people))
+        assert (await answer(client, "list_tools"))["total"] == 0
+        assert (await answer(client, "inspect_tool", name="mean_of"))["retired"]
+
+
+async def test_handshake_clients_hear_of_another_process_s_tool(connect, kiln):
+    heard = asyncio.Event()
+
+    async def listen(message):
+        if getattr(message, "method", "") == "notifications/tools/list_changed":
+            heard.set()
+
+    async with connect(mode="legacy", message_handler=listen) as client:
+        promote(kiln)
+        await asyncio.wait_for(heard.wait(), 30)
+        assert "mean_of" in [tool.name for tool in (await client.list_tools()).tools]
+
+
+async def test_subscribed_clients_hear_of_another_process_s_tool(connect, kiln):
+    async with connect() as client, client.listen(tools_list_changed=True) as changes:
+        promote(kiln)
+        await asyncio.wait_for(anext(aiter(changes)), 30)
+        assert "mean_of" in [tool.name for tool in (await client.list_tools()).tools]
+
+
+async def test_a_chart_comes_as_an_image_and_a_resource_unless_the_client_is_text_only(connect, kiln, people):
+    promote(kiln, "bars", CHART)
+    async with connect() as client:
+        result = await client.call_tool("bars", {"data_path": str(people)})
+        (uri,) = result.structured_content["resources"]
+        assert uri in [str(resource.uri) for resource in (await client.list_resources()).resources]
+        assert (await client.read_resource(uri)).contents[0].blob == result.content[1].data
+        assert "bar_chart" in (await client.read_resource("toolkiln://tools/bars/source")).contents[0].text
+    assert base64.b64decode(result.content[1].data).startswith(b"\x89PNG")
+    async with connect({"server.images": False}) as client:
+        (only,) = (await client.call_tool("bars", {"data_path": str(people)})).content
+        assert ".png" in only.text
+
+
+async def test_a_cut_table_can_be_read_whole(connect):
+    async with connect() as client:
+        reply = await answer(client, "run_code", code="import pandas as pd\npd.DataFrame({'n': range(5000)})")
+        whole = (await client.read_resource(reply["resources"][0])).contents[0].text
+    assert len(reply["result"]["tables"][0]["rows"]) < 5000
+    assert whole.split() == ["n", *map(str, range(5000))]
+
+
+async def test_the_prompt_and_the_guide(connect):
+    async with connect() as client:
+        prompt = await client.get_prompt("explore_data", {"data_path": "a {b}.csv", "goal": "why?"})
+        guide = (await client.read_resource("toolkiln://guide")).contents[0].text
+    assert '"a {b}.csv"' in prompt.messages[0].content.text
+    assert "kit.anova" in guide
+
+
+def test_the_guide_lists_the_kit_as_it_is():
+    import inspect
+
+    from toolkiln import kit
+    from toolkiln.server.guide import KIT_CALLS
+
+    assert {call.partition("(")[0] for call in KIT_CALLS} == set(kit.__all__) - {"KitResult", "fonts"}
+    for call in KIT_CALLS:
+        name, told = re.fullmatch(r"(\w+)\((.*)\)", call).groups()
+        real = inspect.signature(getattr(kit, name)).parameters
+        for place, (parameter, _, default) in enumerate(part.partition("=") for part in told.split(", ")):
+            assert repr(real[parameter].default) == default if default else list(real)[place] == parameter, (
+                call
+            )
+
+
+async def test_a_damaged_registry_leaves_the_built_in_tools_to_explain(connect, kiln, home):
+    promote(kiln)
+    kiln.close()
+    for index in home.glob("*.sqlite3"):
+        index.write_bytes(b"not a database" * 1000)
+    async with connect() as client:
+        assert {tool.name for tool in (await client.list_tools()).tools} == BUILT_IN
+        assert "toolkiln rebuild" in await refusal(client, "list_tools")

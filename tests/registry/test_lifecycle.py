@@ -163,6 +163,13 @@ def test_an_edited_file_is_not_served_and_a_rollback_keeps_the_edit(registry, se
     assert [path.read_text() for path in settings.draft_dir.iterdir()] == [source("max")]
 
 
+def test_generating_the_original_again_leaves_an_edit_alone(registry):
+    tool = registry.promote(candidate())
+    tool.path.write_text(source("max"))
+    assert registry.promote(candidate()).source == source("mean")
+    assert tool.path.read_text() == source("max")
+
+
 def test_an_edit_made_during_its_own_check_is_not_overwritten(registry):
     tool = registry.promote(candidate())
     tool.path.write_text(source("min"))

@@ -90,7 +90,10 @@ class Trial:
             self.cancel.raise_if_requested()
         if reply.tool is None:
             raise RejectedError(reply.reason or "It did not pass the checks.")
-        return self.services.registry.get(reply.tool.name, reply.tool.version)
+        try:
+            return self.services.registry.get(reply.tool.name, reply.tool.version)
+        except ToolEditedError as edit:  # The edit came to the very code that its file first held.
+            return edit.tool
 
     def accept(self, edit: ToolEditedError) -> Ready:
         old = edit.tool

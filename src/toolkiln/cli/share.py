@@ -1,5 +1,6 @@
 """`toolkiln export` and `toolkiln import`."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -32,7 +33,9 @@ def export(
     elif server and as_json:
         print_json({"source": text})
     else:
-        sys.stdout.buffer.write(text.encode())  # UTF-8 whatever the console's code page.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # Whatever the console's code page.
+        sys.stdout.write(text)
 
 
 def import_tools(

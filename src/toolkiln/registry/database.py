@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from toolkiln.errors import StorageError
 from toolkiln.registry.disk import storage_errors
 from toolkiln.registry.formats import DamagedStoreError, NewerStoreError
 
@@ -62,6 +63,10 @@ class Database:
             except ValidationError:
                 raise self.damaged("an entry cannot be read") from None
             except sqlite3.DatabaseError as error:
+                if "no such module" in str(error):
+                    raise StorageError(
+                        "This Python's SQLite lacks FTS5. Use a Python from python.org, conda-forge or uv."
+                    ) from None
                 # Text that cannot be decoded comes with no code at all.
                 if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE:
                     raise self.damaged(str(error)[:100]) from None

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,12 +22,21 @@ def write_durably(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses while another program is reading the target, so it gets a second to finish."""
+    for _ in range(20 if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.05)
+    return os.replace(source, target)
+
+
 def replace_file(path: Path, content: bytes, scratch: Path | None = None) -> None:
     """A reader sees the old content or the new, never a part."""
     scratch = scratch or path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         write_durably(scratch, content)
-        scratch.replace(path)
+        rename(scratch, path)
     except BaseException:
         with suppress(OSError):
             scratch.unlink()

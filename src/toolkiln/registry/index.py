@@ -90,8 +90,11 @@ class Index:
     def revision(self) -> int:
         return int(self._column("SELECT revision FROM state")[0])
 
-    def names(self) -> list[str]:
-        return self._column("SELECT name FROM tools")
+    def names_like(self, name: str) -> list[str]:
+        """Its neighbours in the alphabet and those that share words: comparing all would take a second."""
+        names = self._column("SELECT name FROM tools WHERE name < ? ORDER BY name DESC LIMIT 200", name)
+        names += self._column("SELECT name FROM tools WHERE name >= ? ORDER BY name LIMIT 200", name)
+        return names + [json.loads(serving)["name"] for serving in self.search(name, 50, 0)[0]]
 
     def entries(self) -> list[bytes]:
         return [entry for (entry,) in self._run("SELECT entry FROM active ORDER BY id")]

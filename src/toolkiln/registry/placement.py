@@ -5,10 +5,10 @@ import platform
 from contextlib import suppress
 
 import toolkiln
+from toolkiln.registry.change import Change
 from toolkiln.registry.formats import DamagedStoreError
 from toolkiln.registry.history import Answer, History, Version, hash_of, now
 from toolkiln.registry.names import check_name, numbered, safe_name
-from toolkiln.registry.vault import Change
 from toolkiln.settings.sandbox import DATA_LIBRARIES
 from toolkiln.tools.tool import Candidate
 

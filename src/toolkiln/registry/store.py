@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolkiln.errors import InputError, StorageError, UnknownToolError, did_you_mean
+from toolkiln.registry.change import Change
 from toolkiln.registry.disk import replace_file, storage_errors
 from toolkiln.registry.formats import Format
 from toolkiln.registry.history import History, Version, now
@@ -14,7 +15,7 @@ from toolkiln.registry.names import name_problem
 from toolkiln.registry.placement import place
 from toolkiln.registry.retention import Housekeeper
 from toolkiln.registry.usage import Usage
-from toolkiln.registry.vault import Change, Rebuilt, Vault
+from toolkiln.registry.vault import Rebuilt, Vault
 from toolkiln.settings import Settings
 from toolkiln.tools.tool import Candidate, ToolVersion
 
@@ -55,7 +56,6 @@ class Registry:
         """The tool as it stands for the candidate's question. Once this returns, it is on the disk."""
         with self._vault.changing() as change:
             history, answer = place(candidate, change)
-            self._restore(change, history, history.serving)
             change.save(history)
         if generation_id is not None:
             _discard(self._draft(generation_id))
@@ -218,7 +218,7 @@ class Registry:
 def _known(index: Index, name: str) -> History:
     history = None if name_problem(name) else index.history(name)
     if history is None:
-        hint = did_you_mean(name[:80], index.names())
+        hint = did_you_mean(name[:80], index.names_like(name[:80].encode(errors="replace").decode()))
         raise UnknownToolError(
             f"There is no tool named {name[:80]!r}.{hint} "
             "`list_tools` (or `toolkiln list`) shows what there is."

@@ -1,31 +1,23 @@
-"""Keeps the files, the index and the JSON listing in step, across processes and through crashes.
-
-A change is written under one lock, in this order: the next metadata as `.pending`, the .py file, the
-next listing, the index's commit, and then two renames. All that needs disk space comes before the
-commit. Whoever finds `.pending` finishes the change if the index has it, and undoes it if not.
-"""
+"""Opens, locks and refills the index of a home that several processes share."""
 
 import hashlib
-import json
 import logging
 import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from toolkiln.errors import StorageError
+from toolkiln.registry.change import Change, relative
 from toolkiln.registry.database import WAIT_SECONDS, Database
-from toolkiln.registry.disk import replace_file, sync_folder, write_durably
 from toolkiln.registry.files import ToolFiles
 from toolkiln.registry.formats import DamagedStoreError, Format
 from toolkiln.registry.history import History
 from toolkiln.registry.index import Index
 from toolkiln.settings import Settings
 
-LISTING_FORMAT = 1
 logger = logging.getLogger(__name__)
 
 
@@ -33,76 +25,6 @@ logger = logging.getLogger(__name__)
 class Rebuilt:
     tools: int
     problems: list[str]
-
-
-class Change:
-    """What a writer may do while it holds the lock."""
-
-    def __init__(self, connection: sqlite3.Connection, files: ToolFiles, listing: Path) -> None:
-        self.index = Index(connection)
-        self.files = files
-        self._connection = connection
-        self._listing = listing
-        self._next_listing = listing.with_name(f".{listing.name}.partial")
-
-    def history(self, name: str) -> History | None:
-        """From the file where there is one, so that an index that lags behind overwrites nothing."""
-        indexed = self.index.history(name)
-        return self.files.read(indexed.name if indexed else name) or indexed
-
-    def save(self, history: History) -> None:
-        """Also writes the current version's .py file, if it is not there."""
-        files = self.files
-        source_file = files.folder / history.file_name(history.current)
-        try:
-            write_durably(files.pending, files.format.dump(history))
-            if not history.retired_at and not source_file.exists():
-                replace_file(source_file, history.serving.source.encode(), files.scratch)
-            sync_folder(files.folder)
-            self._connection.execute("BEGIN IMMEDIATE")
-            self.index.put(history)
-            write_durably(self._next_listing, self._listing_content())
-            self._connection.commit()
-        except BaseException:
-            with suppress(OSError, sqlite3.Error):
-                self._connection.rollback()
-                self.recover()
-            raise
-        self._next_listing.replace(self._listing)
-        self._publish(history)
-
-    def recover(self) -> None:
-        files = self.files
-        if not files.pending.exists():
-            return
-        for leftover in (files.scratch, self._next_listing):
-            leftover.unlink(missing_ok=True)
-        try:
-            history = files.format.load(files.pending.read_bytes(), files.pending)
-        except DamagedStoreError:  # Cut short, so nothing after it was written.
-            files.pending.unlink()
-            return
-        if self.index.history(history.name) == history:
-            self.write_listing()
-            self._publish(history)
-            return
-        before = self.history(history.name)
-        if before is None or before.find(history.current) is None:
-            (files.folder / history.file_name(history.current)).unlink(missing_ok=True)
-        files.pending.unlink()
-
-    def write_listing(self) -> None:
-        replace_file(self._listing, self._listing_content(), self._next_listing)
-
-    def _publish(self, history: History) -> None:
-        self.files.pending.replace(self.files.metadata(history.name))
-        sync_folder(self.files.folder)
-
-    def _listing_content(self) -> bytes:
-        # Entries are stored ready-made, so a large listing costs one copy and no encoding.
-        folder = json.dumps(_relative(self.files.folder, self._listing.parent))
-        head = f'{{"format": {LISTING_FORMAT}, "folder": {folder}, "tools": [\n'.encode()
-        return b"".join((head, b",\n".join(self.index.entries()), b"\n]}\n"))
 
 
 class Vault:
@@ -238,12 +160,7 @@ def _fill(database: Database, histories: list[History]) -> None:
 
 def _index_name(settings: Settings) -> str:
     """An index describes one folder, so `paths.active_dir` set to another gets its own."""
-    folder = settings.active_dir
-    place = _relative(folder, settings.home) if folder.is_relative_to(settings.home) else str(folder)
+    place = relative(settings.active_dir, settings.home)
     if place == "tools/active":
         return "index.sqlite3"
     return f"index-{hashlib.sha256(os.fsencode(place)).hexdigest()[:8]}.sqlite3"
-
-
-def _relative(path: Path, start: Path) -> str:
-    return (path.relative_to(start) if path.is_relative_to(start) else path).as_posix()

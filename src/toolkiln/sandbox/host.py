@@ -1,7 +1,7 @@
 """The sandbox as the host process sees it: a pool, a table cache and a launcher."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from toolkiln.sandbox.modes import choose_launcher
 from toolkiln.sandbox.pool import Pool
 from toolkiln.sandbox.protocol import Call
 from toolkiln.sandbox.starting import LazyLauncher
-from toolkiln.sandbox.task import MB, Answer, Input, Limits, Task, WorkerLostError
+from toolkiln.sandbox.task import MB, Answer, Input, Launcher, Limits, Task, WorkerLostError
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
@@ -31,7 +31,9 @@ PROFILE_BYTES = 64 * MB
 
 
 class HostSandbox:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self, settings: Settings, start: Callable[[Settings, Cancel], Launcher] = choose_launcher
+    ) -> None:
         options = settings.sandbox
         self._settings = settings
         self._limits = Limits(
@@ -45,7 +47,7 @@ class HostSandbox:
         self._cache = TableCache(
             settings.sandbox_workspace / "tables", options.cache_limit_mb * MB, self._parse
         )
-        self._launcher = LazyLauncher(partial(choose_launcher, settings))
+        self._launcher = LazyLauncher(partial(start, settings))
 
     def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
         cancel = cancel or Cancel()

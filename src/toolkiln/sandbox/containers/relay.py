@@ -101,7 +101,11 @@ def main(options: dict[str, Any]) -> None:
     shutil.copytree("/opt/matplotlib", WORK / "matplotlib")
     shared = options["shared"]
     setup = WorkerSetup(
-        WORK / "sandbox", WORK / "matplotlib", options["libraries"], "landlock" if shared else "none"
+        WORK / "sandbox",
+        WORK / "matplotlib",
+        options["libraries"],
+        "landlock" if shared else "none",
+        "pandas",
     )
     launcher = LocalLauncher(ForkedWorkers(setup), "in a container")
     found = []

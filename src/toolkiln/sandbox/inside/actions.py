@@ -5,7 +5,6 @@ import os
 import random
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from toolkiln.sandbox import wire
 from toolkiln.sandbox.inside.attempts import attempt_escapes
 
 
-def load_libraries(libraries: Sequence[str]) -> None:
+def load_libraries(everything: bool) -> None:
     import pandas as pd
     import pyarrow as pa
 
@@ -24,7 +23,7 @@ def load_libraries(libraries: Sequence[str]) -> None:
     pd.set_option("mode.max_threads", 1)
     pa.set_cpu_count(1)
     pa.set_io_thread_count(1)
-    runtime.warm_up()
+    runtime.warm_up(full=everything)
     for module in ("arrow_file", "profiling", "reading"):
         importlib.import_module(f"toolkiln.tables.{module}")
 

@@ -16,12 +16,13 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from toolkiln.sandbox.inside import worker
-from toolkiln.sandbox.inside.orders import NUMBER, STATUS
+from toolkiln.sandbox.inside.orders import ORDER, STATUS
 
 LOOK_SECONDS = 0.2
+ATTEND_SECONDS = 0.02
 MAX_THREADS = 64
 
 
@@ -42,10 +43,12 @@ class Child:
 
 
 class Server:
-    def __init__(self, setup: dict[str, Any], become_worker: Callable[[socket.socket, str], None]) -> None:
+    def __init__(self, setup: dict[str, Any]) -> None:
         self._setup = setup
-        self._become_worker = become_worker
+        self._pid = os.getpid()
+        self._prepared: worker.Prepared | None = None
         self._children: dict[int, Child] = {}
+        self._next_look = 0.0
         self._control = socket.socket(fileno=os.dup(0))
         self._wakeup, self._alarm = socket.socketpair()
         self._alarm.setblocking(False)
@@ -55,42 +58,76 @@ class Server:
         signal.set_wakeup_fd(self._alarm.fileno(), warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    def serve(self) -> None:
-        """Until the host goes. A parent-death signal would fire when the thread that started us ends."""
-        next_look = 0.0
-        while os.getppid() == self._setup["host"]:
-            for key, _ in self._selector.select(LOOK_SECONDS):
-                if key.fileobj is self._control:
-                    if not self._take_order():
-                        return
-                elif key.fileobj is self._wakeup:
-                    self._wakeup.recv(4096)
-                    self._reap()
-                else:
-                    self._follow_leash(key.data)
-            if time.monotonic() >= next_look:
-                next_look = time.monotonic() + LOOK_SECONDS
-                self._stop_thread_floods()
+    def serve(self) -> NoReturn:
+        while True:
+            if self._attend(LOOK_SECONDS):
+                self._take_order()
 
-    def shut_down(self) -> None:
+    def _attend(self, timeout: float) -> bool:
+        """Looks after the workers, and says whether an order is waiting."""
+        # A parent-death signal would not do: it fires when the thread that started us ends.
+        if os.getppid() != self._setup["host"]:
+            self._shut_down()
+        ordered = False
+        for key, _ in self._selector.select(timeout):
+            if key.fileobj is self._control:
+                ordered = True
+            elif key.fileobj is self._wakeup:
+                self._wakeup.recv(4096)
+                self._reap()
+            else:
+                self._follow_leash(key.data)
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + LOOK_SECONDS
+            self._stop_thread_floods()
+        return ordered
+
+    def _shut_down(self) -> NoReturn:
         for child in self._children.values():
             child.kill()
         with suppress(ChildProcessError):
             while True:
                 os.wait()
         shutil.rmtree(self._setup["scratch"], ignore_errors=True)
+        os._exit(0)
 
-    def _take_order(self) -> bool:
-        message, descriptors, _, _ = socket.recv_fds(self._control, NUMBER.size, 2)
+    def _take_order(self) -> None:
+        message, descriptors, _, _ = socket.recv_fds(self._control, ORDER.size, 2)
         if not message:
-            return False
+            self._shut_down()
         channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        folder = os.path.join(self._setup["scratch"], str(NUMBER.unpack(message)[0]))
+        number, everything = ORDER.unpack(message)
+        loaded = self._prepared and (self._prepared.everything or not everything)
+        if self._setup["preload"] != "nothing" and not loaded:
+            self._load(everything)
+        folder = os.path.join(self._setup["scratch"], str(number))
         with channel:
             pid = _forked(lambda: self._become_worker(channel, folder))
         self._children[pid] = Child(pid, folder, leash)
         self._selector.register(leash, selectors.EVENT_READ, self._children[pid])
-        return True
+
+    def _load(self, everything: bool) -> None:
+        """Takes seconds. A timer, as a thread would make forks unsafe, sees to running workers meanwhile."""
+
+        def attend(*_: object) -> None:
+            self._attend(0)
+            signal.setitimer(signal.ITIMER_REAL, ATTEND_SECONDS)
+
+        signal.signal(signal.SIGALRM, attend)
+        attend()
+        gc.disable()
+        self._prepared = worker.load(self._setup, everything)
+        gc.freeze()  # A collection in a worker would otherwise touch, and so copy, every page.
+        gc.enable()
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def _become_worker(self, channel: socket.socket, folder: str) -> None:
+        if self._prepared:
+            worker.serve(self._prepared, channel, folder, self._pid)
+        else:
+            os.dup2(channel.fileno(), 0)
+            os.execv(sys.executable, worker.command(self._setup, folder))
 
     def _follow_leash(self, child: Child) -> None:
         child.kill()
@@ -146,27 +183,9 @@ def _forked(work: Callable[[], None]) -> int:
 
 
 def main(setup: dict[str, Any]) -> None:
-    server_pid = os.getpid()
-    if setup["preload"]:
-        gc.disable()
-        prepared = worker.load(setup)
-        gc.freeze()  # A collection in a worker would otherwise touch, and so copy, every page.
-        gc.enable()
-
-        def become_worker(channel: socket.socket, folder: str) -> None:
-            worker.serve(prepared, channel, folder, server_pid)
-
-    else:
-
-        def become_worker(channel: socket.socket, folder: str) -> None:
-            os.dup2(channel.fileno(), 0)
-            os.execv(sys.executable, worker.command(setup, folder))
-
-    server = Server(setup, become_worker)
     try:
-        server.serve()
-    except Exception:
+        Server(setup).serve()
+    except BaseException:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
         traceback.print_exc()
         os._exit(1)  # Leaves the log for the host to quote.
-    server.shut_down()
-    os._exit(0)

@@ -16,7 +16,7 @@ def main(setup: dict[str, Any]) -> None:
     os.dup2(null, 0)
     os.dup2(null, 1)
     threading.Thread(target=_exit_with, args=[setup["host"]], daemon=True).start()
-    actions.load_libraries(setup["libraries"])
+    actions.load_libraries(everything=True)
     actions.make_own(os.getcwd())
     os.dup2(null, 2)
     replies.write(wire.framed(str(os.getpid()).encode()))

@@ -31,7 +31,8 @@ class Rehearsal:
 
         self._table = folder / "rehearsal.arrow"
         frame = pd.DataFrame({"kind": list("abcabc"), "count": range(6), "amount": 0.5})
-        write_arrow(LoadedTable(frame, {}, []), self._table)
+        if not self._table.exists():
+            write_arrow(LoadedTable(frame), self._table)
         for _ in range(SETTLING_RUNS):
             self.run()
 

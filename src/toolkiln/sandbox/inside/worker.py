@@ -14,9 +14,11 @@ from typing import Any, Protocol
 
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.inside import actions, linux, seatbelt
+from toolkiln.sandbox.inside.orders import NEEDS_EVERYTHING
 from toolkiln.sandbox.inside.readable import readable_paths
 from toolkiln.sandbox.inside.rehearsal import Rehearsal
 
+LOADED_ON_DEMAND = ("scipy", "statsmodels", "sklearn", "matplotlib", "seaborn", "toolkiln.kit")
 MAX_INPUTS = 64
 MAX_DESCRIPTORS = 256
 UNLIMITED = 1 << 62
@@ -34,15 +36,25 @@ class Jail(Protocol):
 class Prepared:
     jail: Jail | None
     rehearsal: Rehearsal | None
+    everything: bool
 
 
-def load(setup: dict[str, Any]) -> Prepared:
-    actions.load_libraries(setup["libraries"])
-    rehearsal = Rehearsal(Path(setup["scratch"])) if setup["preload"] else None
+class MissingLibraries:
+    """An import hook that hands the call back. Importing here would count against the call's limits,
+    and would miss what the runtime sets up in these libraries."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in LOADED_ON_DEMAND:
+            os._exit(NEEDS_EVERYTHING)
+
+
+def load(setup: dict[str, Any], everything: bool) -> Prepared:
+    actions.load_libraries(everything)
+    rehearsal = None if setup["preload"] == "nothing" else Rehearsal(Path(setup["scratch"]))
     if setup["confinement"] == "none":
-        return Prepared(None, rehearsal)
+        return Prepared(None, rehearsal, everything)
     kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
-    return Prepared(kind(readable_paths(setup["libraries"])), rehearsal)
+    return Prepared(kind(readable_paths(setup["libraries"])), rehearsal, everything)
 
 
 def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: int) -> None:
@@ -61,10 +73,7 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
     baseline = linux.address_space() if sys.platform == "linux" else None
     if prepared.jail:
         prepared.jail.prepare(folder)
-    for standard in (0, 1, 2):
-        os.dup2(null, standard)
     try:
-        channel.sendall(wire.framed(str(os.getpid()).encode()))
         start, inputs, _, _ = socket.recv_fds(channel, wire.HEADER.size, MAX_INPUTS)
         start += wire.read_exactly(channel.recv, wire.HEADER.size - len(start))
         request = json.loads(wire.read_exactly(channel.recv, wire.HEADER.unpack(start)[0]))
@@ -76,6 +85,12 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
     _set_limits(request["limits"], baseline, sum(os.fstat(fd).st_size for fd in inputs))
     if prepared.jail:
         prepared.jail.lock(inputs)
+    for standard in (0, 1, 2):  # Only now, so that a failure to confine reaches the log.
+        os.dup2(null, standard)
+    if not prepared.everything:
+        sys.meta_path.insert(0, MissingLibraries())
+    # Until the host has this, a death is not the code's doing.
+    channel.sendall(wire.framed(str(os.getpid()).encode()))
     channel.sendall(wire.framed(actions.reply_to(request, paths, Path(folder))))
     channel.recv(1)  # Tearing down takes milliseconds, better spent after the host has the reply.
 
@@ -112,5 +127,5 @@ def command(setup: dict[str, Any], folder: str) -> list[str]:
 def main(setup: dict[str, Any]) -> None:
     server_pid = os.getppid()
     channel = socket.socket(fileno=os.dup(0))
-    serve(load(setup), channel, setup["folder"], server_pid)
+    serve(load(setup, everything=True), channel, setup["folder"], server_pid)
     os._exit(0)

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.inside.orders import NUMBER, STATUS
+from toolkiln.sandbox.inside.orders import ORDER, STATUS
 from toolkiln.sandbox.launchers import startup
 from toolkiln.sandbox.launchers.processes import MemoryGauge
 from toolkiln.sandbox.task import Input, WorkerLostError
@@ -28,6 +28,7 @@ STOP_SECONDS = 30.0
 class ForkedWorker:
     def __init__(self, server: "ForkServer", folder: Path, channel: socket.socket, leash: socket.socket):
         self.folder = folder
+        self.has_everything = server.everything
         self._server = server
         self._channel = channel
         self._leash = leash
@@ -44,6 +45,7 @@ class ForkedWorker:
         except EOFError:
             if not self._server.has_served and not self._interrupted:
                 raise startup.start_failure(self._server.log) from None
+            self.stop()  # Finds out whether the server is dead too.
             raise WorkerLostError from None
         self._server.has_served = True
         if not self._server.preloaded:
@@ -96,7 +98,8 @@ class ForkedWorker:
 
 class ForkServer:
     def __init__(self, setup: startup.WorkerSetup) -> None:
-        self.preloaded = setup.preload
+        self.preloaded = setup.preload != "nothing"
+        self.everything = setup.preload != "pandas"
         self.has_served = False
         self._scratch = startup.Scratch(setup.workspace)
         self.log = self._scratch.path / "start.log"
@@ -125,7 +128,9 @@ class ForkServer:
         # If the server is dead, the worker's first read finds that out.
         with their_channel, their_leash, suppress(OSError):
             socket.send_fds(
-                self._control, [NUMBER.pack(number)], [their_channel.fileno(), their_leash.fileno()]
+                self._control,
+                [ORDER.pack(number, self.everything)],
+                [their_channel.fileno(), their_leash.fileno()],
             )
         return ForkedWorker(self, self._scratch.path / str(number), channel, leash)
 
@@ -152,13 +157,16 @@ class ForkedWorkers:
         self._closed = False
         self._lock = threading.Lock()
 
-    def take(self) -> ForkedWorker:
+    def take(self, everything: bool) -> ForkedWorker:
         with self._lock:
             if self._closed:
                 raise WorkerLostError
             if self._server is None or not self._server.usable():
                 self._stop_server()
                 self._server = ForkServer(self._setup)
+            if everything and not self._server.everything:
+                self._server.everything = True
+                self._release_spares()
             while len(self._spares) <= SPARES:
                 self._spares.append(self._server.order())
             return self._spares.popleft()
@@ -168,9 +176,12 @@ class ForkedWorkers:
             self._closed = True
             self._stop_server()
 
-    def _stop_server(self) -> None:
+    def _release_spares(self) -> None:
         while self._spares:
             self._spares.pop().release()
+
+    def _stop_server(self) -> None:
+        self._release_spares()
         if self._server:
             self._server.close()
             self._server = None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from toolkiln.sandbox import faults, wire
+from toolkiln.sandbox.inside.orders import NEEDS_EVERYTHING
 from toolkiln.sandbox.task import Answer, Input, Limits, Task
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.result import Fault
@@ -18,10 +19,11 @@ WATCH_SECONDS = 0.02
 
 class Worker(Protocol):
     folder: Path
-
-    def wait_until_ready(self) -> None: ...
+    has_everything: bool  # False: of the libraries, it has only pandas.
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None: ...
+
+    def wait_until_ready(self) -> None: ...
 
     def read(self, size: int, timeout: float) -> bytes | None:
         """None when nothing came in time, and empty at the end of the stream."""
@@ -40,7 +42,7 @@ class Worker(Protocol):
 
 
 class Workers(Protocol):
-    def take(self) -> Worker: ...
+    def take(self, everything: bool) -> Worker: ...
 
     def close(self) -> None: ...
 
@@ -58,22 +60,26 @@ class LocalLauncher:
     @contextmanager
     def perform(self, task: Task, cancel: Cancel) -> Iterator[Answer]:
         frame = wire.request_frame({**task.request, "limits": vars(task.limits)})
-        worker = self._workers.take()
-        try:
-            with cancel.calling(worker.interrupt):
-                try:
-                    answer = _supervised(worker, frame, task)
-                finally:
-                    cancel.raise_if_requested()
-            yield answer
-        finally:
-            worker.release()
+        for everything in (False, True):
+            worker = self._workers.take(everything)
+            try:
+                with cancel.calling(worker.interrupt):
+                    try:
+                        answer = _supervised(worker, frame, task)
+                    finally:
+                        cancel.raise_if_requested()
+                if answer:
+                    yield answer
+                    return
+            finally:
+                worker.release()
 
     def close(self) -> None:
         self._workers.close()
 
 
-def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer:
+def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer | None:
+    """None when the code needs a library that this worker lacks."""
     limits = task.limits
     worker.send(frame, task.inputs)
     worker.wait_until_ready()  # Only now does the clock start.
@@ -100,7 +106,10 @@ def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer:
         try:
             reply = wire.read_frame(read, limits.reply_bytes)
         except EOFError:
-            return Answer(fault=faults.ended(worker.stop(), limits))
+            status = worker.stop()
+            if status == NEEDS_EVERYTHING and not worker.has_everything:
+                return None
+            return Answer(fault=faults.ended(status, limits))
         if not os.listdir(worker.folder):
             return Answer(reply)
         worker.stop()  # From here on, nothing can change the files.

@@ -16,6 +16,8 @@ from toolkiln.sandbox.task import Input, WorkerLostError
 
 
 class PlainWorker:
+    has_everything = True
+
     def __init__(self, setup: startup.WorkerSetup, scratch: Path) -> None:
         self._own = Path(tempfile.mkdtemp(dir=scratch))
         self.folder = self._own / "output"
@@ -109,7 +111,7 @@ class PlainWorkers:
         self._spare: PlainWorker | None = PlainWorker(setup, self._scratch.path)
         self._lock = threading.Lock()
 
-    def take(self) -> PlainWorker:
+    def take(self, everything: bool) -> PlainWorker:
         with self._lock:
             if self._spare is None:
                 raise WorkerLostError

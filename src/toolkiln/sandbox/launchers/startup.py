@@ -17,6 +17,9 @@ from filelock import BaseFileLock, FileLock
 from toolkiln.errors import SandboxError
 
 Confinement = Literal["landlock", "seatbelt", "none"]
+# What the fork server imports. "pandas" adds the rest when a call first needs it, and runs that call again.
+# With "nothing", each worker is a fresh interpreter, for systems where forking after the imports is unsafe.
+Preload = Literal["nothing", "pandas", "everything"]
 START_SECONDS = 300.0
 NEEDED = ("toolkiln", "pandas", "pyarrow", "pydantic", "python_calamine", "charset_normalizer")
 # What the interpreter needs to start and to find the user's fonts, and nothing that could be a secret.
@@ -62,7 +65,7 @@ class WorkerSetup:
     font_cache: Path
     libraries: Sequence[str]
     confinement: Confinement
-    preload: bool = True  # False: each worker is a fresh interpreter, where forking is unsafe.
+    preload: Preload
 
 
 class Scratch:

@@ -1,0 +1,186 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from uuid import uuid4
+
+import pytest
+
+from tests.sandbox.helpers import linux_only, run, value
+from toolkiln.errors import TableError
+from toolkiln.sandbox.cache import TableCache
+from toolkiln.sandbox.protocol import Call
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Profile, ReadOptions
+
+pytestmark = linux_only
+
+
+class CopyingParser:
+    """Stands in for the sandbox: the 'Arrow file' is a copy, so a test sees exactly what was read."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.calls = 0
+        self.meanwhile = lambda: None
+
+    @contextmanager
+    def __call__(self, source, file, cancel):
+        self.calls += 1
+        copy = self.folder / uuid4().hex
+        copy.write_bytes(os.pread(file.fileno(), 1 << 20, 0))
+        self.meanwhile()
+        yield Profile(rows=copy.stat().st_size, columns=[]), copy
+
+
+@pytest.fixture
+def parser(tmp_path):
+    return CopyingParser(tmp_path)
+
+
+@pytest.fixture
+def new_cache(tmp_path, parser):
+    return lambda limit=1 << 20: TableCache(tmp_path / "cache", limit, parser)
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("first")
+    return path
+
+
+def content(cache, path, **options):
+    given, _ = cache.open(DataSource(path=path, options=ReadOptions(**options)), Cancel())
+    with given.file:
+        return given.file.read().decode()
+
+
+def edit_unseen(path, text):
+    before = path.stat()
+    with path.open("r+") as file:
+        file.write(text)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (path.stat().st_size, path.stat().st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+
+
+def test_a_file_is_parsed_once_even_by_another_host(new_cache, parser, table):
+    cache = new_cache()
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: content(cache, table), range(16))) == {"first"}
+    assert new_cache().profile(DataSource(path=table), Cancel()).rows == 5
+    assert parser.calls == 1
+
+
+def test_quick_edits_that_keep_size_and_time_are_seen(new_cache, table, tmp_path):
+    cache = new_cache()
+    for number in range(10):
+        edit_unseen(table, f"{number:05}")
+        assert content(cache, table) == f"{number:05}"
+    assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+def test_an_edit_during_the_read_is_read_again(new_cache, parser, table):
+    parser.meanwhile = lambda: parser.calls == 1 and edit_unseen(table, "other")
+    assert content(new_cache(), table) == "other"
+
+
+def test_a_file_that_never_rests_is_refused(new_cache, parser, table):
+    parser.meanwhile = lambda: edit_unseen(table, f"{parser.calls:05}")
+    with pytest.raises(TableError, match="kept changing"):
+        content(new_cache(), table)
+
+
+def test_read_options_have_entries_of_their_own(new_cache, parser, table):
+    cache = new_cache()
+    for _ in range(2):
+        content(cache, table)
+        content(cache, table, delimiter=";")
+    assert parser.calls == 2
+
+
+def test_the_least_recently_used_goes_first(new_cache, parser, tmp_path):
+    cache = new_cache(limit=2500)
+    paths = {name: tmp_path / name for name in "abc"}
+    for name in "abac":
+        if not paths[name].exists():
+            paths[name].write_text(name * 1000)
+        content(cache, paths[name])
+        for entry in (tmp_path / "cache").iterdir():  # Lets a minute pass.
+            os.utime(entry, (0, entry.stat().st_mtime - 60))
+    assert sorted(path.read_text()[0] for path in (tmp_path / "cache").glob("*.arrow")) == ["a", "c"]
+    assert content(cache, paths["b"]) == "b" * 1000
+    assert parser.calls == 4
+
+
+@pytest.mark.parametrize("swapped", ["file", "folder"])
+def test_a_link_put_in_after_the_check_is_not_followed(new_cache, tmp_path, swapped):
+    for name in ("allowed", "private"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "t.csv").write_text(name)
+    cache, checked = new_cache(), tmp_path / "allowed" / "t.csv"
+    assert content(cache, checked) == "allowed"
+    assert content(cache, tmp_path / "private" / "t.csv") == "private"
+    checked.unlink()
+    if swapped == "file":
+        checked.symlink_to(tmp_path / "private" / "t.csv")
+    else:
+        checked.parent.rmdir()
+        checked.parent.symlink_to(tmp_path / "private")
+    with pytest.raises(TableError, match="link"):
+        content(cache, checked)
+
+
+def test_a_missing_file_or_a_pipe_is_refused(new_cache, table):
+    cache = new_cache()
+    content(cache, table)
+    table.unlink()
+    with pytest.raises(TableError, match="No such file"):
+        content(cache, table)
+    os.mkfifo(table)
+    with pytest.raises(TableError, match="not a regular file"):
+        content(cache, table)
+
+
+def test_a_run_sees_an_edit(tight, table):
+    table.write_text("n\n1\n2\n")
+    assert value(tight, "df.n.sum()", table) == 3
+    edit_unseen(table, "n\n5\n2\n")
+    assert value(tight, "df.n.sum()", table) == 7
+
+
+@pytest.mark.parametrize("damage", [b"", b"not arrow", None])
+def test_a_damaged_or_deleted_entry_is_made_again(tight, tight_home, people, damage):
+    assert value(tight, "len(df)", people) == 12
+    for entry in tight_home.glob("sandbox/tables/*.arrow"):
+        entry.unlink() if damage is None else entry.write_bytes(damage)
+    assert value(tight, "len(df)", people) == 12
+
+
+def test_tables_larger_than_the_cache_can_be_used_together(tight, tmp_path):
+    sources = []
+    for start in (0, 1):
+        path = tmp_path / f"from{start}.csv"
+        path.write_text("n\n" + "\n".join(map(str, range(start, start + 150_000))))
+        sources.append(DataSource(path=path))
+    call = Call(
+        "def run(df, other):\n    return other.n.sum() - df.n.sum()",
+        "tool",
+        sources[0],
+        {"other": sources[1]},
+    )
+    assert tight.run(call).result.values["value"] == 150_000
+
+
+def test_an_unreadable_table_is_the_users_to_fix(tight, tmp_path):
+    path = tmp_path / "broken.parquet"
+    path.write_bytes(b"PAR1 this is no table")
+    with pytest.raises(TableError, match=r"broken\.parquet"):
+        run(tight, "len(df)", path)
+
+
+def test_the_readers_warnings_come_with_every_result(tight, tmp_path):
+    path = tmp_path / "twice.csv"
+    path.write_text("a,a\n1,2\n3,4\n")
+    warnings = tight.profile(DataSource(path=path)).warnings
+    assert warnings
+    assert run(tight, "len(df)", path).result.warnings == warnings

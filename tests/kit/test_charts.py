@@ -141,3 +141,11 @@ def test_cjk_labels_are_drawn_where_a_font_exists():
         assert "Noto Sans CJK" in result.warnings[0]
         pytest.skip("no CJK font is installed")
     render(result.figure)  # A missing glyph is a warning, and so an error here.
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64", "Int64", "category", "object"])
+def test_numeric_labels_are_ordered_as_numbers(dtype):
+    frame = pd.DataFrame({"step": pd.Series([10, 9, 100, -2]).astype(dtype), "v": [3, 2, 4, 1]})
+    assert list(kit.summary(frame, "v", "step").groups.index) == [-2, 9, 10, 100]
+    trend = kit.trend(frame, "step", "v")
+    assert (trend.first, trend.last, trend.peak_time) == (1, 4, 100)

@@ -41,6 +41,8 @@ def _of_numbers(column: pd.Series) -> KitResult:
     if len(data) > 1:
         values["variance"] = values["std"] ** 2
         values |= t_interval(values["mean"], values["std"] / np.sqrt(len(data)), len(data) - 1, 0.05)
+    else:
+        rows.warnings.append("There is only one value, so it has no spread.")
     values |= rows.counts
     mean, median, low, high = (number(values[name]) for name in ("mean", "median", "min", "max"))
     sentence = f"{column.name} has mean {mean} and median {median}, and runs from {low} to {high} "

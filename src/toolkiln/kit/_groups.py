@@ -42,10 +42,9 @@ def calendar_places(labels: list[Any]) -> list[int] | None:
 
 def levels(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     """Each row's group number, and the groups in sorted (or categorical, or calendar) order."""
-    try:
-        codes, uniques = pd.factorize(column.array, sort=True)
-    except TypeError:
-        codes, uniques = pd.factorize(column.astype(str).array, sort=True)
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        column = column.astype(str)  # Values of different types have no order.
+    codes, uniques = column.factorize(sort=True)
     labels = list(uniques.tolist())
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         labels = [int(label) for label in labels]

@@ -77,6 +77,8 @@ def histogram(
         canvas.add_legend(axes, outlines, [names[place] for place in kept], key.name)
     axes.yaxis.get_major_locator().set_params(integer=True)
     values = describe_values(data) | shape(data) | rows.counts
+    if len(data) == 1:
+        rows.warnings.append("There is only one value, so it has no spread.")
     low, middle, high = (number(values[name]) for name in ("min", "median", "max"))
     sentence = f"{column.name} runs from {low} to {high}, with median {middle} {evidence(values)}"
     result = KitResult(values, {"bins": table}, sentence, rows.warnings)

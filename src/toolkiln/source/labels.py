@@ -1,0 +1,144 @@
+"""Makes output labels follow the parameters, so that `mean_age` never heads the mean of another column."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from toolkiln.source.edits import Edits, render
+from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.syntax import called_name, is_number
+from toolkiln.source.uses import use_of
+from toolkiln.source.words import singulars, split_words
+
+# Words of a label that stay true whichever columns and values are used.
+NEUTRAL_WORDS = word_set(
+    "a above across all among and answer are at average avg bar below between bottom box by category chart "
+    "chi coef coefficient column corr correlation count counts data density dev deviation df diff difference "
+    "distribution dof each entries f false filtered for frequency from greater group groups high highest "
+    "histogram in intercept iqr is items largest less line low lower lowest matching max maximum mean median "
+    "min minimum missing mode more most n name no normal not null num number of on or outlier outliers over p "
+    "pct pearson per percent percentage percentile plot proportion pvalue q quantile r range rank rate ratio "
+    "records result results row rows scatter score share significant size skewness slope smallest spearman "
+    "square squared standard stat statistic std sum summary t test than the to top total trend true under "
+    "unique upper val value values var variance versus vs where with yes z"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+(?:\.\d+)?")
+_SPELLINGS = {
+    "": str,
+    ".lower()": str.lower,
+    ".capitalize()": str.capitalize,
+    ".upper()": str.upper,
+    ".title()": str.title,
+}
+
+
+def label_nodes(outline: Outline) -> Iterator[tuple[ast.Constant | ast.keyword, str]]:
+    """Each text that will head or describe part of the result."""
+    for node in outline.nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if use_of(outline, node).kind in ("label", "created") and not _is_kept_wording(outline, node):
+                yield node, node.value
+        elif isinstance(node, ast.keyword) and node.arg:
+            function = called_name(outline.parents[node])
+            if function in ("assign", "dict") or (function == "agg" and node.arg not in ("func", "axis")):
+                yield node, node.arg
+
+
+def _is_kept_wording(outline: Outline, node: ast.AST) -> bool:
+    return any(is_wording_choice(outline, outer) for outer in outline.ancestors(node)[:2])
+
+
+def is_wording_choice(outline: Outline, node: ast.AST) -> bool:
+    """Recognises `"temp" if column == "temperature" else column`, as written by `relabel`."""
+    match node:
+        case ast.IfExp(test=ast.Compare(left=ast.Name(id=name), ops=[ast.Eq()]), orelse=ast.Name(id=other)):
+            return name == other and name in outline.defaults and isinstance(node.body, ast.Constant)
+    return False
+
+
+def find_spelling(text: str, value: Any) -> tuple[int, int] | None:
+    """Where `text` refers to `value`: in any case or word separator, in the plural, or abbreviated."""
+    wanted = split_words(str(value))
+    words = list(_WORD.finditer(text))
+    for first in range(len(words)) if wanted else ():
+        for last in range(min(first + len(wanted), len(words)) - 1, first - 1, -1):
+            spelled = "".join(word[0].lower() for word in words[first : last + 1])
+            whole = "".join(wanted)
+            shortened = len(spelled) > 2 and spelled not in NEUTRAL_WORDS and not spelled[0].isdigit() and (
+                whole.startswith(spelled) or spelled in wanted or whole in singulars(spelled)
+            )  # fmt: skip
+            if spelled == whole or shortened:
+                start = words[first].start()
+                signed = is_number(value) and value < 0 and text[start - 1 : start] == "-"
+                return start - signed, words[last].end()
+    if isinstance(value, str) and value and not value.isascii() and value in text:
+        return text.index(value), text.index(value) + len(value)
+    return None
+
+
+def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
+    """`values` maps each expression that labels should follow, such as `column`, to its present value."""
+    edits = Edits(outline)
+    attributes = {node.attr for node in outline.nodes if isinstance(node, ast.Attribute)}
+    formulas = " ".join(
+        text
+        for node, text in outline.constants
+        if isinstance(text, str) and use_of(outline, node).kind == "formula"
+    )
+    labels = list(label_nodes(outline))
+    templates = {
+        text: template
+        for _, text in labels
+        if text not in attributes and text not in formulas and (template := _template(text, values))
+    }
+    for node, text in labels:
+        if text in templates and isinstance(node, ast.keyword):
+            edits.replace_keyword(node, templates[text])
+    for constant, text in outline.constants:
+        kind = use_of(outline, constant).kind
+        if text not in templates or kind in ("option", "style", "category", "match"):
+            continue
+        # A label that is also a column of the file may be read as that column elsewhere.
+        if not outline.find_column(text) or (kind == "label" and _only_a_label(outline, text)):
+            edits.replace(constant, templates[text])
+    return edits.apply()
+
+
+def _only_a_label(outline: Outline, text: str) -> bool:
+    return all(use_of(outline, node).kind == "label" for node, value in outline.constants if value == text)
+
+
+def _template(text: str, values: Mapping[str, Any]) -> str | None:
+    parts = _parts(text, sorted(values.items(), key=lambda item: -len(str(item[1]))))
+    if len(parts) == 1:
+        return None
+    try:
+        source = ast.unparse(ast.JoinedStr([part for part in parts if getattr(part, "value", None) != ""]))
+    except ValueError:  # Python 3.11 allows no backslash inside an f-string's braces.
+        return None
+    return f'f"{source[2:-1]}"' if source[1] == "'" and '"' not in source and "\\" not in source else source
+
+
+def _parts(text: str, values: list[tuple[str, Any]]) -> list[ast.expr]:
+    found = [(span, name, value) for name, value in values if (span := find_spelling(text, value))]
+    if not found:
+        return [ast.Constant(text)]
+    (start, end), name, value = max(found, key=lambda item: item[0][1] - item[0][0])
+    field = ast.parse(_spelled(name, value, text[start:end]), mode="eval").body
+    return [*_parts(text[:start], values), ast.FormattedValue(field, -1), *_parts(text[end:], values)]
+
+
+def _spelled(name: str, value: Any, wanted: str) -> str:
+    """An expression that gives `wanted` at the default, and follows the parameter otherwise."""
+    if not isinstance(value, str):
+        return name if str(value) == wanted else f"{render(wanted)} if {name} == {value!r} else {name}"
+    for swap, swapped in (
+        ("", value),
+        (".replace(' ', '_')", value.replace(" ", "_")),
+        (".replace('_', ' ')", value.replace("_", " ")),
+    ):
+        for method, convert in _SPELLINGS.items():
+            if convert(swapped) == wanted:
+                return name + swap + method
+    return f"{render(wanted)} if {name} == {render(value)} else {name}"

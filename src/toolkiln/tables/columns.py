@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from toolkiln.tables.arrow_file import text_array
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.dates import FIRST_SHORT_YEAR, DateColumn, iso_dates, read_dates
-from toolkiln.tables.grid import Mask, as_mask
+from toolkiln.tables.grid import Mask, Numbers, as_mask
 from toolkiln.tables.loaded import Report, counted, listed, quoted
 from toolkiln.tables.numbers import (
     LARGEST_EXACT,
@@ -23,14 +23,15 @@ from toolkiln.tables.numbers import (
     read_numbers,
     without_markers,
 )
-from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, MISSING_IN_TEXT, MISSING_MARKERS, is_date, read_number
+from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, MISSING_MARKERS, is_date, read_number
+from toolkiln.tables.text import few_categories, look_alikes, text_cells
 
 _SAMPLE_CELLS = 60
 _EMPTY = pa.array([""])
-_NOT_TEXT = pa.array(sorted(MISSING_IN_TEXT))
 _TRUE = pa.array(["True", "TRUE", "true"])
 _BOOLEANS = pa.array(["True", "TRUE", "true", "False", "FALSE", "false"])
 _AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])dat(?:e|um)(?![a-z]))|[a-z]Date$")
 _PLAIN = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 
 
@@ -39,7 +40,8 @@ class _Column:
     name: str
     cells: pa.ChunkedArray
     where: Callable[[int], str]
-    report: Report = field(repr=False)
+    report: Report
+    sample: list[str] = field(default_factory=list)
 
     def example(self, rows: Mask) -> str:
         row = int(rows.argmax())
@@ -65,6 +67,8 @@ def typed_columns(
             reading = _numbers(column, reading, conventions)
         elif isinstance(reading, DateColumn):
             reading = _dates(column, reading, conventions)
+        if isinstance(reading, np.ndarray) and _DATE_NAME.search(column.name):
+            _warn_of_serial_dates(column, reading)
         typed[column.name] = reading
     conventions.explain(report)
     return typed
@@ -74,9 +78,10 @@ def _first_pass(column: _Column, conventions: Conventions) -> Any:
     """A sample only chooses which types to try. Whether one fits is decided by every cell."""
     cells = column.cells
     sample, markers = _sample(cells)
+    column.sample = sample
     if not sample:
         if markers or len(cells) == 0:
-            words = as_mask(pc.match_substring_regex(without_markers(cells, _NOT_TEXT), r"^\pL+$"))
+            words = as_mask(pc.match_substring_regex(text_cells(cells), r"^\pL+$"))
             if words.any() or len(cells) == 0:
                 return _text(column)
         _note_markers(column)
@@ -130,7 +135,12 @@ def _sample(cells: pa.ChunkedArray) -> tuple[list[str], bool]:
 
 
 def _text(column: _Column) -> Any:
-    return text_array(without_markers(column.cells, _NOT_TEXT))
+    categories = few_categories(column.cells, column.sample)
+    if pair := look_alikes(categories or []):
+        column.warn(
+            f"has values that are nearly the same, such as {listed(pair)}. They count as different values."
+        )
+    return text_array(text_cells(column.cells, categories))
 
 
 def _booleans(column: _Column) -> Any:
@@ -145,9 +155,7 @@ def _booleans(column: _Column) -> Any:
 def _note_markers(column: _Column) -> None:
     markers = column.cells.filter(pc.and_(pc.is_in(column.cells, MARKERS), pc.not_equal(column.cells, "")))
     if len(markers):
-        column.note(
-            f"{listed(markers.unique().to_pylist())} read as missing in {counted(len(markers), 'row')}"
-        )
+        column.note(f"{listed(sorted(markers.unique().to_pylist()))} read as missing")
 
 
 def _are_few(strays: int, fitting: int) -> bool:
@@ -258,10 +266,21 @@ def _dates(column: _Column, dates: DateColumn, conventions: Conventions) -> Any:
     return values
 
 
+def _warn_of_serial_dates(column: _Column, values: Numbers) -> None:
+    present = ~np.isnan(values)
+    if present.any() and ((values[present] > 25_000) & (values[present] < 55_000)).all():
+        column.warn(
+            f"was read as numbers, but {column.example(present)} may be a spreadsheet's count of days since "
+            "1899-12-30. If so, format the column as dates and save it again."
+        )
+
+
 def _warn_of_strays(column: _Column, is_stray: Mask, kind: str) -> None:
     if is_stray.any():
         words = column.cells.filter(is_stray).unique()
         others = f" The others: {listed(words[1:6].to_pylist())}." if len(words) > 1 else ""
+        if is_stray[0] and is_stray.sum() == 1:
+            others = " If that is the column's name, set read_options.header_row."
         column.warn(
             f"holds {kind}s, so {counted(int(is_stray.sum()), 'other value')} became missing, "
             f"such as {column.example(is_stray)}.{others}"

@@ -19,6 +19,7 @@ _MARKS = (  # UTF-32's mark begins with UTF-16's.
 _SAMPLE_BYTES = 65_536
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _NOT_ASCII = re.compile(rb"[\x80-\xff][\x20\x21\x23-\x2b\x2d-\x3a\x3c-\xff]{0,60}")
+_CODE_FENCE = re.compile(rb"```(?:csv|tsv|jsonl?|te?xt)?(?=[\r\n])")
 _OTHER_FILES = {b"%PDF-": "a PDF document", b"{\\rtf": "an RTF document", b"SQLite format 3": "a database"}
 _WESTERN_ALPHABETS = (
     "äöüßé",
@@ -56,15 +57,20 @@ def to_utf8(data: bytes, chosen: str | None, report: Report) -> bytes:
         data = _converted(data, encoding)
     data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x00\x1a")  # Padding, and DOS's end-of-file mark.
     sample = data[:_SAMPLE_BYTES]
-    if len(_CONTROL.findall(sample)) > len(sample) / 100:
+    if len(_CONTROL.findall(sample)) > 2 + len(sample) / 100:
         raise TableError(
             "it holds binary data, not a table. Save it as CSV, Excel, Parquet or JSON; "
             "if it is text, set read_options.encoding."
         )
-    if not encoding and not _is_utf8(data):
+    if not encoding and not is_utf8(data):
         encoding = _legacy_encoding(data, report)
         data = data.decode(encoding, _AS_WINDOWS_1252).encode()
     report.read_as["encoding"] = encoding or "utf-8"
+    data = data.replace(b"\0", b"")  # Fixed-width exports pad text with it.
+    if fence := _CODE_FENCE.match(
+        data
+    ):  # Pasted from a chat. Its line end stays, to keep the lines' numbers.
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
     return data
 
 
@@ -95,7 +101,7 @@ def _wide_encoding(data: bytes) -> str | None:
     return None
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     offsets = pa.array([0, len(data)], pa.int64()).buffers()[1]
     try:  # Arrow checks in place; Python would build a string of up to four times the size.
         pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)

@@ -1,5 +1,6 @@
 """Cells as they stand in the file, before anything is known about headers or types."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from toolkiln.tables.loaded import quoted
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]
+_COMBINING = "[\u0300-\u036f\u3099\u309a\u1160-\u11ff]"  # Accents, kana voicing marks and Hangul vowels.
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,45 @@ def build_grid(
         block = blocks.pop(0)
         padding = pa.chunked_array([pa.repeat("", len(block[0]) if len(block) < width else 0)])
         for column in chunks:  # Popped, so that each untrimmed column is freed as soon as it is copied.
-            column.extend(pc.utf8_trim_whitespace(block.pop(0) if block else padding).chunks)
-    grid = Grid([pa.chunked_array(column, pa.string()) for column in chunks], lines, fields, unit)
+            column.extend(map(_tidy, (block.pop(0) if block else padding).chunks))
+    grid = Grid([pa.chunked_array(column) for column in chunks], lines, fields, unit)
     for column in grid.columns:
-        if any(chunk.nbytes > MAX_CELL_CHARACTERS for chunk in column.chunks):
+        if any(
+            chunk.nbytes > MAX_CELL_CHARACTERS and np.diff(_offsets(chunk)).max() > MAX_CELL_CHARACTERS
+            for chunk in column.chunks
+        ):
             long = as_mask(pc.greater(pc.utf8_length(column), MAX_CELL_CHARACTERS))
             if long.any():
                 raise cell_too_long(f"on {grid.where(int(long.argmax()))}")
     return grid
+
+
+def _offsets(cells: pa.Array) -> Numbers:
+    width = np.int64 if pa.types.is_large_string(cells.type) else np.int32
+    return np.frombuffer(cells.buffers()[1], width, len(cells) + 1, cells.offset * width().itemsize)
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    """Without surrounding spaces, and with accents composed, as macOS and Windows spell them differently."""
+    if (
+        len(cells) > 1000
+    ):  # Most text needs neither, and its bytes tell that far sooner than copying it would.
+        offsets = _offsets(cells)
+        data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[: offsets[-1]]
+        if offsets[0] == offsets[-1]:
+            return cells
+        if data[offsets[0] :].max() < 128:
+            edges = min(
+                data.take(offsets[:-1], mode="clip").min(), data.take(offsets[1:] - 1, mode="clip").min()
+            )
+            return cells if edges > ord(" ") else pc.utf8_trim_whitespace(cells)
+    cells = pc.utf8_trim_whitespace(cells)
+    if (
+        not pc.all(pc.string_is_ascii(cells)).as_py()
+        and pc.any(pc.match_substring_regex(cells, _COMBINING)).as_py()
+    ):
+        return pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
+    return cells
 
 
 def block_of(rows: Sequence[Sequence[str]]) -> list[pa.ChunkedArray]:

@@ -87,6 +87,9 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
     body = tiers[-1] + 1
     if body in sample.rows and all(_RULER.fullmatch(cell) for cell in sample.rows[body] if cell):
         body += 1
+    elif sample.holds_units(body):
+        report.warn(f"Skipped 1 {grid.unit} of units below the header ({grid.example(body)}).")
+        body += 1
     if sample.has_row_names(body, fields):
         report.warn(
             "Every row has one field more than the header, so the first was taken for row names, as R writes "
@@ -98,7 +101,7 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
 
 def unique_names(written: list[str], report: Report) -> list[str]:
     """As pandas names them: 'Unnamed: 0' for a blank, and 'a.1' for the second 'a'."""
-    names = [re.sub(r"\s*[\r\n]\s*", " ", name).strip().strip("\ufeff\u200b") for name in written]
+    names = [re.sub(r"\s*[\r\n\xa0]\s*", " ", name).strip().strip("\ufeff\u200b") for name in written]
     names = [name or f"Unnamed: {index}" for index, name in enumerate(names)]
     taken, seen, renamed = set(names), Counter[str](), []
     for index, name in enumerate(names):
@@ -165,7 +168,8 @@ class _Sample:
         # Group names above repeated ones, as in "control,,fire," over "x,y,x,y".
         upper = self.rows.get(tiers[0] - 1)
         names = [name for name in self.rows[tiers[0]] if name]
-        if upper and filled(upper) > 1 and len(set(names)) < len(names):
+        groups = upper and filled(upper) > 1 and len(set(names)) < len(names)
+        if groups and self.grid.fields[tiers[0] - 1] == self.grid.fields[tiers[0]]:
             tiers.insert(0, tiers[0] - 1)
         return tiers[0], tiers
 
@@ -175,6 +179,25 @@ class _Sample:
             len(rows) > 1
             and all(self.grid.fields[index] == fields + 1 and self.rows[index][fields] for index in rows)
             and len({self.rows[index][0] for index in rows}) == len(rows)
+        )
+
+    def holds_units(self, index: int) -> bool:
+        row = self.rows.get(index)
+        if row is None or not self.typed or not self._data_follows(index) or any(map(is_value, row)):
+            return False
+        units = [row[column] for column in self.typed if row[column]]
+        if units and all(map(_UNIT.fullmatch, units)):
+            return True
+        unlabelled = (
+            not row[self.used[0]]
+            and len(units) == filled(row)
+            and len(self._cells(self.used[0])) >= len(self.body) - 1
+        )
+        named_above = all(name for name, cell in zip(self.rows.get(index - 1, row), row, strict=True) if cell)
+        return (
+            unlabelled
+            and named_above
+            and all(len(unit) < 8 and (unit == "-" or is_word(unit)) for unit in units)
         )
 
     def _cells(self, column: int) -> list[str]:
@@ -268,9 +291,9 @@ class _Sample:
         if not holds_labels(row, self.typed) or row == self.rows[above] or index == self.indices[-1]:
             return False
         words = [column for column in self.typed if is_word(row[column])]
-        if all(_RULER.fullmatch(cell) for cell in row if cell):
+        if all(_RULER.fullmatch(cell) for cell in row if cell) or self.holds_units(index):
             return False
-        if self._is_title(above, index) or all(_UNIT.fullmatch(row[column]) for column in words):
+        if self._is_title(above, index):
             return True
         gaps = any(row[column] and not self.rows[above][column] for column in self.used[1:])
         # Otherwise it may be a first row of data with "absent" in place of its numbers.

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from toolkiln.errors import TableError
 from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
-from toolkiln.tables.grid import Grid
+from toolkiln.tables.grid import Grid, build_grid
 from toolkiln.tables.header import unique_names
-from toolkiln.tables.limits import MAX_CELL_CHARACTERS, cell_too_long, check_shape
+from toolkiln.tables.limits import check_shape
 from toolkiln.tables.loaded import Report, counted, listed, quoted
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.workbook import grid_of_values, spelled_column
@@ -31,7 +30,7 @@ def read_json(data: bytes, options: ReadOptions, lines: bool, report: Report) ->
         raise TableError("its JSON is nested too deeply to be a table.") from None
     if isinstance(table, Grid):
         return table
-    return _typed(table, lambda row: f"record {row + 1}", options, report)
+    return _typed(table, options, report)
 
 
 def _parsed(text: str, lines: bool, report: Report) -> Any:
@@ -72,7 +71,7 @@ def _parsed_lines(text: str, decode: Callable[[str], Any], report: Report) -> li
     for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line.strip():
             try:
-                record = decode(line.strip("\ufeff\x1e"))
+                record = decode(line.strip("\ufeff\x1e, \r"))
             except json.JSONDecodeError:
                 record = None
             if isinstance(record, dict | list):
@@ -190,7 +189,7 @@ def _chosen_list(lists: dict[str, list[Any]], chosen: str | int | None, report: 
     return name
 
 
-def _typed(table: Columns, where: Callable[[int], str], options: ReadOptions, report: Report) -> pd.DataFrame:
+def _typed(table: Columns, options: ReadOptions, report: Report) -> pd.DataFrame:
     if not table:
         raise TableError("its records are empty, so it holds no table.")
     check_shape(0, len(table))
@@ -204,10 +203,11 @@ def _typed(table: Columns, where: Callable[[int], str], options: ReadOptions, re
         elif float in kinds and kinds <= {float, int, type(None)} and _fit_floats(values):
             columns[name] = np.array(values, dtype=float)
         else:
-            spelled[name] = pc.utf8_trim_whitespace(spelled_column(values))
-            if (pc.max(pc.utf8_length(spelled[name])).as_py() or 0) > MAX_CELL_CHARACTERS:
-                raise cell_too_long(f"in column {quoted(name)}")
-    columns.update(typed_columns(spelled, where, Conventions(options), report))
+            spelled[name] = spelled_column(values)
+    records = np.arange(1, len(next(iter(table.values()))) + 1)
+    grid = build_grid([list(spelled.values())], records, np.empty(0), "record")
+    cells = dict(zip(spelled, grid.columns, strict=True))
+    columns.update(typed_columns(cells, grid.where, Conventions(options), report))
     return pd.DataFrame(columns, copy=False)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from toolkiln.errors import TableError
 from toolkiln.tables.body import table_body
+from toolkiln.tables.clean_csv import read_clean_csv
 from toolkiln.tables.columnar import columnar_format, read_columnar
 from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
@@ -15,7 +16,7 @@ from toolkiln.tables.delimited import read_delimited
 from toolkiln.tables.grid import Grid
 from toolkiln.tables.header import find_header, unique_names
 from toolkiln.tables.json_tables import read_json
-from toolkiln.tables.limits import MAX_FILE_BYTES, megabytes
+from toolkiln.tables.limits import MAX_FILE_BYTES, MEGABYTE, megabytes
 from toolkiln.tables.loaded import LoadedTable, Report
 from toolkiln.tables.unpacking import ZIP_MAGIC, unpacked, zipped_workbook_format
 from toolkiln.tables.workbook import read_workbook
@@ -40,11 +41,19 @@ def read_table(path: Path, options: ReadOptions, *, name: str | None = None) -> 
     name = name or path.name
     report = Report()
     try:
+        if _may_be_clean_csv(path, name, options) and (
+            clean := read_clean_csv(path, PurePath(name).suffix.lower())
+        ):
+            return clean[1].finish(clean[0])
         table, delimiter = _read_cells(path, name, options, report)
         if isinstance(table, Grid):
             table = _frame_of(table, Conventions(options, delimiter), report)
     except TableError as error:
         raise TableError(f"Cannot read {name}: {error}") from None
+    except OSError as error:
+        raise TableError(
+            f"Cannot read {name}: {error.strerror}. Check the path and its permissions."
+        ) from None
     except UnicodeEncodeError:
         raise TableError(f"Cannot read {name}: it holds half of a Unicode pair, which is not text.") from None
     kind = report.read_as["format"]
@@ -52,6 +61,12 @@ def read_table(path: Path, options: ReadOptions, *, name: str | None = None) -> 
         if key not in _OPTIONS_BY_FORMAT.get(kind, _WORKBOOK_OPTIONS):
             report.warn(f"read_options.{key} was ignored: it does not apply to {kind} files.")
     return report.finish(table)
+
+
+def _may_be_clean_csv(path: Path, name: str, options: ReadOptions) -> bool:
+    if options != ReadOptions() or not name.lower().endswith((".csv", ".tsv", ".txt")) or not path.is_file():
+        return False
+    return MEGABYTE < path.stat().st_size <= MAX_FILE_BYTES
 
 
 def _read_cells(
@@ -65,8 +80,10 @@ def _read_cells(
         report.read_as["format"] = kind
         return read_columnar(data, kind, report), None
     if data.startswith((ZIP_MAGIC, _XLS_MAGIC)):
-        report.read_as["format"] = zipped_workbook_format(data) if data.startswith(ZIP_MAGIC) else "xls"
-        return read_workbook(data, options.sheet, report), None
+        kind = report.read_as["format"] = (
+            zipped_workbook_format(data) if data.startswith(ZIP_MAGIC) else "xls"
+        )
+        return read_workbook(data, kind, options.sheet, report), None
     data = to_utf8(data, options.encoding, report)
     if suffix in (".json", *_JSON_LINES) or (_JSON_START.match(data) and not options.delimiter):
         return read_json(data, options, suffix in _JSON_LINES, report), None
@@ -74,14 +91,11 @@ def _read_cells(
 
 
 def _content(path: Path) -> bytes:
-    try:
-        if not path.is_file() and path.exists():
-            raise TableError("it is a folder, pipe or device, not a regular file.")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise TableError(f"it is too large: the limit is {megabytes(MAX_FILE_BYTES)}. Split it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise TableError(f"{error.strerror}. Check the path and its permissions.") from None
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TableError(f"it is too large: the limit is {megabytes(MAX_FILE_BYTES)}. Split it.")
+    if not path.is_file():
+        raise TableError("it is a folder, pipe or device, not a regular file.")
+    return path.read_bytes()
 
 
 def _frame_of(grid: Grid, conventions: Conventions, report: Report) -> pd.DataFrame:

@@ -33,7 +33,7 @@ _GROUPED = re.compile(
     r"(?P<whole>[1-9][0-9]{0,2}(?P<group>[.,' ])(?:[0-9]{3}(?P=group))*[0-9]{3}"
     r"|[1-9][0-9]?(?:,[0-9]{2})+(?P<indian>,)[0-9]{3})(?:(?P<mark>[.,])(?P<fraction>[0-9]+))?"
 )
-_LOOK_ALIKES = str.maketrans("−–\xa0\u202f\u2009’％０１２３４５６７８９", "--   '%0123456789")
+_LOOK_ALIKES = str.maketrans("−–\xa0\u202f\u2009’％－．，０１２３４５６７８９", "--   '%-.,0123456789")
 _SIMPLE = re.compile(SIMPLE_NUMBER)
 _PHONE_OR_ADDRESS = re.compile(r"\+[0-9 ]{9,}|(?:10|127|172|192)(?:\.[0-2][0-9][0-9]){3}")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}

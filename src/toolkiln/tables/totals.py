@@ -24,16 +24,20 @@ _MOST_COLUMNS = 12
 
 def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     end = len(body)
-    while end > max(1, len(body) - _FOOT_ROWS) and _label(body.row(end - 1)) is not None:
+    while end > max(1, len(body) - _FOOT_ROWS) and total_label(body.row(end - 1)) is not None:
         end -= 1
     candidates = list(range(end, len(body)))
-    if len(body) > 2 and not candidates and (_label(body.row(0)) is not None or _lacks_label(body, typed)):
-        candidates = [0 if _label(body.row(0)) is not None else len(body) - 1]
+    if (
+        len(body) > 2
+        and not candidates
+        and (total_label(body.row(0)) is not None or _lacks_label(body, typed))
+    ):
+        candidates = [0 if total_label(body.row(0)) is not None else len(body) - 1]
     if not candidates:
         return body
 
     subtotals = np.zeros(len(body), dtype=bool)
-    for column in {_label(body.row(index)) or 0 for index in candidates}:
+    for column in {total_label(body.row(index)) or 0 for index in candidates}:
         subtotals |= as_mask(pc.match_substring_regex(body.columns[column], _TOTAL_WITHIN))
     others = np.ones(len(body), dtype=bool)
     others[candidates] = False
@@ -43,7 +47,7 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     doubtful: list[int] = []
     for index in candidates:
         row = body.row(index)
-        column = _label(row)
+        column = total_label(row)
         exact = column is not None and bool(_EXACT.fullmatch(row[column]))
         # In a long table "Total" can be a category like any other, and questions may ask for it.
         category = column is not None and as_mask(pc.equal(body.columns[column], row[column])).sum() > 1
@@ -68,7 +72,7 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     return body.without(sorted(dropped))
 
 
-def _label(row: list[str]) -> int | None:
+def total_label(row: list[str]) -> int | None:
     """The column of the row's first words, if they speak of a total."""
     for column, cell in enumerate(row[:50]):
         if cell not in MISSING_MARKERS and not is_value(cell):
@@ -108,7 +112,7 @@ def _is_statistic(row: list[str]) -> bool:
 def _stands_apart(body: Grid, index: int, typed: list[int]) -> bool:
     """Its label stands among numbers or dates, or it leaves out text that every other row has."""
     row = body.row(index)
-    if _label(row) in typed:
+    if total_label(row) in typed:
         return True
     blank = [column for column, cell in enumerate(row) if not cell and column not in typed]
     above = max(1, min(index, len(body) - _FOOT_ROWS))

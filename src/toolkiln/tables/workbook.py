@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -23,14 +23,21 @@ from toolkiln.tables.limits import check_shape
 from toolkiln.tables.loaded import Report, counted, listed, quoted
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
+from toolkiln.tables.xlsx_cells import check_extent, sheet_xml, warn_of_cells_without_value
 
 _AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
 
 
-def read_workbook(data: bytes, chosen: str | int | None, report: Report) -> Grid:
+def read_workbook(data: bytes, kind: str, chosen: str | int | None, report: Report) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheet = _first_table(book, report) if chosen is None else book.get_sheet_by_name(_named(book, chosen))
+
+        def open_sheet(name: str) -> CalamineSheet:
+            if kind == "xlsx":
+                check_extent(sheet_xml(data, name))
+            return book.get_sheet_by_name(name)
+
+        sheet = _first_table(book, open_sheet, report) if chosen is None else open_sheet(_named(book, chosen))
         report.read_as.update(sheet=sheet.name, sheets=book.sheet_names)
         if sheet.start is None:
             raise TableError(
@@ -44,6 +51,8 @@ def read_workbook(data: bytes, chosen: str | int | None, report: Report) -> Grid
         raise TableError(
             f"it is not a workbook, or a damaged one ({error}). Save it again as xlsx."
         ) from None
+    if kind == "xlsx":
+        warn_of_cells_without_value(sheet_xml(data, sheet.name), report)
     _fill_merged_cells(sheet, rows, report)
     return grid_of_values(rows, first=sheet.start[0] + 1)
 
@@ -95,7 +104,9 @@ def _named(book: CalamineWorkbook, chosen: str | int) -> str:
     )
 
 
-def _first_table(book: CalamineWorkbook, report: Report) -> CalamineSheet:
+def _first_table(
+    book: CalamineWorkbook, open_sheet: Callable[[str], CalamineSheet], report: Report
+) -> CalamineSheet:
     """The first visible sheet with rows and columns, passing over covers and notes."""
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     worksheets.sort(key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
@@ -105,7 +116,7 @@ def _first_table(book: CalamineWorkbook, report: Report) -> CalamineSheet:
         if best and _is_table(best) and best.height * best.width > 100_000:
             used.append(metadata.name)  # Too slow to open only to see whether it is empty.
             continue
-        sheet = book.get_sheet_by_name(metadata.name)
+        sheet = open_sheet(metadata.name)
         if sheet.start is not None:
             used.append(metadata.name)
             if best is None or (

@@ -52,7 +52,15 @@ def test_bars_are_the_aggregates_returned(plants):
 
 def test_counts_are_not_counted_again(plants):
     counts = plants.soil.value_counts()
-    assert kit.bar_chart(counts).groups["count"].to_dict() == counts.to_dict()
+    assert kit.bar_chart(counts).groups.iloc[:, 0].to_dict() == counts.to_dict()
+    assert kit.pie_chart(plants, counts).groups["share"].to_dict() == approx((counts / 120).to_dict())
+    means = plants.groupby(plants.sown.dt.month).height.mean()
+    assert list(kit.line_chart(plants, means).points.iloc[:, 0]) == list(means)
+    assert kit.trend(means).peak == means.max()
+    with pytest.raises(ValueError, match="not made of df's rows"):
+        kit.correlation(plants, means, "water")
+    both = kit.bar_chart(plants.groupby(["soil", "fed"]).size()).groups
+    assert both.iloc[:, 0].to_dict() == kit.bar_chart(plants, ["soil", "fed"]).groups["count"].to_dict()
     assert kit.pie_chart(plants, "soil").groups["share"].to_dict() == approx((counts / 120).to_dict())
 
 
@@ -67,7 +75,7 @@ def test_many_categories_are_all_returned_and_the_largest_drawn():
 
 def test_months_keep_calendar_order():
     frame = pd.DataFrame({"month": ["Mar", "Jan", "Apr", "Feb"], "sales": [3, 1, 4, 2]})
-    assert list(kit.bar_chart(frame, "month", "sales").groups["sales"]) == [1, 2, 3, 4]
+    assert list(kit.bar_chart(frame, "month", "sales").groups["mean sales"]) == [1, 2, 3, 4]
     assert kit.trend(frame, "month", "sales").slope == approx(1)
 
 
@@ -149,3 +157,9 @@ def test_numeric_labels_are_ordered_as_numbers(dtype):
     assert list(kit.summary(frame, "v", "step").groups.index) == [-2, 9, 10, 100]
     trend = kit.trend(frame, "step", "v")
     assert (trend.first, trend.last, trend.peak_time) == (1, 4, 100)
+
+
+def test_durations_are_spaced_by_their_length():
+    frame = pd.DataFrame({"elapsed": pd.to_timedelta([10, 0, 1], "h"), "v": [30, 0, 3]})
+    trend = kit.trend(frame, "elapsed", "v")
+    assert (trend.slope, trend.slope_per, trend.last) == (approx(3), "hour", 30)

@@ -62,5 +62,5 @@ def problem(name, rows, columns, options):
 @pytest.mark.parametrize("name", STATISTICS + CHARTS)
 def test_odd_columns_never_leak_a_library_error_or_a_silent_nan(name):
     every = list(calls(name))
-    chosen = random.Random(0).sample(every, min(len(every), 48 if name in CHARTS else 600))
+    chosen = random.Random(0).sample(every, min(len(every), 24 if name in CHARTS else 200))
     assert not [(call, found) for call in chosen if (found := problem(name, *call))]

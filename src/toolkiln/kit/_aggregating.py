@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from toolkiln.kit._calling import choose
-from toolkiln.kit._columns import Rows, as_numbers, column_of, complete_rows
+from toolkiln.kit._columns import Rows, as_numbers, column_of, complete_rows, is_number
 
 _AGGREGATES = {
     "mean": "average avg",
@@ -19,6 +19,16 @@ _AGGREGATES = {
 }
 # An empty period holds zero of these, and an unknown amount of the others.
 TOTALS = ("sum", "count", "nunique")
+
+
+def unpack_aggregated(df: pd.DataFrame, key: Any, value: Any) -> tuple[pd.DataFrame, Any, Any]:
+    """A lone Series from value_counts or groupby is labels and amounts, and must not be counted again."""
+    if value is not None or not isinstance(key, pd.Series) or key.index.names == df.index.names:
+        return df, key, value
+    if not is_number(key) or not key.index.is_unique:
+        return df, key, value
+    labels = [key.index.get_level_values(level).to_series(key.index) for level in range(key.index.nlevels)]
+    return pd.DataFrame(), labels, key
 
 
 def measured_rows(df: pd.DataFrame, value: Any, agg: object, *keys: pd.Series) -> tuple[Rows, str, str]:

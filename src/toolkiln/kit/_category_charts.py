@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.kit import _canvas as canvas
-from toolkiln.kit._aggregating import aggregate, capitalised, measured_rows
+from toolkiln.kit._aggregating import aggregate, capitalised, measured_rows, unpack_aggregated
 from toolkiln.kit._calling import choose, forgiving
 from toolkiln.kit._columns import (
     Column,
@@ -25,22 +25,13 @@ from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number
 
 
-def _is_aggregated(series: pd.Series) -> bool:
-    """What value_counts and groupby return: labels in the index, and amounts that must not be counted."""
-    return bool(series.index.name and series.index.is_unique and is_number(series))
-
-
 def _per_category(df: pd.DataFrame, group: Columns, value: Any, agg: str) -> tuple[pd.Series, KitResult]:
     """Largest first, unless the categories have an order of their own."""
     key, warnings = group_key(df, group), list[str]()
-    if value is None and isinstance(group, pd.Series) and df.columns.empty and _is_aggregated(group):
-        key, value = group.index.to_series(), key
-    elif value is not None and agg in ("mean", "sum"):
+    if value is not None and agg in ("mean", "sum"):
         value, key, warnings = in_roles(column_of(df, value, "value"), key)
     rows, how, measure = measured_rows(df, value, agg, key)
     rows.warnings += warnings
-    if how in ("mean", "sum") and rows.columns[1].is_unique:
-        measure = rows.columns[0].name  # With one row a group, nothing is aggregated.
     codes, names = levels(rows.columns[1])
     amounts = aggregate(rows.columns[0], codes, how).set_axis(pd.Index(names, name=key.name)).rename(measure)
     has_order = is_number(key) or key.dtype.kind in "mM" or getattr(key.dtype, "ordered", False)
@@ -48,8 +39,10 @@ def _per_category(df: pd.DataFrame, group: Columns, value: Any, agg: str) -> tup
         amounts = amounts.sort_values(ascending=False, kind="stable")
     top = amounts.index[amounts.to_numpy() == amounts.max()]
     leaders = f"{key.name} {canvas.short(top[0])}" + (f" and {len(top) - 1} more" if len(top) > 1 else "")
-    sentence = f"{capitalised(measure)} is highest for {leaders}, at {number(amounts.max())} "
     tables = {"groups": amounts.to_frame()}
+    if how in ("mean", "sum") and len(names) == len(codes):
+        amounts = amounts.rename(rows.columns[0].name)  # With one row a group, "mean" would mislead.
+    sentence = f"{capitalised(amounts.name)} is highest for {leaders}, at {number(amounts.max())} "
     return amounts, KitResult(rows.counts, tables, sentence + evidence(rows.counts), rows.warnings)
 
 
@@ -62,7 +55,7 @@ def bar_chart(
     **labels: Unpack[canvas.Labels],
 ) -> KitResult:
     """One bar a group: its aggregate of `value`, or with no value its number of rows."""
-    amounts, result = _per_category(df, group, value, agg)
+    amounts, result = _per_category(*unpack_aggregated(df, group, value), agg)
     name, measure = amounts.index.name, amounts.name
     sizes = amounts.abs().fillna(0).to_numpy()
     amounts = amounts.iloc[canvas.largest(sizes, canvas.MOST_CATEGORIES, name, result.warnings)]
@@ -81,6 +74,7 @@ def pie_chart(
     df: pd.DataFrame, group: Columns, value: "Column | None" = None, **labels: Unpack[canvas.Labels]
 ) -> KitResult:
     """Each group's share of the rows, or of the total of `value`."""
+    df, group, value = unpack_aggregated(df, group, value)
     amounts, result = _per_category(df, group, value, "count" if value is None else "sum")
     name, measure, total = amounts.index.name, amounts.name, amounts.sum()
     if amounts.min() < 0 or total == 0:

@@ -44,8 +44,8 @@ def columns_of(df: pd.DataFrame, given: Any, role: str) -> list[pd.Series]:
         # Its own values count, not its name: np.log(df["x"]) is still called "x".
         if len(df.columns) and not given.index.equals(df.index):
             given = given[given.index.isin(df.index)]
-            if given.empty:
-                raise ValueError(f"The Series given as {role} shares no rows with df. Pass a column name.")
+            if given.empty or given.index.names != df.index.names:
+                raise ValueError(f"The Series given as {role} is not made of df's rows. Pass a column name.")
         return [given.rename(role if given.name is None else str(given.name))]
     if isinstance(given, pd.DataFrame):
         given = [given[name] for name in given.columns]

@@ -75,7 +75,8 @@ def _of_columns(columns: list[pd.Series]) -> KitResult:
     for column in columns:
         rows = complete_rows(as_numbers(column) if is_number(column) else column, at_least=0)
         warnings += rows.warnings
-        present, entry = rows.columns[0], {"n": rows.counts["n"], "missing": rows.dropped}
+        present = rows.columns[0]
+        entry: dict[str, Any] = {"n": len(present), "missing": rows.dropped}
         if present.empty:
             warnings.append(f"{column.name!r} has no values.")
         elif is_number(column):

@@ -1,5 +1,6 @@
 """Effect sizes and Student's t, shared by several tests."""
 
+import bisect
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def t_interval(estimate: Any, error: Any, dof: Any, alpha: float) -> dict[str, A
 def median_interval(values: Floats, alpha: float) -> dict[str, float]:
     """The order statistics that cover the median whatever the distribution. Tiny samples have none."""
     n = len(values)
-    outside = int(np.searchsorted(special.bdtr(np.arange(n // 2 + 1), n, 0.5), alpha / 2, "right"))
+    outside = bisect.bisect(range(n // 2), alpha / 2, key=lambda k: special.betainc(n - k, k + 1, 0.5))
     if outside == 0:
         return {}
     ordered = np.sort(values)

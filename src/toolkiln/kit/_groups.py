@@ -42,7 +42,7 @@ def calendar_places(labels: list[Any]) -> list[int] | None:
 
 def levels(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     """Each row's group number, and the groups in sorted (or categorical, or calendar) order."""
-    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
         column = column.astype(str)  # Values of different types have no order.
     codes, uniques = column.factorize(sort=True)
     labels = list(uniques.tolist())
@@ -80,7 +80,7 @@ class Samples:
     warnings: list[str]
 
     @property
-    def sizes(self) -> Floats:
+    def sizes(self) -> NDArray[Any]:
         return np.array([len(array) for array in self.arrays])
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.kit import _canvas as canvas
-from toolkiln.kit._aggregating import TOTALS, aggregate, capitalised, measured_rows
+from toolkiln.kit._aggregating import TOTALS, aggregate, capitalised, measured_rows, unpack_aggregated
 from toolkiln.kit._calling import forgiving, listed
 from toolkiln.kit._columns import Column, Columns, Floats, column_of, columns_of, is_constant
 from toolkiln.kit._effects import t_interval, t_p_value
@@ -55,6 +55,7 @@ def line_chart(
     **labels: Unpack[canvas.Labels],
 ) -> KitResult:
     """The aggregate of `y` at each `x`: one line, one for each group, or one for each column of `y`."""
+    df, x, y = unpack_aggregated(df, x, y)
     across = as_time(column_of(df, x, "x"))
     measured = [None] if y is None else columns_of(df, y, "y")
     if len(measured) > (canvas.MOST_SERIES if group is None else 1):
@@ -119,6 +120,7 @@ def trend(
     **labels: Unpack[canvas.Labels],
 ) -> KitResult:
     """Draw `value` over time, or with no value the number of rows, and fit a straight line to it."""
+    df, time, value = unpack_aggregated(df, time, value)
     rows, how, measure = measured_rows(df, value, agg, as_time(column_of(df, time, "time")))
     column, times = rows.columns
     line = timeline(times, period, automatic=True)
@@ -135,7 +137,8 @@ def trend(
             f"A trend needs two points in time, and {times.name!r} has one. Try a shorter period."
         )
     warnings = rows.warnings + _total_warnings(line, times, how)
-    values = _fit_line(steps, amounts, alpha, warnings) | {"slope_per": line.unit}
+    values = _fit_line(steps, amounts, alpha, warnings)
+    values["slope_per"] = line.unit
     values |= {"first": amounts[0], "last": amounts[-1], "change": amounts[-1] - amounts[0]}
     if amounts[0] > 0:
         values["percent_change"] = 100 * values["change"] / amounts[0]

@@ -58,7 +58,7 @@ class KitResult:
     def __getitem__(self, key: str | int) -> Any:
         if isinstance(key, int):
             return tuple(self)[key]
-        known = {"summary": self.summary, "warnings": self.warnings}
+        known: dict[str, Any] = {"summary": self.summary, "warnings": self.warnings}
         known |= {"values": self.values, "tables": self.tables, "figures": self.figures}
         if self.figures:
             known |= dict.fromkeys(("figure", "fig", "plot", "chart"), self.figures[0])

@@ -113,10 +113,14 @@ def timeline(column: pd.Series, period: str | None, *, automatic: bool) -> Timel
         steps, unit = np.array(labels, dtype=float), "year" if holds_years else f"unit of {column.name}"
         return Timeline(codes, pd.Index(labels, name=column.name), steps, steps, unit, "numbers")
     places = calendar_places(labels)
-    ordered = bool(places) or getattr(column.dtype, "ordered", False)
-    if not ordered:
+    ordered = bool(places) or column.dtype.kind == "m" or getattr(column.dtype, "ordered", False)
+    if not ordered and len(labels) == len(codes):
+        # With a row for each label, the table's own order is the meant one.
         codes, labels = pd.factorize(column)
     slots, points = np.arange(len(labels), dtype=float), pd.Index(list(labels), name=column.name)
+    if column.dtype.kind == "m":
+        hours = (points / pd.Timedelta(hours=1)).to_numpy()
+        return Timeline(codes, points, hours, hours, "hour", "ordered")
     steps = np.array(places, dtype=float) if places and places == sorted(places) else slots
     return Timeline(codes, points, slots, steps, "step", "ordered" if ordered else "unordered")
 

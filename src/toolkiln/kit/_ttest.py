@@ -48,8 +48,8 @@ def ttest(
 ) -> KitResult:
     """Compare a mean between two groups, with a second column (`other`), or with a number (`mean`)."""
     alternative = choose_alternative(alternative)
-    if mean is None and isinstance(group, numbers.Real) and group not in df.columns:
-        group, mean = None, float(group)
+    if mean is None and isinstance(group, int | float) and group not in df.columns:
+        mean, group = group, None
     if paired and other is None and groups is None and group is not None:
         other, group = _second_measurement(column_of(df, group, "group")), None
     if sum((group is not None or groups is not None, other is not None, mean is not None)) != 1:
@@ -115,7 +115,8 @@ def _one_sample(column: pd.Series, mean: float, alternative: str, alpha: float) 
     rows = complete_rows(as_numbers(column), at_least=2)
     data = rows.columns[0].to_numpy()
     require_variation(data, column.name)
-    values = _against_zero(data - mean, alternative, alpha) | {"mean": data.mean()} | rows.counts
+    values = _against_zero(data - mean, alternative, alpha)
+    values |= {"mean": data.mean()} | rows.counts
     # As in scipy, this interval is for the mean itself.
     values |= {bound: values[bound] + mean for bound in ("ci_low", "ci_high")}
     finding = differs(values["significant"], alternative)

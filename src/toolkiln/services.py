@@ -1,5 +1,6 @@
 """The sandbox, registry and model of one home, each opened on first use."""
 
+import atexit
 import threading
 
 from toolkiln.llm import open_model
@@ -7,7 +8,7 @@ from toolkiln.llm.protocol import Model
 from toolkiln.registry import Registry
 from toolkiln.sandbox import open_sandbox
 from toolkiln.sandbox.protocol import Sandbox
-from toolkiln.settings import Settings
+from toolkiln.settings import Settings, load_settings
 
 
 class Services:
@@ -51,3 +52,29 @@ class Services:
         with self._lock:
             while self._opened:
                 self._opened.pop().close()
+
+
+_MOST_SHARED = 4
+_shared: list[Services] = []
+_sharing = threading.Lock()
+
+
+def shared_services() -> Services:
+    """For callers with nothing to close, such as a graph: one set for each distinct settings in force."""
+    settings = load_settings()
+    with _sharing:
+        found = next((services for services in _shared if services.settings == settings), None)
+        if found is None:
+            found = Services(settings)
+        else:
+            _shared.remove(found)
+        _shared.append(found)
+        while len(_shared) > _MOST_SHARED:
+            _shared.pop(0).close()
+        return found
+
+
+@atexit.register
+def _close_shared() -> None:
+    while _shared:
+        _shared.pop().close()

@@ -18,6 +18,8 @@ class Request(BaseModel):
     code: str | None = None
     expected: Any = None
     reuse: bool = True
+    arguments: dict[str, Any] = Field(default_factory=dict)  # For the trial runs, in place of the defaults.
+    description: str | None = None  # Kept when a stored tool is checked again.
 
 
 class ToolSummary(BaseModel):

@@ -1,0 +1,43 @@
+"""`toolkiln eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolkiln.cli.common import JsonFlag, grid, note, print_json, show
+from toolkiln.settings import load_settings
+
+
+def evaluate(
+    questions: Annotated[
+        Path, typer.Argument(help="JSON Lines file of questions, with their tables beside it.")
+    ],
+    sample: Annotated[int | None, typer.Option(min=1, help="Ask only this many, drawn by --seed.")] = None,
+    seed: Annotated[int, typer.Option(help="Fixes the sample.")] = 0,
+    level: Annotated[str | None, typer.Option(help="Ask only the questions of this level.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Keep each outcome here, and resume from it.")] = None,
+    replay: Annotated[
+        Path | None, typer.Option(help="Folder of model replies, reused for unchanged prompts.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Score the configured model on questions with known answers."""
+    from toolkiln.evaluation import runs
+    from toolkiln.evaluation.questions import load_questions
+    from toolkiln.evaluation.report import figures
+
+    chosen = load_questions(questions, level=level, sample=sample, seed=seed)
+    scored = []
+    for one in runs.evaluate(chosen, questions.resolve().parent, load_settings(), out=out, replay=replay):
+        scored.append(one)
+        verdict = "rejected" if one.status != "promoted" else "right" if one.right else "WRONG"
+        label = ", confirmed" if one.confirmed else ""
+        note(
+            f"{len(scored)}/{len(chosen)}  {verdict}{label}  {one.seconds:.0f} s  {one.question.splitlines()[0][:70]}"
+        )
+    totals = figures(scored)
+    if as_json:
+        print_json({"models": scored[0].models, **totals})
+    else:
+        show(grid(["Figure", "Value"], [[name.replace("_", " "), value] for name, value in totals.items()]))

@@ -1,0 +1,1 @@
+"""Scores the pipeline, with the configured model, on a file of questions with known answers."""

@@ -1,0 +1,122 @@
+"""Builds the conversations with the models.
+
+Intent, spec, code and a hinted repair all start with the same messages, so that a model server reads the long
+part once and serves the rest from its cache.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from toolkiln.llm.parsing import extract_code, extract_json
+from toolkiln.llm.protocol import Message, Prompt
+from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Attempt, Purpose
+from toolkiln.prompts.examples import Example, find_examples, load_examples
+from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.table_view import MOST_COLUMNS, view_tables
+from toolkiln.question import Reading
+
+EXAMPLES = 3
+CODE_TOKENS = (700, 2000)  # The second after a reply was cut off.
+_JSON_TOKENS = 200
+_FRESH_TEMPERATURE = 0.6
+
+
+def ask_about_question(step: Step, template: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+    request = step.templates.render(template)
+    messages = _conversation(step, find_examples(step.reading, EXAMPLES), [request], informed=False)
+    return _ask_json(step, messages, schema)
+
+
+def ask_aside(
+    step: Step, template: str, variables: dict[str, Any], schema: dict[str, Any]
+) -> dict[str, Any] | None:
+    return _ask_json(
+        step, [{"role": "user", "content": step.templates.render(template, **variables)}], schema
+    )
+
+
+def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> Attempt:
+    """A solution from examples that no earlier attempt has seen, and without sight of any earlier code."""
+    used = {name for attempt in step.work.attempts for name in attempt.examples}
+    examples = find_examples(step.reading, EXAMPLES if purpose == "first" else EXAMPLES - 1, used)
+    notes = [*_notes(step), *warnings]
+    stuck = purpose == "fresh" and step.work.repairs >= 3
+    return _attempt(step, purpose, _conversation(step, examples, notes), examples, notes, vary=stuck)
+
+
+def rewrite_code(step: Step, failed: Attempt) -> Attempt:
+    by_id = {example.id: example for example in load_examples()}
+    examples = [by_id[name] for name in failed.examples if name in by_id]
+    messages = _conversation(step, examples, failed.notes)
+    messages.append({"role": "assistant", "content": failed.reply[:4000]})
+    messages.append(
+        {"role": "user", "content": step.templates.render("repair", problems=failed.problems[:3])}
+    )
+    return _attempt(step, "hinted", messages, examples, failed.notes)
+
+
+def _attempt(
+    step: Step,
+    purpose: Purpose,
+    messages: list[Message],
+    examples: list[Example],
+    notes: list[str],
+    vary: bool = False,
+) -> Attempt:
+    earlier = step.work.attempts
+    prompt = Prompt(
+        role="coding",
+        messages=messages,
+        max_tokens=CODE_TOKENS[any(attempt.cut_off for attempt in earlier)],
+        temperature=max(_FRESH_TEMPERATURE, step.services.settings.llm.temperature) if vary else None,
+        seed=len(earlier) if vary or step.services.settings.llm.temperature else 0,
+    )
+    completion = step.complete(prompt)
+    return Attempt(
+        purpose=purpose,
+        # Half a function can still parse, run, and give a wrong answer.
+        code=None if completion.cut_off else extract_code(completion.text),
+        reply=completion.text,
+        cut_off=completion.cut_off,
+        examples=[example.id for example in examples],
+        notes=notes,
+    )
+
+
+def _ask_json(step: Step, messages: list[Message], schema: dict[str, Any]) -> dict[str, Any] | None:
+    prompt = Prompt(role="reasoning", messages=messages, schema=schema, max_tokens=_JSON_TOKENS)
+    return extract_json(step.complete(prompt).text)
+
+
+def _conversation(
+    step: Step, examples: list[Example], notes: Sequence[str], informed: bool = True
+) -> list[Message]:
+    libraries = [
+        name for name in step.services.settings.sandbox.allowed_libraries if name not in ("pandas", "numpy")
+    ]
+    messages: list[Message] = [
+        {"role": "system", "content": step.templates.render("system", libraries=libraries)}
+    ]
+    for example in examples:
+        messages.append({"role": "user", "content": _question(step, example.reading, ())})
+        messages.append({"role": "assistant", "content": example.code})
+    # Of a wide table only some columns are shown, and the intent can point to ones that the words do not.
+    wide = len(step.reading.columns) > MOST_COLUMNS
+    picked = step.work.intent.columns if informed and wide and step.work.intent else ()
+    messages.append({"role": "user", "content": _question(step, step.reading, notes, picked)})
+    return messages
+
+
+def _question(step: Step, reading: Reading, notes: Sequence[str], also: Collection[str] = ()) -> str:
+    tables = view_tables(reading, also)
+    return step.templates.render(
+        "question", tables=tables, question=reading.question, keys=reading.keys, notes=notes
+    )
+
+
+def _notes(step: Step) -> list[str]:
+    notes = [f"{quoted(thing)} is the column {quoted(column)}." for thing, column in step.work.placed.items()]
+    if step.work.group:
+        notes.append(f"The groups are in the column {quoted(step.work.group)}.")
+    return notes

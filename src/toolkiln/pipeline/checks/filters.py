@@ -1,0 +1,61 @@
+"""Tells a filter that honestly matches nothing from one that was written wrongly."""
+
+from collections.abc import Iterator
+
+from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.pipeline.work import Finding
+from toolkiln.prompts.rendering import quoted
+from toolkiln.question.words import fold, squash
+from toolkiln.tools.data import Column
+from toolkiln.tools.result import EmptyFilter
+
+CHECK = "filter values exist"
+
+
+def wrong_filters(subject: Subject) -> Iterator[Finding]:
+    for empty in subject.observations.empty_filters:
+        column = subject.reading.columns.get(empty.column)
+        if column and empty.operator in ("==", "!=", "isin", "contains", "startswith", "endswith"):
+            finding = _judge(subject, empty, column)
+            if finding:
+                yield finding
+
+
+def _judge(subject: Subject, empty: EmptyFilter, column: Column) -> Finding | None:
+    value = empty.value[0] if isinstance(empty.value, list) and empty.value else empty.value
+    start = f"No row has {quoted(value)} in {quoted(column.name)}."
+    held = ", ".join(quoted(cell, 40) for cell in column.values[:8])
+    question = fold(subject.reading.question)
+    asked = fold(str(value)) in question
+
+    if empty.operator == "==" and any(str(cell).startswith("[") for cell in column.values[:3]):
+        return _error(f"{start} Its cells are lists: use .str.contains({quoted(value)}, regex=False).")
+    if empty.near_value is not None:
+        near = empty.near_value
+        if asked and squash(near) != squash(str(value)) and fold(near) not in question:
+            # The question itself has the odd value. A typo or another thing? Only its author knows.
+            message = f"{start} The nearest value is {quoted(near)}: ask again with that if you meant it."
+            return Finding(check=CHECK, severity="refusal", message=message)
+        return _error(f"{start} Use {quoted(near)}.")
+    if empty.held_by is not None and column.name not in (
+        name for m in subject.reading.named for name in m.columns
+    ):
+        return _error(f"{start} That value is in the column {quoted(empty.held_by)}.")
+    if isinstance(value, str) != (column.type == "text") and column.type in (
+        "text",
+        "integer",
+        "number",
+        "boolean",
+    ):
+        return _error(f"{start} Its values are like {held}.")
+    if isinstance(value, str) and empty.operator == "==":
+        if any(fold(value) in fold(str(cell)) for cell in column.values) and len(value) > 2:
+            advice = f"It is part of longer values: use .str.contains({quoted(value)}, regex=False)."
+            return Finding(check=CHECK, severity="doubt", message=f"{start} {advice}")
+        if not asked:
+            return _error(f"{start} Its values are like {held}.")
+    return None
+
+
+def _error(message: str) -> Finding:
+    return Finding(check=CHECK, severity="error", message=message)

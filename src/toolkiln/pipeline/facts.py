@@ -1,0 +1,63 @@
+"""A result as plain facts, so that two answers can be compared whatever shape each was returned in."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from toolkiln.tools.result import Result
+
+Atom = bool | int | float | str | None
+
+
+def atoms_of(value: Any) -> Iterator[Atom]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from atoms_of(item)
+    else:
+        yield value
+
+
+def all_atoms(result: Result) -> list[Atom]:
+    return [*atoms_of(result.values), *atoms_of([table.rows for table in result.tables])]
+
+
+def labels_of(result: Result) -> list[str]:
+    """Every text in a result: its names, headings and cells."""
+    headings = [heading for table in result.tables for heading in table.columns]
+    return [*result.values, *headings, *(atom for atom in all_atoms(result) if isinstance(atom, str))]
+
+
+def is_number(atom: Atom) -> bool:
+    return isinstance(atom, int | float) and not isinstance(atom, bool)
+
+
+def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:
+    if is_number(left) and is_number(right):
+        if isinstance(left, int) and isinstance(right, int):
+            return left == right
+        assert isinstance(left, int | float) and isinstance(right, int | float)
+        return math.isclose(left, right, rel_tol=tolerance) or (
+            0 in (left, right) and abs(left - right) < 1e-12
+        )
+    return isinstance(left, bool) == isinstance(right, bool) and left == right
+
+
+def identical(left: Result, right: Result) -> bool:
+    """The same names, shapes and values, allowing only for the order of floating-point sums."""
+
+    def shape(result: Result) -> object:
+        return list(result.values), [(t.columns, t.total_rows) for t in result.tables], len(result.plots)
+
+    ours, theirs = all_atoms(left), all_atoms(right)
+    return (
+        shape(left) == shape(right)
+        and len(ours) == len(theirs)
+        and all(same_atom(a, b, 1e-9) for a, b in zip(ours, theirs, strict=True))
+    )
+
+
+def is_report(result: Result) -> bool:
+    """A kit result or a test's, which holds the answer among figures that nobody asked for."""
+    return bool({"rows_dropped", "p_value", "pvalue"} & set(result.values))

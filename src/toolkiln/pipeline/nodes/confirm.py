@@ -1,0 +1,99 @@
+"""Seeks independent evidence: the caller's known answer, or a majority among separately written solutions."""
+
+from toolkiln.errors import ModelError
+from toolkiln.pipeline.agreement import agree
+from toolkiln.pipeline.asking import write_code
+from toolkiln.pipeline.facts import all_atoms, identical
+from toolkiln.pipeline.grounding import stand_ins
+from toolkiln.pipeline.review import review
+from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Attempt
+
+MOST_TRIES = 3
+_ENOUGH_VOTERS = 3
+_PERTURBATIONS = ("shuffled", "resampled")
+
+
+def confirm(step: Step) -> str:
+    """Makes at most one model call and comes back for more, so that a checkpoint holds each call."""
+    work = step.work
+    assert work.chosen is not None
+    chosen = work.attempts[work.chosen]
+    if not chosen.clean:
+        return _unconfirmed(step, "A check failed.")
+    if step.request.expected is not None:
+        work.confirmed_by = "The result holds the answer that the caller expected."
+        return "promote"
+    if chosen.purpose == "supplied":
+        return _unconfirmed(step, "The code was supplied without an `expected` answer.")
+    if not step.services.settings.validation.confirm:
+        return _unconfirmed(step, "No second solution was sought (`validation.confirm` is off).")
+
+    step.say("Writing an independent solution to confirm the answer")
+    try:
+        other = write_code(step, "independent")
+    except ModelError as error:
+        return _unconfirmed(step, f"The model failed before a second solution was written. {error}")
+    review(step, other)
+    work.attempts.append(other)
+    if other.clean and (winner := _seconded(step, other)) is not None:
+        return _confirmed(step, winner)
+    if other.clean:
+        work.rivals.append(len(work.attempts) - 1)
+    tries = sum(attempt.purpose == "independent" for attempt in work.attempts)
+    if tries < MOST_TRIES and len(work.rivals) + 1 < _ENOUGH_VOTERS:
+        return "confirm"
+    if work.rivals:
+        return _unconfirmed(step, "Independent solutions did not agree with it, and there was no majority.")
+    return _unconfirmed(step, "No second solution passed the checks.")
+
+
+def _seconded(step: Step, newest: Attempt) -> int | None:
+    work = step.work
+    assert work.chosen is not None
+    voters = [work.chosen, *work.rivals]
+    return next((index for index in voters if _same_answer(step, work.attempts[index], newest)), None)
+
+
+def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
+    assert left.code and right.code and left.result and right.result
+    if not agree(left.result, right.result):
+        return False
+    # Two unrelated conditions are both true, or both match nothing, far too often.
+    coarse = all(atom in (0, 1) for atom in all_atoms(left.result))
+    if coarse and set(left.columns_used) != set(right.columns_used):
+        return False
+    compared = 0
+    for perturbation in _PERTURBATIONS:
+        ours, theirs = (step.run(code, perturbation).result for code in (left.code, right.code))
+        if ours is None and theirs is None:
+            continue  # The copy lacks something that the question takes for granted.
+        if ours is None or theirs is None or not (identical(ours, theirs) or agree(ours, theirs)):
+            return False
+        compared += 1
+    return compared > 0
+
+
+def _confirmed(step: Step, winner: int) -> str:
+    work = step.work
+    if winner != work.chosen and stand_ins(step, work.attempts[winner]):
+        # Outvoting a sound answer takes more than two guesses at a column that the question does not name.
+        return _unconfirmed(
+            step, "Independent solutions gave another answer, from columns the question does not name."
+        )
+    who = (
+        "Two of three independently written solutions"
+        if work.rivals
+        else "Two independently written solutions"
+    )
+    work.confirmed_by = f"{who} agree, on this file and on perturbed copies of it."
+    work.rivals = []
+    if winner == work.chosen:
+        return "promote"
+    work.chosen = winner
+    return "execute"
+
+
+def _unconfirmed(step: Step, reason: str) -> str:
+    step.work.unconfirmed_because = reason
+    return "promote"

@@ -1,0 +1,45 @@
+"""Gives the chosen code its parameters, stages it and runs it for real."""
+
+import ast
+
+from toolkiln.pipeline.facts import identical
+from toolkiln.pipeline.grounding import assumptions
+from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Answer, Attempt
+from toolkiln.source.lift import lift_parameters
+
+
+def execute(step: Step) -> str:
+    work = step.work
+    assert work.chosen is not None and work.spec is not None
+    attempt = work.attempts[work.chosen]
+    step.say("Running the tool")
+    source = _with_parameters(step, attempt)
+    if attempt.purpose != "supplied" and ast.get_docstring(ast.parse(source)) is None:
+        source = f'"""{_escaped(work.spec.description)}"""\n\n{source}'
+    step.services.registry.stage(work.id, source)
+    outcome = step.run(source, trial=False)
+    if outcome.result is None:
+        work.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
+        return "project"
+    outcome.result.warnings += assumptions(step, attempt)
+    work.answer = Answer(attempt=work.chosen, source=source, result=outcome.result)
+    return "promote" if work.confirmed_by else "confirm"
+
+
+def _with_parameters(step: Step, attempt: Attempt) -> str:
+    """The lifted source, only if it is proved to give the same result, here and on other data."""
+    assert attempt.code is not None and attempt.result is not None
+    lifted = lift_parameters(attempt.code, step.request.query, step.profiles)
+    if lifted == attempt.code:
+        return lifted
+    result = step.run(lifted).result
+    if result is None or not identical(result, attempt.result):
+        return attempt.code
+    before, after = (step.run(code, "shuffled").result for code in (attempt.code, lifted))
+    return lifted if before is None or (after is not None and identical(before, after)) else attempt.code
+
+
+def _escaped(text: str) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    return printable.replace("\\", "\\\\").replace('"', '\\"')

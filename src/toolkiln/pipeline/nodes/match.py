@@ -1,0 +1,37 @@
+"""Answers with a tool that already fits the question."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.pipeline.agreement import contains
+from toolkiln.pipeline.asking import ask_aside
+from toolkiln.pipeline.step import Step
+from toolkiln.reuse import find_match
+from toolkiln.running import run_tool
+
+Ask = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any] | None]
+
+
+def match(step: Step) -> str:
+    step.say("Looking for a tool that fits")
+    return "project" if reuse_tool(step, partial(ask_aside, step)) else "intent"
+
+
+def reuse_tool(step: Step, ask: Ask | None) -> bool:
+    """Without `ask`, paraphrases are not considered."""
+    request = step.request
+    found = find_match(request.query, step.profiles, step.services.registry, ask)
+    if found is None or request.name not in (None, found.tool.name):
+        return False
+    try:
+        reply = run_tool(step.services, found.tool, request.inputs, found.arguments, step.cancel)
+    except (InputError, ToolFailedError):
+        return False  # It does not suit this file, so a tool is written for it.
+    assert reply.result is not None
+    if request.expected is not None and not contains(reply.result, request.expected):
+        return False
+    step.work.reply = reply.model_copy(update={"status": "reused"})
+    step.work.tool_path = str(found.tool.path)
+    return True

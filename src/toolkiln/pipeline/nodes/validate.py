@@ -1,0 +1,72 @@
+"""Checks the latest attempt, and decides between going on, repairing and giving up."""
+
+import ast
+
+from toolkiln.pipeline.grounding import open_question
+from toolkiln.pipeline.review import review
+from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Attempt
+
+# A doubt may be the check's own mistake, so it gets fewer repairs than an error.
+_REPAIRS_FOR_A_DOUBT = 2
+_REPEATS_THAT_MAKE_A_CIRCLE = 2
+
+
+def validate(step: Step) -> str:
+    work = step.work
+    attempt = work.attempts[-1]
+    step.say("Checking the code in the sandbox")
+    review(step, attempt)
+    if attempt.code:
+        step.services.registry.write_draft(work.id, attempt.code)
+    return "ground" if open_question(step, attempt) else after_review(step)
+
+
+def after_review(step: Step) -> str:
+    work = step.work
+    attempt = work.attempts[-1]
+    if attempt.clean:
+        work.chosen = len(work.attempts) - 1
+        return "execute"
+    if refusals := [finding.message for finding in attempt.findings if finding.severity == "refusal"]:
+        work.rejection = " ".join(refusals)
+        return "project"
+    usable = [index for index, earlier in enumerate(work.attempts) if earlier.runs]
+    why_not = _why_not_repair(step, usable)
+    if why_not is None:
+        return "repair"
+    if usable:
+        work.chosen = min(usable, key=lambda index: len(work.attempts[index].findings))
+        return "execute"
+    got = (
+        f" It gave: {attempt.result.summary}" if attempt.result and step.request.expected is not None else ""
+    )
+    work.rejection = f"{why_not} {' '.join(attempt.problems)}{got} {_way_out(attempt)}"
+    return "project"
+
+
+def _why_not_repair(step: Step, usable: list[int]) -> str | None:
+    work = step.work
+    if work.attempts[0].purpose == "supplied":
+        return "The code did not pass the checks."
+    out_of_patience = bool(usable) and len(work.attempts) - 1 - usable[0] >= _REPAIRS_FOR_A_DOUBT
+    if out_of_patience or work.repairs >= step.services.settings.validation.max_repair_attempts:
+        return f"The code still failed after {work.repairs} repairs."
+    essences = [_essence(attempt) for attempt in work.attempts]
+    repeats = [essence in essences[:index] for index, essence in enumerate(essences)]
+    if all(repeats[-_REPEATS_THAT_MAKE_A_CIRCLE:]):
+        return f"The repairs went round in circles, so they were stopped after {work.repairs}."
+    return None
+
+
+def _essence(attempt: Attempt) -> str:
+    try:
+        return ast.dump(ast.parse(attempt.code)) if attempt.code else attempt.reply
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return attempt.reply
+
+
+def _way_out(attempt: Attempt) -> str:
+    if attempt.purpose == "supplied":
+        return "Correct the code and send it again."
+    return "Ask again with the columns named, supply `code` yourself, or use a stronger model (`llm.models.coding`)."

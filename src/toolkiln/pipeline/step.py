@@ -1,0 +1,73 @@
+"""What a node works with: the generation so far, the services, and a way to report progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from toolkiln.llm.protocol import Completion, Prompt
+from toolkiln.pipeline.work import ModelCall, Work
+from toolkiln.prompts.rendering import Templates
+from toolkiln.question import Reading, read_question
+from toolkiln.running.runs import profiles_of
+from toolkiln.sandbox.protocol import Call
+from toolkiln.services import Services
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import Profile
+from toolkiln.tools.reply import Progress, Request
+from toolkiln.tools.result import Outcome, Result
+
+
+@dataclass
+class Step:
+    stage: str
+    work: Work
+    services: Services
+    cancel: Cancel
+    report: Callable[[Progress], None]
+
+    @property
+    def request(self) -> Request:
+        assert self.work.request is not None
+        return self.work.request
+
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        return profiles_of(self.services, self.request.inputs, self.cancel)
+
+    @cached_property
+    def reading(self) -> Reading:
+        return read_question(self.request.query, self.profiles)
+
+    @cached_property
+    def templates(self) -> Templates:
+        return Templates(self.services.settings.prompts_dir)
+
+    def say(self, message: str, provisional: Result | None = None) -> None:
+        waiting = self.work.answer.result if self.work.answer else None
+        self.report(Progress(stage=self.stage, message=message, provisional=provisional or waiting))
+
+    def complete(self, prompt: Prompt) -> Completion:
+        completion = self.services.model.complete(prompt, self.cancel)
+        self.work.model_calls.append(
+            ModelCall(
+                stage=self.stage,
+                model=completion.model,
+                prompt_tokens=completion.prompt_tokens,
+                reply_tokens=completion.reply_tokens,
+                seconds=completion.seconds,
+            )
+        )
+        return completion
+
+    def run(self, code: str, perturbation: str | None = None, *, trial: bool = True) -> Outcome:
+        """A trial has the validation time limit and leaves no files."""
+        call = Call(
+            code=code,
+            data=self.request.inputs.data,
+            tables=self.request.inputs.tables,
+            arguments=self.request.arguments,
+            timeout_seconds=self.services.settings.validation.sandbox_timeout_seconds if trial else None,
+            perturbation=perturbation,
+            keep_files=not trial,
+        )
+        return self.services.sandbox.run(call, self.cancel)

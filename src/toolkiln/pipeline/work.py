@@ -1,0 +1,128 @@
+"""Everything one generation knows. It is checkpointed after each step, and becomes the record."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+
+from toolkiln.tools.reply import Reply, Request
+from toolkiln.tools.result import Result
+from toolkiln.tools.tool import Check
+
+Purpose = Literal["supplied", "first", "hinted", "fresh", "independent"]
+
+
+class Intent(BaseModel):
+    """What the reasoning model takes the question to need. It only advises."""
+
+    columns: list[str] = Field(default_factory=list)
+    calculations: list[str] = Field(default_factory=list)  # Those that the question names outright.
+
+
+class ToolSpec(BaseModel):
+    name: str
+    description: str = ""
+    columns: list[str] = Field(default_factory=list)  # Those the question names or the intent picked.
+    tables: list[str] = Field(default_factory=list)  # Further tables that `run` must take.
+    keys: list[str] = Field(default_factory=list)  # Names that the result must carry.
+    chart: bool = False
+
+
+class Finding(BaseModel):
+    """A doubt leaves the answer unconfirmed, an error must be repaired, and a refusal cannot be."""
+
+    check: str
+    severity: Literal["doubt", "error", "refusal"]
+    message: str
+
+
+class Attempt(BaseModel):
+    purpose: Purpose
+    code: str | None  # After mechanical fixes. None: the reply held no code.
+    reply: str = ""  # As the model or the caller gave it.
+    examples: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)  # Lines added to the question in its prompt.
+    fixes: list[str] = Field(default_factory=list)
+    findings: list[Finding] = Field(default_factory=list)
+    checks: list[Check] = Field(default_factory=list)
+    result: Result | None = None
+    columns_used: list[str] = Field(default_factory=list)
+    unknown_column: str | None = None
+    cut_off: bool = False
+
+    @property
+    def runs(self) -> bool:
+        return self.result is not None and all(finding.severity == "doubt" for finding in self.findings)
+
+    @property
+    def clean(self) -> bool:
+        return self.result is not None and not self.findings
+
+    @property
+    def problems(self) -> list[str]:
+        return [finding.message for finding in self.findings]
+
+
+class ModelCall(BaseModel):
+    stage: str
+    model: str
+    prompt_tokens: int
+    reply_tokens: int
+    seconds: float
+
+
+class Failure(BaseModel):
+    """A fault in the input or the set-up, kept as data so that every path reaches `project`."""
+
+    error: str  # The name of its class in `toolkiln.errors`.
+    message: str
+
+
+class Answer(BaseModel):
+    """The chosen attempt as it will be stored, with its parameters lifted, and its real result."""
+
+    attempt: int
+    source: str
+    result: Result
+
+
+def _new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:8]}"
+
+
+class Work(BaseModel):
+    id: str = Field(default_factory=_new_id)
+    question: str = ""
+    request: Request | None = None
+    next: str = "profile"
+    intent: Intent | None = None
+    spec: ToolSpec | None = None
+    group: str | None = None  # The column picked for a "by group" that names none.
+    placed: dict[str, str] = Field(
+        default_factory=dict
+    )  # Words of the question, and the column holding each.
+    attempts: list[Attempt] = Field(default_factory=list)
+    chosen: int | None = None
+    answer: Answer | None = None
+    confirmed_by: str | None = None
+    unconfirmed_because: str = ""
+    rivals: list[int] = Field(default_factory=list)  # Sound attempts that gave other answers.
+    reply: Reply | None = None
+    rejection: str | None = None
+    failure: Failure | None = None
+    tool_path: str | None = None
+    model_calls: list[ModelCall] = Field(default_factory=list)
+    seconds: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def repairs(self) -> int:
+        return sum(attempt.purpose in ("hinted", "fresh") for attempt in self.attempts)
+
+    @property
+    def main_attempt(self) -> Attempt | None:
+        """The one that the reply is about: the chosen one, or else the last."""
+        return self.attempts[-1 if self.chosen is None else self.chosen] if self.attempts else None
+
+    def as_state(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,1 @@
+"""Prompt templates, which a user can override, and the cookbook of worked examples."""

@@ -1,0 +1,87 @@
+# Charts.
+
+histogram:
+  - table: staff
+    ask: Histogram of Salary
+    code: |
+      return kit.histogram(df, value="Salary")
+  - table: plants
+    ask: Show how height is distributed, as a plot of its distribution
+    code: |
+      return kit.histogram(df, value="height")
+  - table: films
+    ask: What does the distribution of Stars look like?
+    code: |
+      return kit.histogram(df, value="Stars")
+
+bar-chart:
+  - table: sales
+    ask: Bar chart of total units by store
+    code: |
+      return kit.bar_chart(df, group="store", value="units", agg="sum")
+  - table: staff
+    ask: Plot the average Salary for each Team
+    code: |
+      return kit.bar_chart(df, group="Team", value="Salary", agg="mean")
+  - table: films
+    ask: Bar chart of the number of films per Genre
+    code: |
+      return kit.bar_chart(df, group="Genre")
+
+line-chart:
+  - table: films
+    ask: Line chart of mean Budget over Released
+    code: |
+      return kit.line_chart(df, x="Released", y="Budget", agg="mean")
+  - table: staff
+    ask: Chart the trend in average Salary as Tenure grows
+    code: |
+      return kit.line_chart(df, x="Tenure", y="Salary", agg="mean")
+  - table: sales
+    ask: Monthly trend of total units
+    code: |
+      return kit.trend(df, time="sold_on", value="units", agg="sum", period="month")
+  - table: sales
+    ask: How has price changed over time?
+    code: |
+      return kit.trend(df, time="sold_on", value="price")
+
+scatter:
+  - table: plants
+    ask: Scatter plot of height against rainfall
+    code: |
+      return kit.scatter(df, x="rainfall", y="height")
+  - table: films
+    ask: Plot Box Office versus Budget, coloured by Genre
+    code: |
+      return kit.scatter(df, x="Budget", y="Box Office", group="Genre")
+
+box-plot:
+  - table: staff
+    ask: Box plot of Bonus by Team
+    code: |
+      return kit.box_plot(df, value="Bonus", group="Team")
+  - table: plants
+    ask: Compare the distribution of height across soils in a boxplot
+    code: |
+      return kit.box_plot(df, value="height", group="soil")
+
+pie-chart:
+  - table: films
+    ask: Pie chart of Genre
+    code: |
+      return kit.pie_chart(df, group="Genre")
+  - table: sales
+    ask: Draw each channel's share of units as a pie
+    code: |
+      return kit.pie_chart(df, group="channel", value="units")
+
+heatmap:
+  - table: plants
+    ask: Heatmap of the correlations
+    code: |
+      return kit.heatmap(df)
+  - table: films
+    ask: Draw a correlation heatmap for Stars, Votes and Budget
+    code: |
+      return kit.heatmap(df, columns=["Stars", "Votes", "Budget"])

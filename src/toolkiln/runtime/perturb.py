@@ -1,0 +1,45 @@
+"""Altered copies of a table, on which two solutions that agreed by luck part ways."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+
+_FEW_VALUES = 12  # Numbers this repetitive are codes and flags, which filters name and must still find.
+_LARGE = 200_000
+
+
+def perturbed(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The same name always gives the same copy.
+
+    Rows are dropped and repeated. "shuffled" also mixes each column on its own and moves continuous numbers;
+    "scrambled" on top of that changes every number and adds a column, so that nothing true of the table stays so.
+    """
+    if frame.empty:
+        return frame
+    random = np.random.default_rng(zlib.crc32(name.encode()))
+    copy = frame.iloc[_rows(frame, random)].reset_index(drop=True)
+    if name == "resampled":
+        return copy
+    for column in copy.columns:
+        cells = copy[column].iloc[random.permutation(len(copy))].reset_index(drop=True)
+        if cells.dtype.kind in "if" and (name == "scrambled" or cells.nunique() > _FEW_VALUES):
+            cells = _moved(cells, random, everything=name == "scrambled")
+        copy[column] = cells
+    if name == "scrambled":
+        copy["added by the check"] = np.arange(len(copy))
+    return copy
+
+
+def _rows(frame: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
+    count = len(frame)
+    kept = np.flatnonzero(random.random(count) < min(0.8, _LARGE / count)) if count > 20 else np.arange(count)
+    return np.sort(np.concatenate([kept, random.choice(kept, size=max(1, len(kept) // 8))]))
+
+
+def _moved(cells: pd.Series, random: np.random.Generator, everything: bool) -> pd.Series:
+    if everything:
+        return cells * 2 + random.integers(1, 8, len(cells))
+    if (cells.dropna() % 1 == 0).all():
+        return cells  # Whole numbers may be years or keys.
+    return cells * random.uniform(0.9, 1.1, len(cells))

@@ -132,7 +132,7 @@ def _without_footnotes(body: Grid, header: Header, set_off: set[int], report: Re
             and len(cells) < max(3, width)
         ):
             is_note = True
-        elif len(cells) <= width / 2 and text.endswith(":"):
+        elif len(cells) < width and (text.endswith(":") or (header.typed and not any(map(is_value, cells)))):
             is_note = body.lines[index] in set_off
         else:
             break

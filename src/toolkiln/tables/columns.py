@@ -159,7 +159,7 @@ def _note_markers(column: _Column) -> None:
 
 
 def _are_few(strays: int, fitting: int) -> bool:
-    return strays <= (strays + fitting) / 10 or (strays <= 3 and fitting >= 2 * strays)
+    return strays <= (strays + fitting) / 10 or (strays <= 3 and fitting >= 3 * strays)
 
 
 def _are_numbers(column: _Column, numbers: NumberColumn) -> bool:

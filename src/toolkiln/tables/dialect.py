@@ -43,6 +43,10 @@ def find_dialect(lines: list[str], delimiter: str | None) -> Dialect:
     dialects = [Dialect(candidate, _quote(text, candidate)) for candidate in _DELIMITERS if candidate in text]
     samples = {dialect: sample_rows(lines, dialect) for dialect in dialects}
     best = max(dialects, key=lambda dialect: _score(samples[dialect]), default=None)
+    if best and not samples[best]:  # Nothing but delimiters.
+        return best
+    if best and _is_one_column_of_names(lines, samples[best], best.delimiter):
+        return Dialect(ONE_COLUMN)
     if best and _really_splits(samples[best], best.delimiter):
         return best
     spaced = Dialect(" ")
@@ -84,8 +88,15 @@ def _has_header(rows: list[list[str]], width: int) -> bool:
     return False
 
 
+def _is_one_column_of_names(lines: list[str], rows: list[list[str]], delimiter: str) -> bool:
+    """A name above lines such as Smith, John."""
+    text = "".join(lines)
+    spaced = text.count(delimiter) == text.count(f"{delimiter} ")
+    return spaced and len(rows[0]) == 1 and not any(is_value(cell) for cell in rows[-1])
+
+
 def _really_splits(rows: list[list[str]], delimiter: str) -> bool:
-    """False for a single column whose values merely hold the sign: 1,5 or Smith, John."""
+    """False for a single column whose values merely hold the sign, as 1,5 does."""
     width = usual_width(rows)
     if width == 1:
         return False
@@ -101,7 +112,7 @@ def _really_splits(rows: list[list[str]], delimiter: str) -> bool:
 def _is_aligned_by_spaces(rows: list[list[str]]) -> bool:
     width = usual_width(rows)
     regular = [row for row in rows if len(row) == width]
-    if width == 1 or len(regular) < max(2, 0.9 * len(rows)) or is_value(" ".join(regular[-1])):
+    if width == 1 or len(regular) < max(2, 0.9 * (len(rows) - 1)) or is_value(" ".join(regular[-1])):
         return False
     numeric = sum(all(read_number(row[index]) for row in regular[1:20]) for index in range(width))
     # "Street name" above "12 High" is one column: ask for more than a lone number.

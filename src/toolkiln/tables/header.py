@@ -279,6 +279,8 @@ class _Sample:
         cells = {column: row[column] for column in self.typed if row[column]}
         if any(map(is_word, cells.values())) or not any(map(is_value, cells.values())):
             return True
+        if row == ["", "0"]:  # A Series, as pandas saves it.
+            return True
         if all(map(is_date, cells.values())):
             return not any(is_date(following[column]) for column in cells)
         years = [column for column, cell in cells.items() if _YEAR.fullmatch(cell)]

@@ -7,9 +7,7 @@ from toolkiln.tables.dialect import sample_rows, usual_width
 from toolkiln.tables.records import ONE_COLUMN, Dialect
 from toolkiln.tables.spellings import is_value
 
-_MARKUP = re.compile(
-    r"\s*<(?:!doctype|!--|\?xml|\?php|(?:html|head|body|table|div|meta|svg|p|h1)\b[^<>]*>)", re.I
-)
+_MARKUP = re.compile(r"\s*<(?:!doctype|!--|\?xml|\?php|[a-z][\w:]*(?:\s[^<>]*)?>(?:\s*<|[^<>]*</))", re.I)
 _CODE = re.compile(
     r"""\s*(?:\#!|\#include|//\s|/\*|-----BEGIN|\[[\w .-]+\]\s*$|[})\]]+[;,]?\s*$|</?[a-z][^<>]*>\s*$
     |(?:import|package|using)\s+[\w.{*"]+|from\s+[\w.]+\s+import\s|return\b
@@ -43,7 +41,7 @@ def refuse_other_text(lines: list[str], dialect: Dialect, suffix: str) -> None:
     if code and (not even or _CODE.match(written[0])):
         raise TableError(f"it looks like source code or settings, not a table. {_ADVICE}")
     if dialect.delimiter == ONE_COLUMN:
-        prose = _is_prose_in_one_column(written, suffix)
+        prose = _is_prose_in_one_column(written, suffix, paragraphs="" in map(str.strip, lines[:-1]))
     else:
         prose = dialect.delimiter in ",;" and _is_prose_with_commas(written, dialect.delimiter, even)
     if prose:
@@ -63,14 +61,18 @@ def _is_sentence(line: str) -> bool:
     return words > 8 or "。" in line or (words > 2 and bool(_SENTENCE_END.search(line)))
 
 
-def _is_prose_in_one_column(lines: list[str], suffix: str) -> bool:
+def _is_prose_in_one_column(lines: list[str], suffix: str, paragraphs: bool) -> bool:
     heading = lines[0]
     question = heading.endswith("?") or heading.startswith('"')  # A survey's one column.
     if len(lines) == 1 or heading.startswith("# ") or (_is_sentence(heading) and not question):
         return True
-    if suffix in (".csv", ".tsv"):
-        return False
-    return suffix != ".txt" or sum(map(_is_sentence, lines)) >= len(lines) / 3
+    if suffix not in (
+        ".csv",
+        ".tsv",
+        ".txt",
+    ):  # Any file at all is one column, so its name must vouch for it.
+        return True
+    return (paragraphs or suffix == ".txt") and sum(map(_is_sentence, lines)) >= len(lines) / 3
 
 
 def _is_prose_with_commas(lines: list[str], delimiter: str, even: bool) -> bool:

@@ -86,7 +86,7 @@ def read_numbers(cells: pa.ChunkedArray) -> NumberColumn:
         if number and number.unit:
             units[number.unit] = units.get(number.unit, 0) + count
     simple = pc.replace_with_mask(
-        pc.if_else(is_simple, spellings, None), pa.array(is_other), pa.array(undressed, pa.string())
+        pc.if_else(is_simple, spellings, None), pa.array(is_other), pa.array(undressed, spellings.type)
     )
     is_ambiguous = matches(simple, AMBIGUOUS_NUMBER)
     marks.update(mark for mark in ".," if (as_mask(pc.match_substring(simple, mark)) & ~is_ambiguous).any())

@@ -36,6 +36,7 @@ _GROUPED = re.compile(
 _LOOK_ALIKES = str.maketrans("−–\xa0\u202f\u2009’％－．，０１２３４５６７８９", "--   '%-.,0123456789")
 _SIMPLE = re.compile(SIMPLE_NUMBER)
 _PHONE_OR_ADDRESS = re.compile(r"\+[0-9 ]{9,}|(?:10|127|172|192)(?:\.[0-2][0-9][0-9]){3}")
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *-|- +({_CURRENCY})")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
@@ -49,6 +50,8 @@ def read_number(text: str) -> Number | None:
     if _SIMPLE.fullmatch(text):
         return Number(text)
     text = text if text.isascii() else text.translate(_LOOK_ALIKES)
+    if zero := _ACCOUNTING_ZERO.fullmatch(text):
+        return Number("0", zero[1] or zero[2])
     match = _DRESSED.fullmatch(text) if len(text) < 60 else None
     if not match or (match["prefix"] and match["suffix"]) or _PHONE_OR_ADDRESS.fullmatch(text):
         return None

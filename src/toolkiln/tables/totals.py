@@ -18,6 +18,8 @@ _STATISTIC = r"average|avg|mean|median|mittelwert|moyenne|平均"
 _EXACT = re.compile(rf"\W*(?:{_TOTAL}|{_STATISTIC})\W*", re.IGNORECASE)
 _TOTAL_WITHIN = rf"(?i)^\W*(?:{_TOTAL})(?:$|[\s:(,])|\s(?:sub-?)?totals?:?$"
 _LOOSE = re.compile(rf"{_TOTAL_WITHIN}|^(?:all|overall)\b")
+_SUBTOTAL = r"(?i)\bsub[- ]?totals?\b|^(?:zwischensumme|小计|小計)$"
+_LONGEST_REPORT = 100_000  # Rows. Longer files are exports, not reports laid out for people.
 _FOOT_ROWS = 4
 _MOST_COLUMNS = 12
 
@@ -34,6 +36,7 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     ):
         candidates = [0 if total_label(body.row(0)) is not None else len(body) - 1]
     if not candidates:
+        _warn_of_subtotals(body, typed, report)
         return body
 
     subtotals = np.zeros(len(body), dtype=bool)
@@ -70,6 +73,19 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
             "so that nothing is counted twice."
         )
     return body.without(sorted(dropped))
+
+
+def _warn_of_subtotals(body: Grid, typed: list[int], report: Report) -> None:
+    """With no grand total to check them against, they are only named."""
+    if not typed or len(body) > _LONGEST_REPORT:
+        return
+    for column in [column for column in range(len(body.columns)) if column not in typed][:2]:
+        rows = np.flatnonzero(as_mask(pc.match_substring_regex(body.columns[column], _SUBTOTAL)))
+        if len(rows):
+            report.warn(
+                f"Kept {counted(len(rows), 'row')} labelled as a subtotal ({body.example(rows[0])}). "
+                "Sums and means include such rows unless they are filtered out."
+            )
 
 
 def total_label(row: list[str]) -> int | None:

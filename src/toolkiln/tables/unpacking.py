@@ -27,13 +27,17 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.
 
 def unpacked(data: bytes, name: str, report: Report) -> tuple[bytes, str]:
     """The content and the name of what is packed in `data`. A workbook, or anything not packed, is unchanged."""
-    limit = unpacked_limit(len(data))
     try:
         for packing, (magic, offset, opener) in _STREAMS.items():
             if data.startswith(magic, offset):
                 report.read_as["compression"] = packing
                 # Measured before it is kept, so that a bomb never takes memory.
-                _check_size(opener(io.BytesIO(data)), limit)
+                packed, size = io.BytesIO(data), 0
+                with opener(packed) as stream:
+                    while block := stream.read(MEGABYTE):
+                        size += len(block)
+                        if size > unpacked_limit(packed.tell()):
+                            raise too_large_unpacked(unpacked_limit(packed.tell()))
                 inner = name.rpartition(".")[0] if name.lower().endswith((".gz", ".bz2", ".xz")) else name
                 return opener(io.BytesIO(data)).read(), inner
         if data.startswith(ZIP_MAGIC):
@@ -42,7 +46,7 @@ def unpacked(data: bytes, name: str, report: Report) -> tuple[bytes, str]:
                 member = _only_table(archive)
                 report.read_as.update(compression="zip", member=member)
                 with archive.open(member) as stream:
-                    return stream.read(limit), member
+                    return stream.read(unpacked_limit(len(data))), member
     except _DAMAGE as error:
         raise TableError(
             f"it is damaged, cut short or locked ({error}). Save or download it again."
@@ -57,7 +61,8 @@ def zipped_workbook_format(data: bytes) -> str:
         for member in archive.infolist():
             # zipfile stops at the declared size and then fails the checksum; the workbook reader would go on.
             with archive.open(member) as stream:
-                _check_size(stream, member.file_size)
+                while stream.read(MEGABYTE):
+                    pass
     except _DAMAGE as error:
         raise TableError(f"the workbook is damaged or cut short ({error}). Save it again.") from None
     for part, kind in _WORKBOOK_PARTS.items():
@@ -87,16 +92,8 @@ def _only_table(archive: zipfile.ZipFile) -> str:
     return tables[0]
 
 
-def _check_size(stream: IO[bytes], limit: int) -> None:
-    size = 0
-    while block := stream.read(MEGABYTE):
-        size += len(block)
-        if size > limit:
-            raise too_large_unpacked(limit)
-
-
 def too_large_unpacked(limit: int) -> TableError:
     return TableError(
-        f"it is too large when unpacked: the limit for a file of its size is {megabytes(limit)}. "
+        f"it is too large when unpacked: the limit for a file packed this tightly is {megabytes(limit)}. "
         "If it is a real table, save it as plain CSV, or split it."
     )

@@ -33,6 +33,18 @@ def test_the_same_words_about_other_columns_are_another_tool(registry):
     registry.promote(candidate(contract=[NeededColumn(name="age", type="number")]))
     other = candidate("mean_years", method="median", contract=[NeededColumn(name="years", type="number")])
     assert registry.promote(other).name == "mean_years"
+    other = candidate(
+        method="sum", question_keys=["on that file"], contract=[NeededColumn(name="y", type="any")]
+    )
+    assert registry.promote(other).name == "mean_age_2"
+
+
+def test_one_wording_keeps_its_keys_from_each_file_until_its_answer_is_disputed(registry):
+    for key in ("on one file", "on another"):
+        registry.promote(candidate(question_keys=[key]))
+    assert registry.by_question_key("on one file") == registry.by_question_key("on another") != []
+    registry.promote(candidate(question_keys=[]))
+    assert registry.by_question_key("on one file") == []
 
 
 def test_unrelated_questions_with_one_generated_name_stay_apart(registry):

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import ToolEditedError
-from toolkiln.running.arguments import Arguments, check_arguments
+from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
 from toolkiln.source.signature import read_parameters
-from toolkiln.source.syntax import SourceError
+from toolkiln.source.syntax import SourceError, items_of
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Inputs
+from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Request
-from toolkiln.tools.tool import Candidate, Check, ToolVersion
+from toolkiln.tools.tool import Candidate, Check, Parameter, ToolVersion
 
 # Recorded as failed, which also keeps the tool from being reused until it has been tried.
 # Stored tools are recognised by this name, so it never changes.
@@ -71,7 +71,7 @@ class Trial:
 
         profiles = profiles_of(self.services, self.inputs, self.cancel)
         try:
-            parameters = read_parameters(tool.source, profiles)
+            parameters = self._parameters(tool.source, profiles)
         except SourceError as error:
             raise RejectedError(str(error)) from None
         # A slip in the call is the caller's, and must not count against the code.
@@ -91,9 +91,29 @@ class Trial:
         if reply.tool is None:
             raise RejectedError(reply.reason or "It did not pass the checks.")
         try:
-            return self.services.registry.get(reply.tool.name, reply.tool.version)
+            promoted = self.services.registry.get(reply.tool.name, reply.tool.version)
         except ToolEditedError as edit:  # The edit came to the very code that its file first held.
-            return edit.tool
+            promoted = edit.tool
+        parameters = self._parameters(promoted.source, profiles)
+        if _column_roles(parameters) > _column_roles(promoted.parameters):
+            return self.services.registry.promote(promoted.model_copy(update={"parameters": parameters}))
+        return promoted
+
+    def _parameters(self, source: str, profiles: dict[str, Profile]) -> list[Parameter]:
+        """A default column that this file lacks is taken to be like the column given in its place.
+
+        Otherwise the parameter would not be known as a column, and its arguments never checked.
+        """
+        given = as_object(self.arguments)
+        widened = {table: profile.model_copy(deep=True) for table, profile in profiles.items()}
+        for parameter in read_parameters(source, profiles):
+            stand_in = next(iter(items_of(given.get(parameter.name))), None)
+            for profile in widened.values():
+                if isinstance(stand_in, str) and (column := profile.column(stand_in)):
+                    absent = {name for name in items_of(parameter.default) if isinstance(name, str)}
+                    absent -= set(profile.names)
+                    profile.columns += [column.model_copy(update={"name": name}) for name in absent]
+        return read_parameters(source, widened)
 
     def accept(self, edit: ToolEditedError) -> Ready:
         old = edit.tool
@@ -129,3 +149,7 @@ class Trial:
                 f"{tool.name} was imported, and did not pass its first checks on "
                 f"{self.inputs.data.path.name}, so it gave no answer. {rejection}"
             ) from None
+
+
+def _column_roles(parameters: list[Parameter]) -> int:
+    return sum(parameter.role == "column" for parameter in parameters)

@@ -63,8 +63,10 @@ class Answer(BaseModel):
         return self.passed, self.verification == "confirmed"
 
     def is_to_same_question(self, other: "Answer") -> bool:
-        same_keys = bool(self.question_keys) and set(self.question_keys) == set(other.question_keys)
-        return same_keys or folded(self.question) == folded(other.question)
+        return self.has_keys_of(other) or folded(self.question) == folded(other.question)
+
+    def has_keys_of(self, other: "Answer") -> bool:
+        return bool(other.question_keys) and set(other.question_keys) <= set(self.question_keys)
 
 
 class Version(BaseModel):
@@ -84,10 +86,14 @@ class Version(BaseModel):
         for position, earlier in enumerate(self.answers):
             if not earlier.is_to_same_question(answer):
                 continue
+            # One wording has other keys on another file. An answer that comes with none is not for reuse.
+            both_keys = list(dict.fromkeys(earlier.question_keys + answer.question_keys))
             if answer.standing >= earlier.standing:
+                if earlier.passed and answer.question_keys:
+                    answer.question_keys = both_keys
                 self.answers[position] = answer
             elif answer.passed:
-                earlier.question_keys = list(dict.fromkeys(earlier.question_keys + answer.question_keys))
+                earlier.question_keys = both_keys
                 earlier.answered_at = answer.answered_at
                 return earlier
             return answer

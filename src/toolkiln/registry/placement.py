@@ -48,11 +48,9 @@ def _tool_for(candidate: Candidate, answer: Answer, change: Change) -> History:
     predecessors = [
         history
         for history in change.index.with_question(candidate.question)
-        if not history.named_by_user
-        and _answers_same_question(history, answer)
-        and _columns(history.serving.best) == _columns(answer)
+        if not history.named_by_user and _succeeds(answer, history.serving.best)
     ]
-    twins.sort(key=lambda history: not _answers_same_question(history, answer))
+    twins.sort(key=lambda history: not history.serving.best.is_to_same_question(answer))
     for history in twins + predecessors:
         with suppress(DamagedStoreError):
             return change.history(history.name) or history
@@ -62,7 +60,12 @@ def _tool_for(candidate: Candidate, answer: Answer, change: Change) -> History:
         name = next(names)
         with suppress(DamagedStoreError):  # A damaged file keeps its name.
             holder = change.history(name)
-            if holder is None or _answers_same_question(holder, answer):
+            # Only the best answer counts: a question that led to this code by mistake must not replace it.
+            if (
+                holder is None
+                or _succeeds(answer, holder.serving.best)
+                or holder.serving.best.has_keys_of(answer)
+            ):
                 return holder or _empty(name)
 
 
@@ -70,13 +73,12 @@ def _empty(name: str) -> History:
     return History(name=name, named_by_user=False, current=0, retired_at=None, versions=[])
 
 
-def _answers_same_question(history: History, answer: Answer) -> bool:
-    """Only by its best answer: a question that led to its code by mistake must not replace that code."""
-    return history.serving.best.is_to_same_question(answer)
+def _succeeds(answer: Answer, earlier: Answer) -> bool:
+    """The same words asked of a table with other columns call for another tool."""
+    return earlier.is_to_same_question(answer) and _columns(earlier) == _columns(answer)
 
 
 def _columns(answer: Answer) -> set[str]:
-    """The same words asked of a table with other columns call for another tool."""
     chosen = {str(parameter.default) for parameter in answer.parameters if parameter.role == "column"}
     return chosen | {column.name for column in answer.contract}
 

@@ -169,7 +169,7 @@ class _Call:
         if column is None or not column.lists_every_value or column.type not in _VALUE_TYPES:
             return []
         defaults = parameter.default if isinstance(parameter.default, list) else [parameter.default]
-        problems = []
+        problems: list[str] = []
         for value in self._items(parameter):
             if value in column.values or len(str(value)) >= _LONGEST_PROFILED_VALUE:
                 continue

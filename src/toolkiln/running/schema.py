@@ -48,7 +48,7 @@ def _property(parameter: Parameter) -> dict[str, Any]:
     item = _of_type(parameter.item_type if many else parameter.type)
     if parameter.choices:
         item["enum"] = [choice for choice in parameter.choices if choice is not None]
-    schema = {"type": "array", "items": item} if many else item
+    schema: dict[str, Any] = {"type": "array", "items": item} if many else item
     if parameter.type == "any":
         schema["anyOf"].append({"type": "array", "items": _of_type("any")})
     if parameter.nullable and (parameter.required or parameter.default is not None):

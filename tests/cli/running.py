@@ -20,11 +20,11 @@ class Ran:
 
 
 def toolkiln(*words):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     code = 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             main([str(word) for word in words])
         except SystemExit as stop:
             code = stop.code or 0
-    return Ran(code, out.getvalue(), err.getvalue())
+    return Ran(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())

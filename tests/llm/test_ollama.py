@@ -21,8 +21,12 @@ def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama
     assert (body["truncate"], body["shift"], body["messages"]) == (False, False, prompt.messages)
     assert "think" not in body
     assert body["options"] == {
-        **{"temperature": 0.4, "seed": 3, "stop": ["```"]},
-        **{"num_ctx": 4096, "num_predict": 200, "num_thread": 2},
+        "temperature": 0.4,
+        "seed": 3,
+        "stop": ["```"],
+        "num_ctx": 4096,
+        "num_predict": 200,
+        "num_thread": 2,
     }
 
 

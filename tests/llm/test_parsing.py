@@ -27,7 +27,7 @@ INDENTED = "".join(f"   {line}\n" for line in CODE.splitlines())
         f"Let me see.\ndef run(df): pass\n</think>\n\n{CODE}",
         f"```bash\npip install numpy\n```\n```python\n{CODE}```\nUse it so:\n```python\nrun(df)\n```",
         f"```python\ndef run(df):\n    return 0\n```\nSorry, rather:\n```python\n{CODE}```",
-        "```python\nimport numpy as np\n```\nThen:\n```python\ndef run(df):\n    return np.mean(df['a'])\n```",
+        "```python\nimport numpy as np\n```\nSo\n```python\ndef run(df):\n    return np.mean(df['a'])\n```",
         f"```python\n{CODE}```".replace("\n", "\r\n"),
     ],
 )

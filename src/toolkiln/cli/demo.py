@@ -23,9 +23,9 @@ def demo(as_json: JsonFlag = False) -> None:
         print_report(report)
         labelled("Table", f"{table} (178 Italian wines, from scikit-learn)")
         _heading(f"1. generate_tool: {QUESTION}")
-    first, second = ask_then_call(table, QUESTION, {FIRST_COLUMN: SECOND_COLUMN})
+    first, second, third = ask_then_call(table, QUESTION, {FIRST_COLUMN: SECOND_COLUMN})
     if as_json:
-        calls = {"generate": first, "run": second}
+        calls = {"generate": first, "run": second, "repeat": third}
         print_json({key: call.reply.structured() | {"seconds": call.seconds} for key, call in calls.items()})
         return
     print_reply(first.reply, with_code=True)
@@ -37,7 +37,8 @@ def demo(as_json: JsonFlag = False) -> None:
     _heading("3. Times")
     made = "Writing and checking the tool" if first.reply.status == "promoted" else "Reusing the earlier tool"
     labelled(made, _duration(first.seconds))
-    labelled("Calling it by name, with no model", _duration(second.seconds))
+    labelled("First call by name, which may have to start the sandbox", _duration(second.seconds))
+    labelled("Next call, with no model and no start-up", _duration(third.seconds))
     note("\nNext: `toolkiln ask QUESTION FILE` for your own table, or `toolkiln install CLIENT`.")
 
 

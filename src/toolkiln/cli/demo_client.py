@@ -25,8 +25,8 @@ class Answer:
     seconds: float
 
 
-def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> tuple[Answer, Answer]:
-    """Generates a tool, then calls it by name with each default that is in `swaps` replaced."""
+def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> list[Answer]:
+    """Generates a tool, then calls it twice by name, with each default that is in `swaps` replaced."""
     try:
         with live_status() as say:
             return asyncio.run(_session(table, question, swaps, say))
@@ -41,7 +41,7 @@ def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> tuple
 
 async def _session(
     table: Path, question: str, swaps: Mapping[str, str], say: Callable[[str], None]
-) -> tuple[Answer, Answer]:
+) -> list[Answer]:
     server = StdioServerParameters(
         command=sys.executable,
         args=["-P", "-m", "toolkiln", "serve", "--quiet", "--data-root", str(table.parent)],
@@ -49,6 +49,7 @@ async def _session(
     )
     say("Starting `toolkiln serve`")
     async with Client(stdio_client(server, errlog=sys.__stderr__ or sys.stderr)) as client:
+        say("Sending the question")
         first = await _answer(client, "generate_tool", {"query": question, "data_path": str(table)}, say)
         if first.reply.tool is None:
             raise ToolkilnError(first.reply.reason or f"The generation was {first.reply.status}.")
@@ -59,7 +60,8 @@ async def _session(
         # As any client would; it also keeps the look-up of the tool's schema out of the time.
         await client.list_tools()
         say(f"Calling {first.reply.tool.name}")
-        return first, await _answer(client, first.reply.tool.name, {"data_path": str(table)} | swapped, say)
+        call = (client, first.reply.tool.name, {"data_path": str(table)} | swapped, say)
+        return [first, await _answer(*call), await _answer(*call)]
 
 
 async def _answer(client: Client, tool: str, arguments: dict[str, Any], say: Callable[[str], None]) -> Answer:

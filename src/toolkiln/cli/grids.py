@@ -25,7 +25,7 @@ def cell_text(value: object) -> str:
             return f"{value:.2f}".removesuffix(".00")
         rounded = f"{value:.6g}"
         # 0.9999999 shown as 1 would claim a perfect fit.
-        return f"{value:.12g}" if float(rounded).is_integer() else rounded
+        return f"{value:.12g}" if abs(value) < 10 and float(rounded).is_integer() else rounded
     if isinstance(value, list | tuple):
         return f"[{', '.join(_item_text(item) for item in value)}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
@@ -37,7 +37,7 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Grid":
 
 @dataclass
 class Grid:
-    """Columns that do not fit continue in a further table, which repeats the first column."""
+    """Columns that do not fit continue in a further table, which repeats those that name the rows."""
 
     headers: list[str]
     rows: list[list[object]]
@@ -64,14 +64,20 @@ class Grid:
 
     def _pages(self, width: int) -> Iterator[list[int]]:
         needs = [min(self._width(index), _NARROWEST_TEXT) + _GAP for index in range(len(self.headers))]
-        page = [0]
-        for index in range(1, len(needs)):
-            if len(page) > 1 and sum(needs[each] for each in page) + needs[index] - _GAP > width:
+        labels = self._label_columns()
+        page = list(labels)
+        for index in range(len(labels), len(needs)):
+            if page != labels and sum(needs[each] for each in page) + needs[index] - _GAP > width:
                 yield page
-                page = [0]
+                page = list(labels)
             page.append(index)
         if needs:
             yield page
+
+    def _label_columns(self) -> list[int]:
+        """The first column, and the second too where the first alone does not tell the rows apart."""
+        repeats = len({cell_text(row[0]) for row in self.rows if row}) < len(self.rows)
+        return [0, 1] if repeats and len(self.headers) > 1 else [0]
 
     def _width(self, index: int) -> int:
         cells = [literal(self.headers[index]), *(_cell(row[index]) for row in self.rows)]

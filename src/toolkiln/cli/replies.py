@@ -53,6 +53,9 @@ def print_result(result: Result) -> None:
         show(grid(["name", "value"], result.values.items()))
     for table in result.tables:
         show()
+        if table.path and not table.rows:  # A list that was cut short among the values.
+            labelled(f"All {table.total_rows:,} of {table.name}", table.path)
+            continue
         show(table.name, "italic")
         rows = table.rows[:MOST_ROWS]
         show(grid(table.columns, rows))

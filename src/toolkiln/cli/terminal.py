@@ -15,6 +15,7 @@ from rich.text import Text
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH_WHEN_PIPED = 400
 _quiet = False
+_live_screens: list[Console] = []  # Only the console that shows a spinner can print above it.
 
 
 def printable(text: str) -> str:
@@ -26,6 +27,8 @@ def literal(text: object, style: str = "") -> Text:
 
 
 def console(*, stderr: bool = False) -> Console:
+    if stderr and _live_screens:
+        return _live_screens[-1]
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else _WIDTH_WHEN_PIPED
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
@@ -110,7 +113,9 @@ def live_status() -> Iterator[Status]:
     spinner = Spinner("dots")
     status = Status(screen, lambda text: spinner.update(text=text))
     with Live(spinner, console=screen, transient=True, redirect_stdout=False, refresh_per_second=8):
+        _live_screens.append(screen)
         try:
             yield status
         finally:
+            _live_screens.pop()
             status.finish()

@@ -60,7 +60,7 @@ class Installer:
                 self._require_space(
                     _space_to_import({key: path.stat().st_size for key, path in files.items()})
                 )
-                return self._import(ollama_name(source.name), _origin(source), files)
+                return self._import(ollama_name(files.get("model.gguf", source).name), _origin(source), files)
             return self._first_available(
                 [source] if source else suited_to(usable_memory(), os.cpu_count() or 1)
             )
@@ -134,7 +134,7 @@ def _source(model: str) -> Path | HubModel:
     path = Path(model).expanduser()
     if path.exists():
         importing.local_files(path)  # Refuses what is no model before anything is downloaded.
-        return path.absolute()
+        return Path(os.path.abspath(path))
     if named := _HUB_NAME.fullmatch(model):
         return HubModel(ollama_name(model.rpartition("/")[2]), named[1], named[2])
     raise InputError(

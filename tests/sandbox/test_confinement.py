@@ -204,7 +204,8 @@ def test_unconfined_results_say_so(tight, unconfined):
     "code",
     [
         "from sklearn.cluster import KMeans; KMeans(2).fit(df[['age']]).n_iter_",
-        "from sklearn.ensemble import RandomForestRegressor as R; R(4, n_jobs=-1).fit(df[['age']], df.bmi).n_outputs_",
+        "from sklearn.ensemble import RandomForestRegressor as R\n"
+        "R(4, n_jobs=-1).fit(df[['age']], df.bmi).n_outputs_",
         "from sklearn.model_selection import cross_val_score as c; from sklearn.svm import SVR\n"
         "len(c(SVR(), df[['age']], df.bmi, cv=2, n_jobs=2))",
         "import statsmodels.formula.api as smf; smf.ols('bmi ~ age + region', df).fit().rsquared",

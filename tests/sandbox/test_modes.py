@@ -25,7 +25,8 @@ code = b"".join(struct.pack("HBBI", *step) for step in
     [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)])
 steps = ctypes.create_string_buffer(code)
 libc = ctypes.CDLL(None)
-assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(steps)), 0, 0) == 0
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(steps)), 0, 0) == 0
 """
 DESCRIBE = """
 from toolkiln.errors import SandboxError
@@ -49,7 +50,7 @@ def printed_by(script, prefix=(), **variables):
 
 def launcher_of(workers, settings, confinement):
     setup = WorkerSetup(
-        settings.sandbox_workspace, settings.cache_dir / "matplotlib", (), confinement, "nothing"
+        settings.sandbox_workspace, settings.cache_dir / "matplotlib", (), confinement, preload=False
     )
     return LocalLauncher(workers(setup), "under test")
 

@@ -11,7 +11,7 @@ from toolkiln.sandbox.inside.seccomp import ARCHITECTURES
 from toolkiln.sandbox.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.launchers.local import LocalLauncher
 from toolkiln.sandbox.launchers.plain import PlainWorkers
-from toolkiln.sandbox.launchers.startup import Confinement, Preload, WorkerSetup
+from toolkiln.sandbox.launchers.startup import Confinement, WorkerSetup
 from toolkiln.sandbox.selftest import breaches
 from toolkiln.sandbox.task import Launcher
 from toolkiln.settings import Settings
@@ -47,18 +47,18 @@ def choose_launcher(
     raise SandboxError(" ".join(["No code was run, because it cannot be confined here.", *reasons, CHOICES]))
 
 
-def _setup(settings: Settings, confinement: Confinement, preload: Preload) -> WorkerSetup:
+def _setup(settings: Settings, confinement: Confinement) -> WorkerSetup:
     return WorkerSetup(
         workspace=settings.sandbox_workspace,
         font_cache=settings.cache_dir / "matplotlib",
         libraries=settings.sandbox.allowed_libraries,
         confinement=confinement,
-        preload=preload if sys.platform == "linux" else "nothing",
+        on_demand=confinement != "none",  # Unconfined code has effects, so it should run only once.
     )
 
 
 def _unconfined(settings: Settings) -> Launcher:
-    setup = _setup(settings, "none", "everything")  # Unconfined code has effects, so it should run only once.
+    setup = _setup(settings, "none")
     workers = ForkedWorkers(setup) if os.name == "posix" else PlainWorkers(setup)
     return LocalLauncher(workers, "unconfined: limits on time, memory and output, but NOT isolated")
 
@@ -71,9 +71,9 @@ def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
             raise SandboxError("it needs a 64-bit Python on x86-64 or arm64.")
         if not (version := landlock_version()):
             raise SandboxError("this kernel has no Landlock, or it is turned off.")
-        setup, means = _setup(settings, "landlock", "pandas"), f"Landlock (version {version}), seccomp"
+        setup, means = _setup(settings, "landlock"), f"Landlock (version {version}), seccomp"
     elif sys.platform == "darwin":
-        setup, means = _setup(settings, "seatbelt", "nothing"), "Seatbelt"
+        setup, means = _setup(settings, "seatbelt"), "Seatbelt"
     else:
         raise SandboxError("it needs Linux or macOS.")
     launcher = LocalLauncher(

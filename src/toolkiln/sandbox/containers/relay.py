@@ -105,7 +105,6 @@ def main(options: dict[str, Any]) -> None:
         WORK / "matplotlib",
         options["libraries"],
         "landlock" if shared else "none",
-        "pandas",
     )
     launcher = LocalLauncher(ForkedWorkers(setup), "in a container")
     found = []

@@ -98,11 +98,11 @@ class Server:
         channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         number, everything = ORDER.unpack(message)
         loaded = self._prepared and (self._prepared.everything or not everything)
-        if self._setup["preload"] != "nothing" and not loaded:
+        if self._setup["preload"] and not loaded:
             self._load(everything)
         folder = os.path.join(self._setup["scratch"], str(number))
         with channel:
-            pid = _forked(lambda: self._become_worker(channel, folder))
+            pid = _forked(lambda: self._become_worker(channel, folder, everything))
         self._children[pid] = Child(pid, folder, leash)
         self._selector.register(leash, selectors.EVENT_READ, self._children[pid])
 
@@ -122,12 +122,12 @@ class Server:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def _become_worker(self, channel: socket.socket, folder: str) -> None:
+    def _become_worker(self, channel: socket.socket, folder: str, everything: bool) -> None:
         if self._prepared:
             worker.serve(self._prepared, channel, folder, self._pid)
         else:
             os.dup2(channel.fileno(), 0)
-            os.execv(sys.executable, worker.command(self._setup, folder))
+            os.execv(sys.executable, worker.command(self._setup, folder, everything))
 
     def _follow_leash(self, child: Child) -> None:
         child.kill()

@@ -50,7 +50,7 @@ class MissingLibraries:
 
 def load(setup: dict[str, Any], everything: bool) -> Prepared:
     actions.load_libraries(everything)
-    rehearsal = None if setup["preload"] == "nothing" else Rehearsal(Path(setup["scratch"]))
+    rehearsal = Rehearsal(Path(setup["scratch"])) if setup["preload"] else None
     if setup["confinement"] == "none":
         return Prepared(None, rehearsal, everything)
     kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
@@ -118,14 +118,14 @@ def _lower(kind: int, soft: int, hard: int | None = None) -> None:
     resource.setrlimit(kind, (min(soft, ceiling), min(hard or soft, ceiling)))
 
 
-def command(setup: dict[str, Any], folder: str) -> list[str]:
+def command(setup: dict[str, Any], folder: str, everything: bool) -> list[str]:
     """Starts a worker as a fresh interpreter, the way this process was started."""
-    options = {**setup, "module": __name__, "folder": folder}
+    options = {**setup, "module": __name__, "folder": folder, "everything": everything}
     return [sys.executable, *sys.orig_argv[1:-1], json.dumps(options)]
 
 
 def main(setup: dict[str, Any]) -> None:
     server_pid = os.getppid()
     channel = socket.socket(fileno=os.dup(0))
-    serve(load(setup, everything=True), channel, setup["folder"], server_pid)
+    serve(load(setup, setup["everything"]), channel, setup["folder"], server_pid)
     os._exit(0)

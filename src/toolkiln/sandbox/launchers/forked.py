@@ -98,8 +98,8 @@ class ForkedWorker:
 
 class ForkServer:
     def __init__(self, setup: startup.WorkerSetup) -> None:
-        self.preloaded = setup.preload != "nothing"
-        self.everything = setup.preload != "pandas"
+        self.preloaded = setup.preload
+        self.everything = not setup.on_demand
         self.has_served = False
         self._scratch = startup.Scratch(setup.workspace)
         self.log = self._scratch.path / "start.log"

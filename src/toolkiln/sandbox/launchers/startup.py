@@ -17,9 +17,6 @@ from filelock import BaseFileLock, FileLock
 from toolkiln.errors import SandboxError
 
 Confinement = Literal["landlock", "seatbelt", "none"]
-# What the fork server imports. "pandas" adds the rest when a call first needs it, and runs that call again.
-# With "nothing", each worker is a fresh interpreter, for systems where forking after the imports is unsafe.
-Preload = Literal["nothing", "pandas", "everything"]
 START_SECONDS = 300.0
 NEEDED = ("toolkiln", "pandas", "pyarrow", "pydantic", "python_calamine", "charset_normalizer")
 # What the interpreter needs to start and to find the user's fonts, and nothing that could be a secret.
@@ -65,7 +62,10 @@ class WorkerSetup:
     font_cache: Path
     libraries: Sequence[str]
     confinement: Confinement
-    preload: Preload
+    # Starts with pandas alone. The first call that needs more is run again once all is loaded.
+    on_demand: bool = True
+    # False: each worker is a fresh interpreter, for systems where forking after the imports is unsafe.
+    preload: bool = sys.platform == "linux"
 
 
 class Scratch:

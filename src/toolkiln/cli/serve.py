@@ -1,5 +1,6 @@
 """`toolkiln serve`: the MCP server."""
 
+import gc
 import os
 from enum import StrEnum
 from pathlib import Path
@@ -43,8 +44,13 @@ def serve(
     # FastMCP reads these on import. It would otherwise obey a .env in whatever folder the client starts us
     # from, and write a log of its own that keeps secrets in.
     os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_LOG_ENABLED="false")
+    # Imports make many objects and no garbage, so collecting among them, now or later, is wasted time.
+    gc.disable()
     from toolkiln import server
     from toolkiln.app import Kiln
+
+    gc.freeze()
+    gc.enable()
 
     address = (host or DEFAULT_HOST, DEFAULT_PORT if port is None else port)
     with Kiln(settings=settings) as kiln:

@@ -8,7 +8,7 @@ from fastmcp.tools import ToolResult
 from toolkiln.jobs import Job, Work
 from toolkiln.server.arguments import Generate
 from toolkiln.server.backend import Backend
-from toolkiln.server.following import deadline_after, follow, job_result
+from toolkiln.server.following import deadline_of, follow, job_result
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Request
 
@@ -18,8 +18,8 @@ MIN_REUSE_SECONDS = 10
 
 
 async def generate_tool(backend: Backend, given: Generate) -> ToolResult:
-    deadline = deadline_after(given.wait_seconds)
-    request = await asyncio.to_thread(_checked_request, backend, given)
+    deadline = deadline_of(backend, given)
+    request = await asyncio.to_thread(_request, backend, given)
     job = await _reused(backend, request, max(MIN_REUSE_SECONDS, deadline - time.monotonic()))
     if job is None:
         job = await asyncio.to_thread(backend.jobs.submit, Work(request=request))
@@ -30,21 +30,17 @@ async def generate_tool(backend: Backend, given: Generate) -> ToolResult:
     return await job_result(backend, job)
 
 
-def _checked_request(backend: Backend, given: Generate) -> Request:
-    from toolkiln.pipeline import check_request
-
+def _request(backend: Backend, given: Generate) -> Request:
     inputs = backend.access.inputs(given.data_path, given.read_options, given.tables)
-    request = Request(
-        inputs=inputs, **given.model_dump(include={"query", "name", "code", "expected", "reuse"})
-    )
-    check_request(request)
-    return request
+    return Request(inputs=inputs, **given.model_dump(include={"query", "name", "code", "expected", "reuse"}))
 
 
 async def _reused(backend: Backend, request: Request, seconds: float) -> Job | None:
-    from toolkiln.pipeline import try_reuse
+    """Also refuses an empty question or a bad name, before anything is queued."""
 
     def attempt(cancel: Cancel) -> Job | None:
+        from toolkiln.pipeline import try_reuse
+
         reply = try_reuse(request, backend.services, cancel)
         return None if reply is None else backend.jobs.record(Work(request=request), reply)
 

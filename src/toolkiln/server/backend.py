@@ -1,5 +1,6 @@
 """What every request to one server shares."""
 
+import time
 from pathlib import Path
 
 from toolkiln.app import Kiln
@@ -9,6 +10,7 @@ from toolkiln.server.access import Access
 from toolkiln.server.announce import Announcer
 
 MAX_HANDED_OUT = 10_000
+FIRST_CALL_SECONDS, MAX_START_SECONDS = 3, 25
 
 
 class Backend:
@@ -28,6 +30,16 @@ class Backend:
         ] = {}  # Charts and tables that a reply has named, by URI, oldest first.
         self.calls_in_flight = 0
         self.stopping = False
+        self._ready_at = time.monotonic()
+
+    def age_if_started_for_this_call(self) -> float | None:
+        if time.monotonic() - self._ready_at > FIRST_CALL_SECONDS:
+            return None
+        import psutil
+
+        age = time.time() - psutil.Process().create_time()
+        # An older process had other work before it became a server.
+        return age if 0 < age < MAX_START_SECONDS else None
 
     def job(self, job_id: str) -> Job:
         job = self.jobs.peek(job_id.strip())

@@ -48,12 +48,14 @@ def assemble(backend: Backend, verifier: TokenVerifier | None = None) -> FastMCP
     server.add_extension(JobTasks(backend))
     add_resources(server, backend)
 
-    @server.prompt(title="Explore a table")
+    @server.prompt(
+        title="Explore a table",
+        description="Describe a file, choose questions worth asking, and answer them with checked tools.",
+    )
     async def explore_data(
         data_path: Annotated[str, "Path of the table."],
         goal: Annotated[str, "What you hope to learn, if you know."] = "",
     ) -> str:
-        """Describe a file, choose questions worth asking, and answer them with checked tools."""
         return explore_prompt(data_path, goal)
 
     return server

@@ -81,7 +81,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Run a snippet",
-        "Run Python once in the sandbox, with the table as the pandas DataFrame `df`. Returns what it printed, "
+        "Run Python once in the sandbox, with the table as the pandas DataFrame `df`. Returns its output, "
         "the value of its last expression and its charts. No variable is kept; "
         "there is no network or file access. For an answer to rely on or repeat, use generate_tool.",
     ),

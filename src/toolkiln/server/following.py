@@ -8,7 +8,7 @@ from fastmcp.tools import ToolResult
 
 from toolkiln.jobs import Job
 from toolkiln.running.markdown import inline
-from toolkiln.server.arguments import MAX_WAIT_SECONDS, CancelJob, GetJob
+from toolkiln.server.arguments import MAX_WAIT_SECONDS, CancelJob, Generate, GetJob, RunBatch
 from toolkiln.server.backend import Backend
 from toolkiln.server.results import error_result, reply_result
 from toolkiln.tools.reply import Progress, Reply
@@ -17,10 +17,12 @@ POLL_SECONDS = 0.04
 REVIVE_SECONDS = 1.0
 # Some clients extend their timeout each time they hear of progress.
 HEARTBEAT_SECONDS = 5.0
+# CodeAgent starts a server for each call, and its 30 seconds include our start-up.
+ONE_CALL_SECONDS = 25
 
 
 async def get_job(backend: Backend, given: GetJob) -> ToolResult:
-    deadline = deadline_after(given.wait_seconds)
+    deadline = deadline_of(backend, given)
     job = await asyncio.to_thread(lambda: backend.jobs.look(backend.job(given.job_id).id))
     return await job_result(backend, await follow(backend, job, deadline))
 
@@ -31,27 +33,28 @@ async def cancel_job(backend: Backend, given: CancelJob) -> ToolResult:
     return await job_result(backend, job, "" if job.state == "cancelled" else late)
 
 
-def deadline_after(seconds: float) -> float:
-    return time.monotonic() + min(seconds, MAX_WAIT_SECONDS)
+def deadline_of(backend: Backend, given: Generate | RunBatch | GetJob) -> float:
+    seconds = min(given.wait_seconds, MAX_WAIT_SECONDS)
+    if "wait_seconds" not in given.model_fields_set and (age := backend.age_if_started_for_this_call()):
+        seconds = min(seconds, ONE_CALL_SECONDS - age)
+    return time.monotonic() + seconds
 
 
 async def follow(backend: Backend, job: Job, deadline: float) -> Job:
     """The job once it has finished, or as it stands at the deadline. Giving up leaves it running."""
-    context = get_context()
-    seen: list[Progress] = job.progress if job.finished else job.progress[:-1]
+    session = get_context().session
+    seen: list[Progress] = job.progress if job.finished else []
     sent, sent_at, looked_at = 0, 0.0, time.monotonic()
     while True:
         now = time.monotonic()
-        known = next(
-            (place for place, (a, b) in enumerate(zip(seen, job.progress, strict=False)) if a != b), len(seen)
-        )
-        news, seen = job.progress[known:], job.progress
+        news = [event for place, event in enumerate(job.progress) if seen[place : place + 1] != [event]]
+        seen = job.progress
         if not news and not job.finished and now - sent_at >= HEARTBEAT_SECONDS:
             news = [status_of(job)]
         for event in news:
             # Repairs go back to earlier stages, so there is no total to count towards.
             sent, sent_at = sent + 1, now
-            await context.report_progress(sent, message=f"{event.stage}: {event.message}")
+            await session.report_progress(sent, message=f"{event.stage}: {event.message}")
         if job.finished or now >= deadline or backend.stopping:
             return job
         await asyncio.sleep(min(POLL_SECONDS, deadline - now))

@@ -1,7 +1,6 @@
 """Runs the server until its client leaves or it is told to stop."""
 
 import asyncio
-import gc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -21,7 +20,6 @@ def serve(kiln: Kiln, http: tuple[str, int] | None = None) -> None:
 
 async def _serve(backend: Backend, http: tuple[str, int] | None) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-    gc.freeze()  # All that was imported stays, so collections need not walk it again.
     if http is None:
         await assemble(backend).run_stdio_async(show_banner=False)
     else:

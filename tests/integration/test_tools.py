@@ -2,6 +2,7 @@ import asyncio
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -11,8 +12,7 @@ from langgraph.prebuilt import ToolNode
 from toolkiln import Kiln
 from toolkiln.errors import CancelledError
 from toolkiln.integration import as_langchain_tools, code_executor
-from toolkiln.integration.shared import borrowed, close_shared
-from toolkiln.settings import load_settings
+from toolkiln.services import shared_services
 
 OLDER_THAN = "def run(df, config: int = 40):\n    return int((df['age'] > config).sum())"
 
@@ -102,20 +102,15 @@ async def test_promoted_tools_run_without_a_model(call, kiln, ollama, people):
     assert ollama.requests == []
 
 
-def test_calls_for_one_home_share_a_kiln_that_stays_open_while_in_use(tmp_path):
-    others = [load_settings(tmp_path / str(number)) for number in range(5)]
-    with borrowed(None) as first:
-        for settings in others:
-            with borrowed(settings) as other:
-                assert other is not first
-        with borrowed(None) as again:
-            assert again is first
-    close_shared()
-
-
 @pytest.mark.slow
-def test_without_a_kiln_the_configured_home_is_used(people):
+def test_without_a_kiln_calls_share_the_sandbox_of_the_configured_home():
+    def started():
+        return {child.pid for child in psutil.Process().children()}
+
     try:
         assert "value: 2" in code_executor().invoke({"code": "1 + 1"})
+        warm = started()
+        assert "value: 4" in code_executor().invoke({"code": "2 + 2"})
+        assert started() == warm
     finally:
-        close_shared()
+        shared_services().close()

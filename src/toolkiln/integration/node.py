@@ -1,24 +1,15 @@
 """The subgraph as a node that a parent graph can add as it is."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Annotated, Any, get_origin, get_type_hints
-from weakref import WeakKeyDictionary
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.types import Command
 from pydantic import BaseModel
 
 from toolkiln.app import Kiln
-from toolkiln.errors import ToolkilnError
 from toolkiln.integration.adapters import child_input, field_of, merged, new_entries
-from toolkiln.integration.shared import borrowed
-
-_graphs: WeakKeyDictionary[Kiln, Any] = WeakKeyDictionary()
-
-
-class _UnusableStateError(ToolkilnError):
-    """The parent gave no question or no file."""
+from toolkiln.pipeline import build_graph
 
 
 class ToolGeneratorNode(Runnable[Any, Command[Any]]):
@@ -27,35 +18,24 @@ class ToolGeneratorNode(Runnable[Any, Command[Any]]):
     def __init__(self, goto: str | None, kiln: Kiln | None) -> None:
         self.name = "tool_generator"
         self._goto = goto
-        self._kiln = kiln
+        self._graph = build_graph(services=kiln._services if kiln else None)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
         try:
-            with self._graph() as graph:
-                child = graph.invoke(_request(input), config)
-        except ToolkilnError as error:
-            child = _failure(error)
-        return self._command(child, input)
+            request: Any = _request(input)
+        except ValueError as error:
+            return self._command(_failure(error), input)
+        return self._command(self._graph.invoke(request, config), input)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
         try:
-            with self._graph() as graph:
-                child = await graph.ainvoke(_request(input), config)
-        except ToolkilnError as error:
-            child = _failure(error)
-        return self._command(child, input)
+            request: Any = _request(input)
+        except ValueError as error:
+            return self._command(_failure(error), input)
+        return self._command(await self._graph.ainvoke(request, config), input)
 
     def __call__(self, state: Any, config: RunnableConfig | None = None) -> Command[Any]:
         return self.invoke(state, config)
-
-    @contextmanager
-    def _graph(self) -> Iterator[Any]:
-        from toolkiln.pipeline import build_graph
-
-        with borrowed(self._kiln) as kiln:
-            if kiln not in _graphs:
-                _graphs[kiln] = build_graph(services=kiln._services)
-            yield _graphs[kiln]
 
     def _command(self, child: Mapping[str, Any], parent: Any) -> Command[Any]:
         update = {
@@ -75,13 +55,10 @@ def _request(parent: Any) -> dict[str, Any]:
     missing = field_of(field_of(parent, "coverage"), "missing_info") or ()
     wanted = [str(part).strip() for part in ([missing] if isinstance(missing, str) else missing) if part]
     question = "; ".join(filter(None, wanted)) or field_of(parent, "instruction")
-    try:
-        return child_input(question, field_of(parent, "dataset_path"))
-    except ValueError as error:
-        raise _UnusableStateError(str(error)) from None
+    return child_input(question, field_of(parent, "dataset_path"))
 
 
-def _failure(error: ToolkilnError) -> dict[str, Any]:
+def _failure(error: ValueError) -> dict[str, Any]:
     gap = {"component": "tool_generator", "extracted_intent": None, "reason": str(error)}
     return {"projected_errors": [str(error)], "projected_capability_gap": gap}
 

@@ -9,9 +9,8 @@ from pydantic import BaseModel, Field
 
 from toolkiln.app import Kiln
 from toolkiln.errors import InputError, ToolkilnError
-from toolkiln.integration.shared import borrowed
 from toolkiln.running import reply_text
-from toolkiln.settings import Settings
+from toolkiln.services import shared_services
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Reply, ToolSummary
 
@@ -36,11 +35,11 @@ class _SandboxTool(BaseTool):
 
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
     _work: Work
-    _source: Kiln | Settings | None
+    _kiln: Kiln | None
 
-    def __init__(self, work: Work, source: Kiln | Settings | None, **fields: Any) -> None:
+    def __init__(self, work: Work, kiln: Kiln | None, **fields: Any) -> None:
         super().__init__(handle_tool_error=True, **fields)
-        self._work, self._source = work, source
+        self._work, self._kiln = work, kiln
 
     def _run(self, /, *code: str, **arguments: Any) -> tuple[str, dict[str, Any]]:
         return self._answer(code, arguments, None)
@@ -54,8 +53,7 @@ class _SandboxTool(BaseTool):
         if code:  # LangChain passes a bare string on by position.
             arguments = {"code": code[0]}
         try:
-            with borrowed(self._source) as kiln:
-                reply = self._work(kiln, arguments, cancel)
+            reply = self._work(self._kiln or _shared_kiln(), arguments, cancel)
         except ToolkilnError as error:
             raise ToolException(str(error)) from None
         # The hint names `run_tool`, which is the MCP server's and not among these tools.
@@ -82,9 +80,15 @@ def code_executor(data_path: str | Path | None = None, *, kiln: Kiln | None = No
 
 def as_langchain_tools(query: str | None = None, *, kiln: Kiln | None = None) -> list[BaseTool]:
     """The tools promoted so far, or those that match `query`, best first."""
-    with borrowed(kiln) as opened:
-        # The settings keep each tool with its own home, whatever the environment says later.
-        return [_promoted(summary, kiln or opened.settings) for summary in _listed(opened, query)]
+    return [_promoted(summary, kiln) for summary in _listed(kiln or _shared_kiln(), query)]
+
+
+def _shared_kiln() -> Kiln:
+    """On the same warm sandbox as the subgraph and every earlier call for this home."""
+    services = shared_services()
+    kiln = Kiln(settings=services.settings)
+    kiln._services = services
+    return kiln
 
 
 def _listed(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
@@ -94,7 +98,7 @@ def _listed(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
         offset += len(tools)
 
 
-def _promoted(summary: ToolSummary, source: Kiln | Settings) -> BaseTool:
+def _promoted(summary: ToolSummary, own: Kiln | None) -> BaseTool:
     def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
         data_path = arguments.pop("data_path", None)
         if not data_path or not isinstance(data_path, str):
@@ -105,5 +109,5 @@ def _promoted(summary: ToolSummary, source: Kiln | Settings) -> BaseTool:
         )
 
     return _SandboxTool(
-        work, source, name=summary.name, description=summary.description, args_schema=summary.input_schema
+        work, own, name=summary.name, description=summary.description, args_schema=summary.input_schema
     )

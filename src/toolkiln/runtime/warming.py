@@ -15,7 +15,7 @@ _LIBRARIES = (
     "scipy.stats", "scipy.optimize", "statsmodels.api", "statsmodels.formula.api",
     "statsmodels.stats.multicomp", "sklearn.cluster", "sklearn.decomposition", "sklearn.ensemble",
     "sklearn.linear_model", "sklearn.metrics", "sklearn.model_selection", "sklearn.preprocessing",
-    "matplotlib.pyplot", "seaborn", "toolkiln.kit",
+    "matplotlib.pyplot", "seaborn",
 )  # fmt: skip
 _EXERCISE = """
 def run(df, value: str = "amount", group: str = "kind"):
@@ -45,6 +45,7 @@ def warm_up(full: bool = True) -> None:
         for name in _LIBRARIES:
             importlib.import_module(name)
         install_figure_watchers()
+        _exercise_kit()
         _draw_once()
 
 
@@ -60,6 +61,15 @@ def _exercise_pandas() -> None:
     )
     if outcome["fault"]:
         raise RuntimeError(f"The installed pandas cannot run a simple tool: {outcome['fault']['message']}")
+
+
+def _exercise_kit() -> None:
+    from toolkiln import kit
+
+    rows = np.arange(24)
+    for groups in range(2, 7):  # Tukey's distribution is tabulated once for each number of groups.
+        frame = pd.DataFrame({"kind": (rows % groups).astype(str), "amount": rows**2 % 7})
+        kit.anova(frame, "amount", "kind", posthoc="tukey")
 
 
 def _draw_once() -> None:

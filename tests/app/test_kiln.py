@@ -53,6 +53,17 @@ def test_an_edit_that_fails_the_checks_is_not_run_and_not_lost(kiln, tool, peopl
     assert Path(tool.path).read_text() == edit and len(kiln.inspect("in_region").versions) == 1
 
 
+def test_a_batch_checks_an_edit_on_its_first_usable_file(kiln, tool, people, answer):
+    Path(tool.path).write_text(tool.source.replace(".mean()", ".max()"))
+    seen = []
+    files = iter([people.with_name("absent.csv"), people])
+    report = kiln.run_many(
+        "in_region", files, {"value": "age"}, on_file=lambda file, _: seen.append(file.reply)
+    )
+    assert (report.failed, report.succeeded) == (1, 1)
+    assert (seen[1].tool.version, seen[1].verification, answer(seen[1])) == (2, "unconfirmed", 52)
+
+
 def test_a_retired_tool_can_be_inspected_and_brought_back(kiln, tool, people):
     kiln.retire("in_region")
     with pytest.raises(UnknownToolError, match="retired"):

@@ -131,10 +131,9 @@ def test_a_retired_tool_keeps_its_history_and_can_come_back(registry):
             registry.get("mean_age", version)
     assert registry.search() == registry.search("age") == ([], 0)
     assert registry.by_question_key("Mean age?") == registry.most_useful(5) == []
-    assert not registry.is_reusable(tool)
     assert registry.versions("mean_age") == [tool]
     assert registry.rollback("mean_age") == tool
-    assert registry.is_reusable(tool)
+    assert registry.by_question_key("Mean age?") == [tool]
 
 
 def test_another_question_does_not_revive_a_retired_tool(registry):
@@ -148,7 +147,7 @@ def test_rollback_steps_back_or_goes_to_a_number(registry):
     for method in ("mean", "median", "max"):
         last = registry.promote(candidate(method=method))
     assert [registry.rollback("mean_age").version for _ in range(2)] == [2, 1]
-    assert not registry.is_reusable(last)
+    assert [tool.version for tool in registry.by_question_key("Mean age?")] == [1]
     with pytest.raises(InputError, match="no version before 1"):
         registry.rollback("mean_age")
     with pytest.raises(UnknownToolError, match="It has: 1, 2, 3"):
@@ -169,7 +168,7 @@ def test_an_edited_file_is_not_served_and_a_rollback_keeps_the_edit(registry, se
     with pytest.raises(ToolEditedError) as edit:
         registry.get("mean_age")
     assert (edit.value.tool.source, edit.value.source) == (source("mean"), source("max"))
-    assert registry.by_question_key("Mean age?") == [] and not registry.is_reusable(tool)
+    assert registry.by_question_key("Mean age?") == []
     registry.rollback("mean_age", 1)
     assert registry.get("mean_age") == tool
     assert [path.read_text() for path in settings.draft_dir.iterdir()] == [source("max")]

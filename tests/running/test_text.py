@@ -64,6 +64,18 @@ def test_a_rejection_and_a_cancellation_say_that_nothing_was_saved():
     assert "`j1` was cancelled" in reply_text(Reply(status="cancelled", job_id="j1"))
 
 
+def test_a_reused_tool_says_which_arguments_it_ran_with():
+    tool = {"name": "mean_age", "version": 1, "description": "Mean age.", "input_schema": {}}
+    assert 'ran with `{"value": "bmi"}`' in reply_text(
+        Reply(status="reused", tool=tool, arguments={"value": "bmi"})
+    )
+
+
+def test_a_reason_keeps_names_as_code_and_nothing_else_as_markup():
+    text = reply_text(Reply(status="rejected", reason="`run(df)` lacks `<b>` and *a*"))
+    assert "<code>run(df)</code> lacks `&lt;b&gt;` and *a*" in MARKDOWN.render(text)
+
+
 @pytest.mark.parametrize(
     ("value", "shown"),
     [

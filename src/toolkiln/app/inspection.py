@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from toolkiln.registry import Registry
 from toolkiln.running import summarise
-from toolkiln.running.markdown import as_json, block, inline, row, span
+from toolkiln.running.markdown import as_json, block, inline, message, row, span
 from toolkiln.running.text import checks_text, label_text
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.tool import Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
@@ -56,8 +56,8 @@ class Inspection(BaseModel):
 def inspect_tool(registry: Registry, name: str, version: int | None = None) -> Inspection:
     history = registry.history(name)
     wanted = history.numbered(history.current if version is None else version)
-    versions = [history.view(known, registry.folder) for known in history.versions]
-    tool = history.view(wanted, registry.folder)
+    versions = registry.versions(name)
+    tool = next(known for known in versions if known.version == wanted.version)
     uses, last_used = registry.usage(history.name)
     return Inspection.model_validate(
         dict(tool)
@@ -85,7 +85,7 @@ def inspection_text(found: Inspection) -> str:
     retired = ", **retired**" if found.retired else ""
     parameters = [
         f"- {span(p.name)} ({p.type}, {'required' if p.required else 'default ' + span(as_json(p.default))}) "
-        + inline(p.description)
+        + message(p.description)
         for p in found.parameters
     ]
     columns = ", ".join(f"{span(column.name)} ({column.type})" for column in found.contract)

@@ -1,13 +1,15 @@
 """Toolkiln from Python."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from toolkiln.app.exporting import export_text, write_export
 from toolkiln.app.importing import Imported, import_tools
 from toolkiln.app.inspection import Inspection, inspect_tool
-from toolkiln.app.rechecking import ready_tool
+from toolkiln.app.rechecking import checked_tool, ready_tool
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
 from toolkiln.running import run_snippet, run_tool, summarise
@@ -15,10 +17,15 @@ from toolkiln.running.arguments import Arguments
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.services import Services
 from toolkiln.settings import Settings, load_settings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.tables.locate import Guard, open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Inputs, Profile, ReadOptions
 from toolkiln.tools.reply import Progress, Reply, Request, ToolPage, ToolSummary
+
+if TYPE_CHECKING:
+    from toolkiln.batch import BatchProgress, BatchReport, FileResult
+
+logger = logging.getLogger(__name__)
 
 Data = str | Path | Inputs
 Options = ReadOptions | Mapping[str, Any] | str | None
@@ -92,6 +99,54 @@ class Kiln:
         if reply.result:
             reply.result.warnings += ready.warnings
         return reply
+
+    def run_many(
+        self,
+        name: str,
+        files: str | Path | Iterable[str | Path],
+        arguments: Arguments = None,
+        *,
+        version: int | None = None,
+        read_options: Options = None,
+        tables: Tables = None,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        scheduler: str | None = None,
+        resume: bool = True,
+        guard: Guard | None = None,
+        on_file: "Callable[[FileResult, BatchProgress], None] | None" = None,
+        cancel: Cancel | None = None,
+    ) -> "BatchReport":
+        """Runs a tool on files, folders or patterns. A bad file is reported, and the rest go on."""
+        from toolkiln.batch import run_batch
+        from toolkiln.batch.batch import first_inputs
+        from toolkiln.batch.files import file_names
+
+        services = self._services
+        files = [files] if isinstance(files, str | os.PathLike) else list(files)
+        tool = checked_tool(services.registry, name, version)
+        if tool is None:
+            names = file_names(files, self.settings.data.roots, guard)
+            first = first_inputs(names, read_options, tables, services, guard)
+            ready = ready_tool(services, name, version, first, cancel, arguments)
+            tool = ready.tool
+            for warning in ready.warnings:
+                logger.warning(warning)
+        return run_batch(
+            services,
+            tool,
+            files,
+            arguments,
+            read_options=read_options,
+            tables=tables,
+            out=out,
+            overwrite=overwrite,
+            scheduler=scheduler,
+            resume=resume,
+            guard=guard,
+            on_file=on_file,
+            cancel=cancel,
+        )
 
     def run_code(
         self,

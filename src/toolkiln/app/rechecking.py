@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.registry import ToolEditedError
+from toolkiln.registry import Registry, ToolEditedError
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
@@ -35,6 +35,15 @@ class Ready:
 
 def is_untried(tool: Candidate) -> bool:
     return any(check.name == UNTRIED.name for check in tool.checks)
+
+
+def checked_tool(registry: Registry, name: str, version: int | None) -> ToolVersion | None:
+    """None when it takes `ready_tool`, and so a table, to say what would run."""
+    try:
+        tool = registry.get(name, version)
+    except ToolEditedError:
+        return None
+    return None if is_untried(tool) else tool
 
 
 def ready_tool(

@@ -37,7 +37,7 @@ class ToolEditedError(InputError):
 class Registry:
     def __init__(self, settings: Settings, stored_format: Format | None = None) -> None:
         self._settings = settings
-        self.folder = settings.active_dir
+        self._folder = settings.active_dir
         self._vault = Vault(settings, stored_format or Format())
         self._usage = Usage(settings.home / "usage.sqlite3")
         self.housekeeper = Housekeeper(settings)
@@ -60,7 +60,7 @@ class Registry:
         if generation_id is not None:
             _discard(self._draft(generation_id))
             _discard(self._staged(generation_id))
-        return history.view(history.serving, self.folder, answer)
+        return history.view(history.serving, self._folder, answer)
 
     def get(self, name: str, version: int | None = None) -> ToolVersion:
         """The `source` returned is, byte for byte, both what was checked and what the file holds."""
@@ -89,7 +89,7 @@ class Registry:
 
     def versions(self, name: str) -> list[ToolVersion]:
         history = self.history(name)
-        return [history.view(version, self.folder) for version in history.versions]
+        return [history.view(version, self._folder) for version in history.versions]
 
     def by_question_key(self, key: str) -> list[ToolVersion]:
         """Tools fit for reuse, latest first, each with the label it earned for that very question."""
@@ -99,15 +99,9 @@ class Registry:
         for history in histories:
             if answers := [answer for answer in history.serving.answers if key in answer.question_keys]:
                 answer = max(answers, key=lambda answer: answer.standing)
-                found.append((answer.answered_at, history.view(history.serving, self.folder, answer)))
+                found.append((answer.answered_at, history.view(history.serving, self._folder, answer)))
         found.sort(key=lambda pair: pair[0], reverse=True)
         return [tool for _, tool in found if _passed_and_intact(tool)]
-
-    def is_reusable(self, tool: ToolVersion) -> bool:
-        with self._vault.reading() as index:
-            serving = index.serving(tool.name)
-            in_service = serving is not None and self._parsed(serving).version == tool.version
-        return in_service and _passed_and_intact(tool)
 
     def search(
         self, query: str | None = None, limit: int = 50, offset: int = 0
@@ -137,7 +131,7 @@ class Registry:
             if history.retired_at is None:
                 history.retired_at = now()
                 change.save(history)
-        return history.view(history.serving, self.folder)
+        return history.view(history.serving, self._folder)
 
     def rollback(self, name: str, version: int | None = None) -> ToolVersion:
         """Serves `version` as it was checked: by default the one before, or a retired tool's last."""
@@ -148,7 +142,7 @@ class Registry:
             self._restore(change, history, history.numbered(version))
             history.current, history.retired_at = version, None
             change.save(history)
-        return history.view(history.serving, self.folder)
+        return history.view(history.serving, self._folder)
 
     def undo_edit(self, edit: ToolEditedError) -> None:
         """Puts the original back in a file whose edit has become a version of its own."""
@@ -184,7 +178,7 @@ class Registry:
 
     def _parsed(self, serving: str) -> ToolVersion:
         tool = ToolVersion.model_validate_json(serving)
-        tool.path = self.folder / tool.path
+        tool.path = self._folder / tool.path
         return tool
 
     def _by_number(self, index: Index, name: str, version: int | None) -> ToolVersion:
@@ -193,11 +187,11 @@ class Registry:
             raise UnknownToolError(
                 f"The tool {history.name!r} is retired. `toolkiln rollback {history.name}` brings it back."
             )
-        return history.view(history.numbered(history.current if version is None else version), self.folder)
+        return history.view(history.numbered(history.current if version is None else version), self._folder)
 
     def _restore(self, change: Change, history: History, version: Version) -> None:
         """Undoes an edit of the version's file, keeping the edit among the drafts."""
-        path = self.folder / history.file_name(version.version)
+        path = self._folder / history.file_name(version.version)
         content = _content(path)
         if content is not None and content != version.source.encode():
             replace_file(self._draft(f"{path.stem}-edited-{os.urandom(4).hex()}"), content)

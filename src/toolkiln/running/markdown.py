@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 # Only what would be markup where it stands: `mean_age` and `p < 0.05` need no backslash.
 _MARKUP = re.compile(r"[\\`*\[\]|~]|<(?=[A-Za-z/!?]|[^\s<>]*>)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>]|[-+=]+(?:\s|$)))")
+_NAME_AS_CODE = re.compile(r"(?<!`)(`\w[\w .,:=()-]*`)(?!`)")
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -18,9 +20,15 @@ def inline(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", _visible(re.sub(r"[\r\n]+", " ", text)))
 
 
-def line(text: str) -> str:
+def message(text: str) -> str:
+    """For Toolkiln's own sentences, in which a `name` in backticks is meant as code."""
+    parts = _NAME_AS_CODE.split(text)
+    return "".join(part if position % 2 else inline(part) for position, part in enumerate(parts))
+
+
+def line(text: str, escape: Callable[[str], str] = inline) -> str:
     """For text that starts a line, where '#' or '1.' would be markup too."""
-    return _BLOCK_START.sub(r"\1\\", inline(text).strip())
+    return _BLOCK_START.sub(r"\1\\", escape(text).strip())
 
 
 def span(text: str) -> str:

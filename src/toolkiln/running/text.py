@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from toolkiln.running.markdown import as_json, block, inline, line, plain, row, span
+from toolkiln.running.markdown import as_json, block, inline, line, message, plain, row, span
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result, Table
 from toolkiln.tools.tool import Check, Evidence, Verification
@@ -32,13 +32,13 @@ def label_text(verification: Verification, evidence: Evidence | None) -> str:
             f"{'Earned' if confirmed else 'Checked'} on {span(evidence.data_path)} with {arguments}."
         )
     if evidence and evidence.detail:
-        sentences.append(inline(evidence.detail))
+        sentences.append(message(evidence.detail))
     return " ".join(sentences)
 
 
 def checks_text(checks: list[Check]) -> str:
     passed = ", ".join(inline(check.name) for check in checks if check.passed)
-    failed = [f"{line(check.name)}: {inline(check.detail)}" for check in checks if not check.passed]
+    failed = [f"{line(check.name)}: {message(check.detail)}" for check in checks if not check.passed]
     return "\n\n".join(
         filter(None, [_bullets("**Failed checks**", failed), passed and f"Checks passed: {passed}."])
     )
@@ -62,6 +62,8 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
         action = "Saved as" if reply.status == "promoted" else "Reused"
         name = f"{span(reply.tool.name)} (version {reply.tool.version})"
         yield f"{action} the tool {name}: {inline(reply.tool.description)}"
+        if reply.status == "reused" and reply.arguments:
+            yield f"It ran with {span(as_json(reply.arguments))}."
     if reply.run_again:
         yield f"To run it again, call `run_tool` with:\n\n{block(as_json(reply.run_again), 'json')}"
     if reply.record_path and reply.status == "rejected":
@@ -81,7 +83,7 @@ def _opening(reply: Reply) -> Iterator[str]:
     elif reply.status == "rejected":
         yield "The request was rejected, and no tool was saved."
     if reply.reason:
-        yield "\n".join(map(line, reply.reason.splitlines()))
+        yield "\n".join(line(part, message) for part in reply.reason.splitlines())
 
 
 def _beyond_the_evidence(reply: Reply) -> str:

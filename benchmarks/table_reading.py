@@ -45,36 +45,41 @@ def write_csv(block: pd.DataFrame, path: Path, megabytes: int) -> None:
     path.write_bytes(header + b"\n" + rows * max(1, round(megabytes * MEGABYTE / len(rows))))
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """Processor time, so that neither reader gains from a second core or loses to a busy machine."""
-    start = time.process_time()
+def seconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    start = clock()
     work()
-    return time.process_time() - start
+    return clock() - start
 
 
-def compare(path: Path, repeats: int) -> tuple[float, float]:
-    ours, theirs = read_table(path, ReadOptions()).frame, pd.read_csv(path)
-    pd.testing.assert_frame_equal(ours.select_dtypes("number"), theirs.select_dtypes("number"))
-    del ours, theirs
+def ratio(path: Path, clock: Callable[[], float], repeats: int) -> float:
     pairs = [
-        (seconds(lambda: read_table(path, ReadOptions())), seconds(lambda: pd.read_csv(path)))
+        (seconds(lambda: read_table(path, ReadOptions()), clock), seconds(lambda: pd.read_csv(path), clock))
         for _ in range(repeats)
     ]
-    return min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
+    return min(ours for ours, _ in pairs) / min(theirs for _, theirs in pairs)
+
+
+def check_numbers(path: Path) -> None:
+    ours, theirs = read_table(path, ReadOptions()).frame, pd.read_csv(path)
+    pd.testing.assert_frame_equal(ours.select_dtypes("number"), theirs.select_dtypes("number"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="20 MB files, timed once")
-    quick = parser.parse_args().quick
+    megabytes, repeats = (20, 1) if parser.parse_args().quick else (100, 4)
+    print(f"read_table / pandas.read_csv on a clean {megabytes} MB file (target: at most {TARGET} at 100 MB)")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "clean.csv"
         for make in (orders, measurements, counts):
-            write_csv(make(np.random.default_rng(0), ROWS_IN_A_BLOCK), path, 20 if quick else 100)
-            ours, theirs = compare(path, 1 if quick else 3)
+            write_csv(make(np.random.default_rng(0), ROWS_IN_A_BLOCK), path, megabytes)
+            check_numbers(path)
+            with pd.option_context("mode.max_threads", 1):  # As in the sandbox.
+                one_thread = ratio(path, time.process_time, repeats)
+            every_core = ratio(path, time.perf_counter, repeats)
             print(
-                f"{make.__name__:<13}{path.stat().st_size / MEGABYTE:4.0f} MB  read_table {ours:5.2f} s  "
-                f"pandas {theirs:5.2f} s  ratio {ours / theirs:.2f}  (target: at most {TARGET})"
+                f"{make.__name__:<13} one thread, processor time: {one_thread:.2f}   "
+                f"every core, elapsed time: {every_core:.2f}"
             )
 
 

@@ -15,7 +15,8 @@ from toolkiln.tables.totals import without_totals
 _FOOT_ROWS = 60
 _MOST_GAPS = 200
 _NOTE = re.compile(
-    r"[*†‡©¹²³]|#\s|\(?\d+ rows?\b|[(\[]\w[)\]]\s|end of\b|(?:sources?|notes?|footnotes?|quelle|fuente|备注|注)\s?\d?\s?[:：]"
+    r"[*†‡©¹²³]|#\s|\(?\d+ rows?\b|[(\[]\w[)\]]\s|end of\b"
+    r"|(?:sources?|notes?|footnotes?|quelle|fuente|备注|注)\s?\d?\s?[:：]"
     r"|(?:generated|exported|printed|created|downloaded|last updated)\b",
     re.IGNORECASE,
 )
@@ -81,16 +82,16 @@ def _without_later_tables(body: Grid, header: Header, set_off: set[int], report:
         if not all(map(is_word, filter(None, names))) or len(set(names) - {""}) < filled(names):
             continue
         heads_values = [at for at, cell in enumerate(following) if names[at] and is_value(cell)]
-        other_shape = body.fields[start + position] != header.fields or position > 0
+        other_width = body.fields[start + position] != header.fields
         words = sum(is_word(names[column]) for column in header.typed)
         if (
             heads_values
-            and (other_shape or words > 1 or (words and len(names) == 2))
-            and (holds_labels(names, header.typed) or body.fields[start + position] != header.fields)
+            and (other_width or position > 0 or words > 1 or (words and len(names) == 2))
+            and (holds_labels(names, header.typed) or other_width)
         ):
             report.warn(
-                f"Skipped {counted(len(body) - start, body.unit)} from {body.where(start)} on, which look like "
-                f"another table ({body.example(start + position)}). To read that one, set "
+                f"Skipped {counted(len(body) - start, body.unit)} from {body.where(start)} on, which look "
+                f"like another table ({body.example(start + position)}). To read that one, set "
                 f"read_options.header_row to {body.lines[start + position]}."
             )
             return body.cut(0, start)
@@ -111,6 +112,7 @@ def _without_footnotes(body: Grid, header: Header, set_off: set[int], report: Re
     start = max(1, len(body) - _FOOT_ROWS)
     rows = dict(enumerate(body.rows(start, len(body)), start))
     width = max(filled(header.names), filled(body.row(0)) if len(body) else 0)
+    terse = all(len(row[0].split()) <= 5 for row in rows.values() if filled(row) > 1)
     first = len(body)
     for index in reversed(rows):
         row = rows[index]
@@ -123,7 +125,7 @@ def _without_footnotes(body: Grid, header: Header, set_off: set[int], report: Re
                 break
             is_note = reads_as_note or body.lines[index] in set_off
         elif len(cells) == 1:
-            sentence = len(text.split()) > 5 and (body.fields[index] == 1 or text.endswith("."))
+            sentence = len(text.split()) > 5 and (body.fields[index] == 1 or (text.endswith(".") and terse))
             apart = body.lines[index] in set_off and not is_value(text)
             is_note = reads_as_note or (misplaced and column == 0) or apart or (sentence and column == 0)
         elif (
@@ -132,7 +134,9 @@ def _without_footnotes(body: Grid, header: Header, set_off: set[int], report: Re
             and len(cells) < max(3, width)
         ):
             is_note = True
-        elif len(cells) < width and (text.endswith(":") or (header.typed and not any(map(is_value, cells)))):
+        elif len(cells) < width and (
+            text.endswith(":") or (body.fields[index] < header.fields and not any(map(is_value, cells)))
+        ):
             is_note = body.lines[index] in set_off
         else:
             break

@@ -1,7 +1,7 @@
 """A short cut for a large, clean CSV: pandas parses its plain numbers without making text of them first.
 
-The general reader judges both ends of the file, and the rest is checked for all that pandas would pass over in
-silence. At the first doubt the answer is None, and the general reader takes the whole file.
+The general reader judges both ends of the file, and the rest is checked for all that pandas would pass over
+in silence. At the first doubt the answer is None, and the general reader takes the whole file.
 """
 
 import re

@@ -37,7 +37,7 @@ def read_columnar(data: bytes, kind: str, report: Report) -> pd.DataFrame:
             f"it is a damaged or incomplete {kind.title()} file ({error}). Save it again."
         ) from None
     named = list(zip(table.column_names, table.columns, strict=True))
-    # The row numbers that pandas saves with a filtered frame are not data; any other index is, and comes first.
+    # The row numbers that pandas saves with a filtered frame are not data. Any other index comes first.
     named = [
         (name, cells)
         for name, cells in named

@@ -206,8 +206,8 @@ def _numbers(column: _Column, numbers: NumberColumn, conventions: Conventions) -
     if contrary := numbers.marks - {decimal}:
         rows = numbers.rows_matching(f".*[{contrary.pop()}].*") & ~ambiguous
         column.warn(
-            f"has numbers whose decimal mark is not {decimal!r}, such as {column.example(rows)}. Each was read "
-            f"by its own mark, and any like 1{decimal}234 as a fraction; read_options.decimal changes that."
+            f"has numbers whose decimal mark is not {decimal!r}, such as {column.example(rows)}. Each was "
+            f"read by its own mark, and any like 1{decimal}234 as a fraction; see read_options.decimal."
         )
     if numbers.dressed or decimal == ",":
         column.note(f"numbers with the decimal mark {decimal!r}")
@@ -223,7 +223,8 @@ def _numbers(column: _Column, numbers: NumberColumn, conventions: Conventions) -
             else ""
         )
         column.warn(
-            f"is in percent: {column.example(rows)} was read as {values[rows.argmax()]:g}, not divided by 100.{bare}"
+            f"is in percent: {column.example(rows)} was read as {values[rows.argmax()]:g}, "
+            f"not divided by 100.{bare}"
         )
     return values
 

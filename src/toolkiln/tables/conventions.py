@@ -1,4 +1,4 @@
-"""Settles what 1.234 and 01/02/2024 mean: by the user's choice, the column, the other columns, then a guess."""
+"""Settles what 1.234 and 01/02/2024 mean: by the user's choice, the column, other columns, or a guess."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -42,8 +42,8 @@ class Conventions:
         self._doubt(
             name,
             ("decimal", guess),
-            f"the numbers are ambiguous. {example} could have a decimal mark or a thousands separator, and was "
-            f"read as {meaning}. Set read_options.decimal to '.' or ',' to settle it.",
+            f"the numbers are ambiguous. {example} could have a decimal mark or a thousands separator, "
+            f"and was read as {meaning}. Set read_options.decimal to '.' or ',' to settle it.",
         )
         return guess
 

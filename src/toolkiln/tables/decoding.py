@@ -111,7 +111,7 @@ def is_utf8(data: bytes) -> bool:
 
 
 def _legacy_encoding(data: bytes, report: Report) -> str:
-    """Statistics mislead on a table's few short words, so the plain cases are settled by their byte patterns."""
+    """Statistics mislead on a table's few short words, so byte patterns settle the plain cases."""
     starts = [match.span() for match in islice(_NOT_ASCII.finditer(data), 2000)]
     pieces = [data[max(0, start - 1) : end] for start, end in starts]
     sample = b"\n".join(pieces)
@@ -140,7 +140,8 @@ def _legacy_encoding(data: bytes, report: Report) -> str:
         word = re.split(rb"[\s,;|\"]", data[max(0, start - 20) : start])[-1] + data[start:end]
         report.warn(
             f"The file is not UTF-8, and its encoding was guessed as {encoding}: line {_line(data, start)} "
-            f"then has {quoted(word.decode(encoding, 'replace'))}. If that is garbled, set read_options.encoding."
+            f"then has {quoted(word.decode(encoding, 'replace'))}. "
+            "If that is garbled, set read_options.encoding."
         )
     return encoding
 
@@ -151,8 +152,8 @@ def _damaged_utf8(data: bytes, report: Report) -> str:
     first = bad.search(text)
     line = text.count("\n", 0, first.start() if first else 0) + 1
     report.warn(
-        f"The file is UTF-8 except for {counted(len(bad.findall(text)), 'byte')}, read as Windows-1252, the first "
-        f"on line {line}. If the text is garbled, set read_options.encoding."
+        f"The file is UTF-8 except for {counted(len(bad.findall(text)), 'byte')}, read as Windows-1252, "
+        f"the first on line {line}. If the text is garbled, set read_options.encoding."
     )
     return "utf-8"
 

@@ -94,8 +94,8 @@ def _python_blocks(records: Iterable[Record], report: Report) -> list[Block]:
         flush()
     if misquoted:
         report.warn(
-            f"A quotation mark is unclosed or unescaped on {counted(len(misquoted), 'line')}, the first being "
-            f"line {misquoted[0]}. It was kept as part of the text; check the cells there."
+            f"A quotation mark is unclosed or unescaped on {counted(len(misquoted), 'line')}, the first "
+            f"being line {misquoted[0]}. It was kept as part of the text; check the cells there."
         )
     return blocks
 
@@ -115,6 +115,7 @@ def _large_regular_file(data: bytes, dialect: Dialect, first_line: int, report: 
         return None
     names = [str(index) for index in range(max(len(first.fields), len(head[-1].fields), 1))]
     check_shape(0, len(names))
+    pa.enable_signal_handlers(False)  # They need a pipe, which the sandbox forbids.
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(rest),
@@ -155,7 +156,7 @@ def _warn_of_swallowed_rows(grid: Grid, delimiter: str, report: Report) -> None:
         parts = delimiter.join(grid.row(index)[:width]).splitlines()
         if width > 2 and len(parts) > 1 and all(part.count(delimiter) == width - 1 for part in parts):
             report.warn(
-                f"A quoted cell starting on line {grid.lines[index]} runs over {len(parts)} lines that each look "
-                "like a row, and they were read as one. If they are rows, remove the stray quotation marks."
+                f"A quoted cell starting on line {grid.lines[index]} runs over {len(parts)} lines that "
+                "each look like a row, and they were read as one. If they are rows, remove the stray quotes."
             )
             return

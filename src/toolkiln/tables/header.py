@@ -64,15 +64,15 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
         report.read_as["rows_above_header"] = len(above)
         if chosen is None:
             report.warn(
-                f"Skipped {counted(len(above), grid.unit)} of titles or notes above the table, which starts on "
-                f"{grid.where(first)} ({grid.example(above[0])}). If that is wrong, set read_options.header_row."
+                f"Skipped {counted(len(above), grid.unit)} of titles or notes ({grid.example(above[0])}). "
+                f"The table starts on {grid.where(first)}; if that is wrong, set read_options.header_row."
             )
     if not tiers:
         if chosen is None:
             report.warn(
-                f"The file seems to have no header ({grid.example(first)}), so the columns are named column_1, "
-                f"column_2 and so on. If that {grid.unit} holds the names, set read_options.header_row to "
-                f"{grid.lines[first]}."
+                f"The file seems to have no header ({grid.example(first)}), so the columns are named "
+                f"column_1, column_2 and so on. If that {grid.unit} holds the names, set "
+                f"read_options.header_row to {grid.lines[first]}."
             )
         return Header([""] * len(grid.columns), first, sample.usual_fields, sample.typed)
 
@@ -90,10 +90,10 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
     elif sample.holds_units(body):
         report.warn(f"Skipped 1 {grid.unit} of units below the header ({grid.example(body)}).")
         body += 1
-    if sample.has_row_names(body, fields):
+    if report.read_as.get("delimiter") != "," and sample.has_row_names(body, fields):
         report.warn(
-            "Every row has one field more than the header, so the first was taken for row names, as R writes "
-            f"them ({grid.example(body)}). If a value holds the delimiter instead, put it in quotation marks."
+            "Every row has one field more than the header, so the first was taken for row names, as in R "
+            f"({grid.example(body)}). If a value holds the delimiter instead, put it in quotation marks."
         )
         names, fields = ["", *names[:-1]], fields + 1
     return Header(names, body, fields, sample.typed, written)
@@ -256,16 +256,8 @@ class _Sample:
                 self.rows[above][0].startswith("#") or self.rows[above][0].endswith(":") for above in earlier
             )
             few = bool(self.typed) and set_off and len(earlier) <= 6 and filled(row) == 2
-            if (
-                marked
-                or few
-                or (
-                    narrower
-                    and (
-                        set_off or len(earlier) > 2 or (len(earlier) == 2 and self._data_follows(earlier[0]))
-                    )
-                )
-            ):
+            distinct = len(set(row) - {""}) == filled(row)
+            if marked or few or (narrower and (set_off or (distinct and len(earlier) > 1))):
                 return at
         return position
 
@@ -299,7 +291,9 @@ class _Sample:
             return True
         gaps = any(row[column] and not self.rows[above][column] for column in self.used[1:])
         # Otherwise it may be a first row of data with "absent" in place of its numbers.
-        return gaps or (len({row[column] for column in words}) > 1 and len(words) == len(self.typed))
+        grouped = len(set(self.rows[above]) - {""}) < filled(self.rows[above])
+        kinds = len({row[column] for column in words})
+        return gaps or (len(words) == len(self.typed) and kinds >= (2 if grouped else 3))
 
     def _is_title(self, upper: int, lower: int) -> bool:
         row, names = self.rows[upper], [cell for cell in self.rows[lower] if cell]

@@ -55,7 +55,8 @@ def _parsed(text: str, lines: bool, report: Report) -> Any:
         document = _parsed_lines(text, decode, report)
         if document is None:
             raise TableError(
-                f"it is not valid JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}."
+                f"it is not valid JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column "
+                f"{error.colno}. Look there for a comment, a spare comma or an end that was cut off."
             ) from None
     if repeated:
         report.warn(

@@ -112,7 +112,7 @@ def _from_file_url(url: str) -> str:
     parts = urlsplit(url.replace("#", "%23").replace("?", "%3F").replace("[", "%5B").replace("]", "%5D"))
     if parts.netloc.lower() not in ("", "localhost"):
         raise InputError(
-            f"{url!r} names the machine {parts.netloc!r}. A local file is file:///folder/name, with three slashes."
+            f"{url!r} names the machine {parts.netloc!r}. A local file is written file:///folder/name."
         )
     return url2pathname(parts.path)
 
@@ -144,7 +144,7 @@ def _is_usable(path: Path) -> bool:
         raise TableError(f"{path} is empty, so it holds no table. Save or download it again.")
     if status.st_size > MAX_FILE_BYTES:
         raise TableError(
-            f"{path} is too large: {megabytes(status.st_size)}, and the limit is {megabytes(MAX_FILE_BYTES)}. "
+            f"{path} is too large: {megabytes(status.st_size)}; the limit is {megabytes(MAX_FILE_BYTES)}. "
             "Split it, or save only the columns you need."
         )
     if not os.access(path, os.R_OK):
@@ -199,7 +199,8 @@ def _read_options(value: object) -> ReadOptions:
     for key in options:
         if key not in known:
             raise InputError(
-                f"Unknown read_options key {key!r}.{did_you_mean(str(key), known)} The keys are {', '.join(known)}."
+                f"Unknown read_options key {key!r}.{did_you_mean(str(key), known)} "
+                f"The keys are {', '.join(known)}."
             )
     try:
         # Forms in MCP clients send an empty string for a field that was left alone.

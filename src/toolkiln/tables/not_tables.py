@@ -1,4 +1,4 @@
-"""Refuses text that is no table. Any text can be cut into rows, and an answer computed from it would mislead."""
+"""Refuses text that is no table. Any text can be cut into rows, and an answer from it would mislead."""
 
 import re
 

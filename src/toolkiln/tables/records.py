@@ -62,8 +62,8 @@ def _split_loosely(number: int, line: str, dialect: Dialect) -> Record:
     delimiter, quote = re.escape(dialect.delimiter), dialect.quote
     padding = "" if dialect.delimiter == " " else " *"
     field = re.compile(
-        rf" *(?:{quote}(?P<quoted>(?>{quote}{quote}|\\{quote}|.)*?){quote}{padding}|(?P<bare>[^{delimiter}]*))"
-        rf"(?P<end>{delimiter}|$)"
+        rf" *(?:{quote}(?P<quoted>(?>{quote}{quote}|\\{quote}|.)*?){quote}{padding}"
+        rf"|(?P<bare>[^{delimiter}]*))(?P<end>{delimiter}|$)"
     )
     escaped = re.compile(rf"[\\{quote}]{quote}")
     fields, position, misquoted = [], 0, False

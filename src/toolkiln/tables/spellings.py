@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 # Missing among numbers, dates and booleans. Among text they may be words: NA is Namibia.
 _MARKER_WORDS = (
-    "na", "n/a", "n.a.", "n.a", "n/d", "n.d.", "nd", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "missing",
-    "#na", "#n/a", "#null!", "<na>", "k.a.", "(blank)", "not available",
+    "na", "n/a", "n.a.", "n.a", "n/d", "n.d.", "nd", "nan", "-nan", "nat", "null", "(null)", "none", "nil",
+    "missing", "#na", "#n/a", "#null!", "<na>", "k.a.", "(blank)", "not available",
 )  # fmt: skip
 _MARKER_SIGNS = ("", "-", "--", "---", "–", "—", "?", ".", "..", "...", "…", ":", "\\N")
 MISSING_MARKERS = frozenset(

@@ -64,8 +64,8 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
             doubtful.extend([index, *np.flatnonzero(subtotals).tolist()])
     if doubtful := sorted(set(doubtful) - dropped):
         report.warn(
-            f"Kept {counted(len(doubtful), 'row')} labelled as a total ({body.example(doubtful[-1])}), not being "
-            "the sum of all the other rows. Sums and means include such rows unless they are filtered out."
+            f"Kept {counted(len(doubtful), 'row')} labelled as a total ({body.example(doubtful[-1])}), "
+            "since the other rows do not add up to it. Sums and means include it unless it is filtered out."
         )
     if dropped:
         report.warn(
@@ -104,7 +104,7 @@ def _lacks_label(body: Grid, typed: list[int]) -> bool:
 
 
 def _sums_up(body: Grid, index: int, parts: Mask, labelled: bool) -> bool:
-    """One column that adds up is proof beside the word "Total"; with a vaguer label most must, and closely."""
+    """One column that adds up is proof beside the word "Total"; with a vaguer label, half must."""
     row = body.row(index)
     verdicts = []
     for column in [column for column, cell in enumerate(row) if read_number(cell)][:_MOST_COLUMNS]:
@@ -113,7 +113,7 @@ def _sums_up(body: Grid, index: int, parts: Mask, labelled: bool) -> bool:
         for decimal in numbers.marks or ".,":
             values = numbers.values(decimal).astype(float)
             stated, rest = values[index], values[parts & np.isfinite(values)]
-            if stated and np.count_nonzero(rest) >= (1 if labelled else 2):
+            if stated and np.count_nonzero(rest) >= (1 if labelled else 3):
                 tolerance = abs(stated) * (2e-3 if labelled else 1e-6)
                 computed = [rest.sum(), rest.mean(), np.median(rest)] if _is_statistic(row) else [rest.sum()]
                 agrees |= any(abs(value - stated) <= tolerance for value in computed)

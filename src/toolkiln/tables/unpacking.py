@@ -26,7 +26,7 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.
 
 
 def unpacked(data: bytes, name: str, report: Report) -> tuple[bytes, str]:
-    """The content and the name of what is packed in `data`. A workbook, or anything not packed, is unchanged."""
+    """The content and name of what is packed in `data`. A workbook or a plain file comes back unchanged."""
     try:
         for packing, (magic, offset, opener) in _STREAMS.items():
             if data.startswith(magic, offset):

@@ -138,7 +138,7 @@ def _is_table(sheet: CalamineSheet) -> bool:
 
 
 def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[Any]], report: Report) -> None:
-    """A label merged down several rows belongs to each. A merged amount does not: copies would inflate its sum."""
+    """A label merged down several rows belongs to each. An amount does not: copies would inflate its sum."""
     top, left = sheet.start or (0, 0)
     merged = []
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
@@ -156,5 +156,5 @@ def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[Any]], report: Repo
                         row[column - left] = value
     if merged:
         report.warn(
-            f"Repeated {counted(len(merged), 'merged cell')} in each row it spans, the first on row {min(merged)}."
+            f"Filled {counted(len(merged), 'merged cell')} down the rows spanned, from row {min(merged)} on."
         )

@@ -12,7 +12,7 @@ _ERROR = re.compile(rb'<c r="(\w+)"[^<>]* t="e"[^<>]*>(?:<f[^<>]*/>|<f[^<>]*>[^<
 _NEVER_COMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<>]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
-# A cell with content, in a column from AA on or a row from 100,000 on: only those can stretch a sheet too far.
+# A cell with content, in a column from AA on or a row from 100,000 on: only those stretch a sheet too far.
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3}|[A-Z](?=\d{6}))(\d{1,9})"[^<>]*(?<!/)>')
 
 

@@ -83,7 +83,8 @@ def test_variables_give_lists_and_nested_keys(home, monkeypatch):
         ("- a list", "key: value"),
     ],
 )
-def test_a_bad_setting_is_named_and_no_secret_is_quoted(home, config, message):
+def test_a_bad_setting_is_named_and_no_secret_is_quoted(home, config, message, monkeypatch):
+    monkeypatch.delenv("TOOLKILN_LLM__BASE_URL")
     (home / "config.yaml").write_text(config)
     with pytest.raises(SettingsError, match=message) as raised:
         load_settings()

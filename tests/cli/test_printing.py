@@ -68,7 +68,11 @@ def test_a_cut_table_says_where_the_rest_is(capsys):
 
 
 def test_the_command_that_runs_it_again_survives_a_shell():
-    call = {"name": "t", "data_path": "/it's here.csv", "arguments": {"who": "$(x) y", "by": ["a", "b"]}}
+    call = {
+        "name": "t",
+        "data_path": "/it's here.csv",
+        "arguments": {"who": "$(x) y", "by": ["a", "b"], "n": None},
+    }
     assert shlex.split(run_command(call))[3:] == [
         *("/it's here.csv", "--arg", "who=$(x) y", "--arg", 'by=["a", "b"]')
     ]

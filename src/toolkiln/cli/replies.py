@@ -107,7 +107,8 @@ def run_command(call: dict[str, Any]) -> str:
         words += ["--version", str(call["version"])]
     for flag, key in (("--arg", "arguments"), ("--read", "read_options"), ("--table", "tables")):
         for name, value in (call.get(key) or {}).items():
-            words += [flag, f"{name}={_typed(value)}"]
+            if value is not None:  # It is the default, and as text it would be the word "null".
+                words += [flag, f"{name}={_typed(value)}"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 

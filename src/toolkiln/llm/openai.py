@@ -153,7 +153,7 @@ class OpenAiProvider:
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or []:
                     delta = choice.get("delta") or choice.get("message") or {}
-                    pieces.append(delta.get("content") or "")
+                    pieces.append(_text_of(delta.get("content")))
                     thought |= bool(delta.get("reasoning") or delta.get("reasoning_content"))
                     finish = choice.get("finish_reason") or finish
         if finish in (None, "error"):
@@ -171,6 +171,13 @@ class OpenAiProvider:
             prompt_tokens=usage.get("prompt_tokens") or 0,
             reply_tokens=usage.get("completion_tokens") or 0,
         )
+
+
+def _text_of(content: str | list[dict[str, Any]] | None) -> str:
+    """Some servers send typed parts, with thoughts among them."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
 
 
 def _asking_for(schema: dict[str, Any], messages: list[Message]) -> list[Message]:

@@ -1,6 +1,7 @@
 """Turns GGUF or safetensors files into a model of the private Ollama."""
 
 import hashlib
+import logging
 import mmap
 import re
 from collections.abc import Callable, Mapping
@@ -14,6 +15,8 @@ from toolkiln.errors import InputError, ModelError, SetupError
 from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.private.folder import Folder
 from toolkiln.tools.cancel import Cancel
+
+log = logging.getLogger(__name__)
 
 IMPORT_SECONDS = 6 * 3600
 # A last assistant turn stays open, so that the model continues it.
@@ -80,8 +83,13 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
                 progress(re.sub(r" sha256:\w+", "", event.get("status", "")) + share)
             if event.get("status") != "success":
                 raise endpoint.dropped()
+            shown = endpoint.fetch("/api/show", {"model": name}, Cancel())
         except ModelError as error:
             raise SetupError(f"Ollama could not import {name}. {error}") from None
+    if shown.get("template") == "{{ .Prompt }}" and "\nRENDERER " not in shown.get("modelfile", ""):
+        log.warning(
+            "Ollama found no chat template for %s, so it will answer badly. Use an instruct model.", name
+        )
 
 
 def remove_unused_blobs(folder: Folder) -> None:

@@ -9,3 +9,9 @@ def invoke(request):
         return graph.invoke(*arguments) if request.param == "invoke" else await graph.ainvoke(*arguments)
 
     return invoke
+
+
+@pytest.fixture(autouse=True)
+def one_repair(home, monkeypatch):
+    """A rejection looks the same to a parent after one repair as after five."""
+    monkeypatch.setenv("TOOLKILN_VALIDATION__MAX_REPAIR_ATTEMPTS", "1")

@@ -186,6 +186,18 @@ def test_a_total_that_does_not_add_up_is_kept_and_named(read):
     assert warned(loaded, "Kept 1 row", "line 4")
 
 
+def test_one_total_a_section(read):
+    loaded = read(HEADER + "Ada,Oslo,10\nBen,Rome,25\nTotal,,35\nCy,Bern,7\nTotal,,7\n")
+    assert_frame_equal(loaded.frame, read(CLEAN).frame)
+    assert warned(loaded, "2 total rows")
+
+
+def test_total_as_a_category_of_a_long_table_is_kept_and_named(read):
+    loaded = read("year,sex,n\n2020,F,1\n2020,M,2\n2020,Total,3\n2021,F,4\n2021,M,5\n2021,Total,9\n")
+    assert len(loaded.frame) == 6
+    assert warned(loaded, "Kept 2 rows")
+
+
 def test_subtotals_with_no_grand_total_are_named(read):
     assert warned(read(HEADER + "Ada,Oslo,10\nBen,Rome,25\nSubtotal,,35\nCy,Bern,7\n"), "total", "line 4")
 

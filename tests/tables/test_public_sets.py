@@ -27,6 +27,11 @@ def same_cell(value, text):
     return value == float(text.replace(",", "").strip("£$%"))
 
 
+def spelling(name):
+    """One of Pollock's clean copies has two apostrophes in a name where the file has a quotation mark."""
+    return name.replace("''", '"').split()
+
+
 def same_table(frame, rows):
     """Names and cells, leaving aside the rows and columns that hold nothing."""
     columns = [column for column in zip(*(row for row in rows if any(row)), strict=True) if any(column)]
@@ -34,7 +39,8 @@ def same_table(frame, rows):
     if frame.shape != (len(columns[0]) - 1, len(columns)):
         return False
     return all(
-        (name.split() == written.split() or not written) and all(map(same_cell, frame[name].tolist(), cells))
+        (spelling(name) == spelling(written) or not written)
+        and all(map(same_cell, frame[name].tolist(), cells))
         for name, (written, *cells) in zip(frame, columns, strict=True)
     )
 

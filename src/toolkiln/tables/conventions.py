@@ -71,8 +71,8 @@ class Conventions:
         """One warning for each guess, however many columns it touched."""
         for names, text in self._doubts.values():
             report.warn(f"In {'column' if len(names) == 1 else 'columns'} {listed(names)} {text}")
-        if decimal := self.options.decimal or (next(iter(self.marks)) if len(self.marks) == 1 else None):
-            report.read_as["decimal"] = decimal
+        if self.options.decimal or len(self.marks) == 1:
+            report.read_as["decimal"] = self.options.decimal or min(self.marks)
         if self.options.day_first is not None or len(self.orders) == 1:
             report.read_as["day_first"] = (
                 True in self.orders if self.options.day_first is None else self.options.day_first

@@ -97,9 +97,8 @@ def _table_in(document: Any, chosen: str | int | None, report: Report) -> Column
         return _from_list(document, report)
     if isinstance(document, dict) and document:
         values = list(document.values())
-        if isinstance(document.get("columns"), list) and _holds(
-            rows := document.get("data") or document.get("rows"), list
-        ):
+        rows = document.get("data") or document.get("rows", [])
+        if isinstance(document.get("columns"), list) and _holds(rows, list):
             return grid_of_values([document["columns"], *rows], first=0)
         if lists := _record_lists(document):
             return _from_list(lists[_chosen_list(lists, chosen, report)], report)

@@ -50,22 +50,27 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     doubtful: list[int] = []
     for index in candidates:
         row = body.row(index)
-        column = total_label(row)
-        exact = column is not None and bool(_EXACT.fullmatch(row[column]))
-        # In a long table "Total" can be a category like any other, and questions may ask for it.
-        category = column is not None and as_mask(pc.equal(body.columns[column], row[column])).sum() > 1
-        if not category and _sums_up(body, index, others, exact):
+        label = total_label(row)
+        exact = label is not None and bool(_EXACT.fullmatch(row[label]))
+        alike = [index] if label is None else _rows_with(body, label, row[label])
+        if len(alike) > 1:
+            # One total a section. Or "Total" is a category of a long table, which questions may ask for.
+            sections = _stands_apart(body, index, typed) or re.match("(?i)grand|sub", row[label or 0])
+            if sections and _sums_up(body, alike, others & ~subtotals, exact):
+                dropped.update(alike)
+        elif _sums_up(body, alike, others, exact):
             dropped.add(index)
-        elif not category and subtotals.any() and _sums_up(body, index, others & ~subtotals, exact):
+        elif subtotals.any() and _sums_up(body, alike, others & ~subtotals, exact):
             dropped.update([index, *np.flatnonzero(subtotals).tolist()])
-        elif exact and not category and index > 0 and _stands_apart(body, index, typed):
+        elif exact and index > 0 and _stands_apart(body, index, typed):
             dropped.add(index)
-        elif exact and any(map(read_number, row)) and re.search(_TOTAL_WITHIN, row[column or 0]):
+        kept = exact and index not in dropped and any(map(read_number, row))
+        if kept and re.search(_TOTAL_WITHIN, row[label or 0]):
             doubtful.extend([index, *np.flatnonzero(subtotals).tolist()])
     if doubtful := sorted(set(doubtful) - dropped):
         report.warn(
             f"Kept {counted(len(doubtful), 'row')} labelled as a total ({body.example(doubtful[-1])}), "
-            "since the other rows do not add up to it. Sums and means include it unless it is filtered out."
+            "which may be data. Sums and means include such rows unless they are filtered out."
         )
     if dropped:
         report.warn(
@@ -103,16 +108,20 @@ def _lacks_label(body: Grid, typed: list[int]) -> bool:
     return numbers_alone and bool(is_filled(body.columns[0])[:-1].all())
 
 
-def _sums_up(body: Grid, index: int, parts: Mask, labelled: bool) -> bool:
+def _rows_with(body: Grid, column: int, cell: str) -> list[int]:
+    return [int(row) for row in np.flatnonzero(as_mask(pc.equal(body.columns[column], cell)))]
+
+
+def _sums_up(body: Grid, totals: list[int], parts: Mask, labelled: bool) -> bool:
     """One column that adds up is proof beside the word "Total"; with a vaguer label, half must."""
-    row = body.row(index)
+    row = body.row(totals[-1])
     verdicts = []
     for column in [column for column, cell in enumerate(row) if read_number(cell)][:_MOST_COLUMNS]:
         numbers = read_numbers(body.columns[column])
         agrees = False
         for decimal in numbers.marks or ".,":
             values = numbers.values(decimal).astype(float)
-            stated, rest = values[index], values[parts & np.isfinite(values)]
+            stated, rest = values[totals].sum(), values[parts & np.isfinite(values)]
             if stated and np.count_nonzero(rest) >= (1 if labelled else 3):
                 tolerance = abs(stated) * (2e-3 if labelled else 1e-6)
                 computed = [rest.sum(), rest.mean(), np.median(rest)] if _is_statistic(row) else [rest.sum()]

@@ -1,19 +1,16 @@
 """What a catalogue of 10,000 tools costs, against one of 10."""
 
-import argparse
 import itertools
 import json
-import os
 import random
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from benchmarks.timing import parser_for, scratch, seconds, server_environment
 from toolkiln import Kiln
 from toolkiln.registry import Registry
 from toolkiln.registry.formats import Format
@@ -81,26 +78,23 @@ def fill(home: Path, size: int) -> float:
             version.source, version.source_hash = candidate.source, hash_of(candidate.source)
             (settings.active_dir / history.file_name(1)).write_bytes(candidate.source.encode())
             (settings.active_dir / f"{history.name}.json").write_bytes(Format().dump(history))
-        return seconds(registry.rebuild_index)
+        return seconds(registry.rebuild_index)[0]
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
-    """Milliseconds, taken in turn so that a busy moment falls on each alike. The first round warms up."""
-    taken = [[seconds(work) for work in works] for _ in range(rounds + 1)][1:]
-    return [1000 * statistics.median(times) for times in zip(*taken, strict=True)]
+def medians(rounds: int, small: Callable[[], object], large: Callable[[], object]) -> list[float]:
+    """Milliseconds. The two take turns to go first, so that a busy moment falls on each alike."""
+    taken = {small: [], large: []}
+    for turn in range(rounds + 1):
+        for work in (small, large) if turn % 2 else (large, small):
+            taken[work] += seconds(work)
+    return [1000 * statistics.median(times[1:]) for times in taken.values()]  # The first only warms up.
 
 
 def start_server(home: Path, servers: ExitStack) -> None:
     """From launch until `tools/list` has been answered."""
     server = subprocess.Popen(
         [sys.executable, "-m", "toolkiln", "serve"],
-        env=os.environ | {"TOOLKILN_HOME": str(home)},
+        env=server_environment(home),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -122,11 +116,9 @@ def report(title: str, times: list[float], target: str = "") -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    size, starts, runs = (1000, 1, 20) if parser.parse_args().quick else (10_000, 5, 200)
+    size, starts, runs = (1000, 1, 20) if parser_for(__doc__).parse_args().quick else (10_000, 6, 200)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(scratch())
         homes = [folder / "small", folder / "large"]
         rebuilds = [fill(homes[0], 10), fill(homes[1], size)]
         table = folder / "survey.csv"

@@ -1,11 +1,9 @@
 """Kills promoters at random moments, and lets several promote at once, then audits what they left."""
 
-import argparse
 import json
 import multiprocessing
 import os
 import random
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +14,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from benchmarks.timing import parser_for, scratch
 from toolkiln.errors import ToolkilnError
 from toolkiln.registry import Registry
 from toolkiln.sandbox.protocol import Sandbox
@@ -158,18 +157,16 @@ def run_all(home: Path, audit: Audit, sandbox: Sandbox | None = None) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    kills, each = (20, 5) if parser.parse_args().quick else (200, 25)
+    kills, each = (20, 5) if parser_for(__doc__).parse_args().quick else (200, 25)
     trials = {
         f"SIGKILL at {kills} random points": lambda home: kill_promoters(home, kills),
         f"8 processes promoting {each} tools each": lambda home: promote_together(home, 8, each),
     }
     failed = False
     for title, trial in trials.items():
-        with tempfile.TemporaryDirectory() as folder:
-            audit = trial(Path(folder))
-            run_all(Path(folder), audit)
+        with scratch() as home:
+            audit = trial(home)
+            run_all(home, audit)
         print(
             f"{title}: {len(audit.acknowledged)} acknowledged and run; "
             f"{len(audit.problems)} faults (target: 0)"

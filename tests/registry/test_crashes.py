@@ -7,9 +7,10 @@ from tests.registry.candidates import candidate, contents, source
 from toolkiln.errors import StorageError
 
 
+@pytest.mark.slow
 def test_killed_promoters_lose_nothing_they_acknowledged(home):
-    audit = kill_promoters(home, kills=8)
-    assert audit.problems == [] and len(audit.acknowledged) >= 16
+    audit = kill_promoters(home, kills=20)
+    assert audit.problems == [] and len(audit.acknowledged) >= 40
 
 
 @pytest.mark.slow

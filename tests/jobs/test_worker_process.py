@@ -43,13 +43,10 @@ def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
 
 
 @pytest.mark.slow
-async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_model_call(
-    home, ollama, people, tmp_path
-):
+async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_model_call(home, ollama, people):
     ollama.script(MEAN, Delay(300), "def run(df):\n    return df.age.sum() / len(df)")
-    (tmp_path / ".env").write_text("FASTMCP_PORT=not a number\n")
     ask = {"query": "What is the mean age?", "data_path": str(people), "wait_seconds": 0}
-    async with Client(stdio(cwd=tmp_path), mode="legacy") as client:
+    async with Client(stdio(), mode="legacy") as client:
         job_id = (await answer(client, "generate_tool", **ask))["job_id"]
         (server,) = (child for child in psutil.Process().children() if "serve" in child.cmdline())
         for process in [*server.children(recursive=True), server]:

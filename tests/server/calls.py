@@ -54,10 +54,8 @@ def promote(kiln, name="mean_of", source=MEAN, checked_on=""):
     )
 
 
-def stdio(*arguments, cwd=None, **variables):
-    return StdioServerParameters(
-        command=sys.executable, args=[*SERVE, *map(str, arguments)], env=os.environ | variables, cwd=cwd
-    )
+def stdio(**variables):
+    return StdioServerParameters(command=sys.executable, args=SERVE, env=os.environ | variables)
 
 
 @contextmanager

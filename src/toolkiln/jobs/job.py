@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from toolkiln.tools.data import DataSource, ReadOptions
+from toolkiln.tools.data import Inputs
 from toolkiln.tools.reply import Progress, Reply, Request
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -19,9 +19,9 @@ class Batch(BaseModel):
     tool: str
     version: int
     files: list[Path]
+    first: Inputs  # The first usable file, with the read options and further tables that all share.
     arguments: dict[str, Any] = Field(default_factory=dict)
-    options: ReadOptions = ReadOptions()
-    tables: dict[str, DataSource] = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Work(BaseModel):
@@ -34,7 +34,7 @@ class Work(BaseModel):
     @property
     def paths(self) -> list[Path]:
         if self.batch:
-            return [*self.batch.files, *(table.path for table in self.batch.tables.values())]
+            return [*self.batch.files, *(table.path for table in self.batch.first.tables.values())]
         assert self.request is not None
         inputs = self.request.inputs
         return [inputs.data.path, *(table.path for table in inputs.tables.values())]

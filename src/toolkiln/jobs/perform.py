@@ -26,8 +26,13 @@ def perform(job_id: str, store: JobStore, services: Services, cancel: Cancel) ->
 
     try:
         work = store.work(job_id)
-        assert work.request is not None
-        reply = _generate(work.request, job_id, store.checkpoint_path(job_id), services, report, cancel)
+        if work.batch:
+            from toolkiln.jobs.many_files import run_many
+
+            reply = run_many(work.batch, job_id, services, report, cancel)
+        else:
+            assert work.request is not None
+            reply = _generate(work.request, job_id, store.checkpoint_path(job_id), services, report, cancel)
         store.finish(job_id, reply)
     except CancelledError:
         log.info("Job %s was cancelled", job_id)

@@ -35,13 +35,19 @@ class Access:
 
     def inputs(self, data_path: str, read_options: Any = None, tables: Any = None) -> Inputs:
         inputs = open_inputs(data_path, read_options, tables, search=self.roots, guard=self.guard)
+        self.require_table_names(inputs)
+        return inputs
+
+    def allows_name(self, path: Path) -> bool:
+        return bool(self.roots) or path.name.lower().endswith(TABLE_SUFFIXES)
+
+    def require_table_names(self, inputs: Inputs) -> None:
         for source in (inputs.data, *inputs.tables.values()):
-            if not self.roots and not source.path.name.lower().endswith(TABLE_SUFFIXES):
+            if not self.allows_name(source.path):
                 raise InputError(
                     f"{source.path} is not a table file, going by its name. Give a CSV, TSV, Excel, Parquet "
                     "or JSON file. Under a data root (--data-root), a table may have any name."
                 )
-        return inputs
 
     def guard(self, path: Path) -> None:
         """`path` has its links resolved. A refusal tells neither where it led nor whether it exists."""

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastmcp import FastMCP
 from fastmcp.server.auth import TokenVerifier
+from fastmcp.tools import Tool
+from fastmcp.utilities.versions import VersionSpec
 
 from toolkiln import __version__
 from toolkiln.app import Kiln
@@ -16,6 +18,16 @@ from toolkiln.server.guide import INSTRUCTIONS, explore_prompt
 from toolkiln.server.offered import OfferedTools
 from toolkiln.server.resources import add_resources
 from toolkiln.server.tasks import JobTasks
+
+
+class _Server(FastMCP):
+    def __init__(self, offered: OfferedTools, **options: Any) -> None:
+        super().__init__(providers=[offered], **options)
+        self._offered = offered
+
+    async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool | None:
+        """Only one provider has tools, so a call need not start a task to ask each of them."""
+        return await self._offered.get_tool(name, version)
 
 
 def build_server(kiln: Kiln, jobs: JobQueue | None = None) -> FastMCP:
@@ -34,13 +46,13 @@ def assemble(backend: Backend, verifier: TokenVerifier | None = None) -> FastMCP
             watcher.cancel()
             backend.jobs.close()
 
-    server = FastMCP(
-        "toolkiln",
-        INSTRUCTIONS,
+    server = _Server(
+        OfferedTools(backend),
+        name="toolkiln",
+        instructions=INSTRUCTIONS,
         version=__version__,
         auth=verifier,
         lifespan=lifespan,
-        providers=[OfferedTools(backend)],
         middleware=[backend.announcer],
         mask_error_details=True,
         dereference_schemas=False,  # Ours have no references.

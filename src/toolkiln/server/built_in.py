@@ -7,7 +7,7 @@ from typing import Any
 from fastmcp.tools import ToolResult
 from mcp_types import ToolAnnotations
 
-from toolkiln.server import arguments, asking, catalogue, exploring, following, schemas
+from toolkiln.server import arguments, asking, batches, catalogue, exploring, following, schemas
 from toolkiln.server.backend import Backend
 from toolkiln.server.guide import GENERATE_TOOL
 
@@ -49,6 +49,15 @@ BUILT_IN_TOOLS = (
         "Run a tool",
         "Run a promoted tool on a table, with its default arguments or others. It calls no model. "
         "Use it for any tool that generate_tool or list_tools named, even one missing from your own list.",
+    ),
+    BuiltIn(
+        batches.run_batch,
+        arguments.RunBatch,
+        schemas.REPLY,
+        READS,
+        "Run a tool on many files",
+        "Run a promoted tool on many files, and get one table with the source file as a column. "
+        "A bad file is reported and the rest go on. While the status is `running`, call get_job.",
     ),
     BuiltIn(
         catalogue.list_tools,

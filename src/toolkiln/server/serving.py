@@ -7,6 +7,7 @@ from contextlib import suppress
 from toolkiln.app import Kiln
 from toolkiln.server.backend import Backend
 from toolkiln.server.build import assemble
+from toolkiln.server.stdio import serve_stdio
 
 # Calls wait for the sandbox in threads. With asyncio's six, a few slow tools would block every other call.
 MAX_THREADS = 256
@@ -21,7 +22,7 @@ def serve(kiln: Kiln, http: tuple[str, int] | None = None) -> None:
 async def _serve(backend: Backend, http: tuple[str, int] | None) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_THREADS))
     if http is None:
-        await assemble(backend).run_stdio_async(show_banner=False)
+        await serve_stdio(assemble(backend))
     else:
         from toolkiln.server.http import serve_http
 

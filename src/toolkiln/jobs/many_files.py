@@ -1,0 +1,92 @@
+"""A batch as a job: the reply holds the start of the combined table, and names the whole."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from toolkiln.app.rechecking import ready_tool
+from toolkiln.batch import BatchProgress, BatchReport, FileResult, run_batch
+from toolkiln.batch.rows import LEADING, TRAILING, rows_of
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.jobs.job import Batch
+from toolkiln.running import summarise
+from toolkiln.services import Services
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.reply import Progress, Reply
+from toolkiln.tools.result import Result, Table
+
+MAX_ROWS = 100
+MAX_NOTE_CHARACTERS = 500
+REPORT_EVERY_SECONDS = 0.5
+
+
+def run_many(
+    batch: Batch, job_id: str, services: Services, report: Callable[[Progress], None], cancel: Cancel
+) -> Reply:
+    """After a kill, the batch's own journal keeps finished files from being run again."""
+    tool = ready_tool(services, batch.tool, batch.version, batch.first, cancel, batch.arguments).tool
+    checked = {*batch.files, *(table.path for table in batch.first.tables.values())}
+    rows: list[dict[str, Any]] = []
+    total_rows, reported_at = 0, 0.0
+
+    def guard(path: Path) -> None:
+        if path not in checked:
+            raise InputError("A file of the batch has become a link since it was checked. Start it again.")
+
+    def on_file(file: FileResult, progress: BatchProgress) -> None:
+        nonlocal total_rows, reported_at
+        for row in rows_of(file):
+            total_rows += 1
+            if len(rows) < MAX_ROWS:
+                rows.append(row)
+        if time.monotonic() - reported_at >= REPORT_EVERY_SECONDS:
+            reported_at = time.monotonic()
+            report(Progress(stage="files", message=progress.message))
+
+    outcome = run_batch(
+        services,
+        tool,
+        batch.files,
+        batch.arguments,
+        read_options=batch.first.data.options,
+        tables=batch.first.tables,
+        out=services.settings.output_dir / "tables" / f"{job_id}.csv",
+        guard=guard,
+        on_file=on_file,
+        cancel=cancel,
+    )
+    if not outcome.succeeded:
+        raise ToolFailedError(outcome.text())
+    result = Result(
+        summary=outcome.headline,
+        values={"files": outcome.total, "succeeded": outcome.succeeded, "failed": outcome.failed},
+        tables=[_table(rows, total_rows, outcome.out)],
+        warnings=[*batch.warnings, *_notes(outcome)],
+    )
+    return Reply(
+        status="ok",
+        tool=summarise(tool),
+        verification=tool.verification,
+        evidence=tool.evidence,
+        checks=tool.checks,
+        result=result,
+        arguments=batch.arguments,
+    )
+
+
+def _table(rows: list[dict[str, Any]], total_rows: int, path: str | None) -> Table:
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = sorted(names, key=lambda name: (name not in LEADING, name in TRAILING))
+    cells = [[row.get(name) for name in columns] for row in rows]
+    return Table(name="results", columns=columns, rows=cells, total_rows=total_rows, path=path)
+
+
+def _notes(outcome: BatchReport) -> list[str]:
+    notes = [
+        f"{file['data_path']} failed: {file['error'][:MAX_NOTE_CHARACTERS]}" for file in outcome.failures
+    ]
+    notes += [f"{file['data_path']}: {file['warning'][:MAX_NOTE_CHARACTERS]}" for file in outcome.warnings]
+    if more := outcome.failed + outcome.warned - len(notes):
+        notes.append(f"{more:,} more files failed or have warnings: see the combined table.")
+    return notes

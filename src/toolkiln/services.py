@@ -1,7 +1,7 @@
 """The sandbox, registry and model of one home, each opened on first use."""
 
-import atexit
 import threading
+import weakref
 
 from toolkiln.llm import open_model
 from toolkiln.llm.protocol import Model
@@ -50,8 +50,7 @@ class Services:
 
     def close(self) -> None:
         with self._lock:
-            while self._opened:
-                self._opened.pop().close()
+            _close_all(self._opened)
 
 
 _MOST_SHARED = 4
@@ -66,15 +65,15 @@ def shared_services() -> Services:
         found = next((services for services in _shared if services.settings == settings), None)
         if found is None:
             found = Services(settings)
+            # Closed once nothing holds it, since an older set may still be serving a call.
+            weakref.finalize(found, _close_all, found._opened)
         else:
             _shared.remove(found)
         _shared.append(found)
-        while len(_shared) > _MOST_SHARED:
-            _shared.pop(0).close()
+        del _shared[:-_MOST_SHARED]
         return found
 
 
-@atexit.register
-def _close_shared() -> None:
-    while _shared:
-        _shared.pop().close()
+def _close_all(opened: list[Sandbox | Model | Registry]) -> None:
+    while opened:
+        opened.pop().close()

@@ -33,9 +33,8 @@ def evaluate(
         scored.append(one)
         verdict = "rejected" if one.status != "promoted" else "right" if one.right else "WRONG"
         label = ", confirmed" if one.confirmed else ""
-        note(
-            f"{len(scored)}/{len(chosen)}  {verdict}{label}  {one.seconds:.0f} s  {one.question.splitlines()[0][:70]}"
-        )
+        asked = one.question.splitlines()[0][:70]
+        note(f"{len(scored)}/{len(chosen)}  {verdict}{label}  {one.seconds:.0f} s  {asked}")
     totals = figures(scored)
     if as_json:
         print_json({"models": scored[0].models, **totals})

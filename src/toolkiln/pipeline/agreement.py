@@ -40,6 +40,17 @@ def agree(left: Result, right: Result) -> bool:
     return one_row and len(flat_ours) == len(flat_theirs) and _each_matched(flat_ours, flat_theirs, _close)
 
 
+def in_percent(result: Result) -> Result:
+    def scaled(value: Any) -> Any:
+        if isinstance(value, list):
+            return [scaled(item) for item in value]
+        return value * 100 if isinstance(value, float) else value
+
+    tables = [table.model_copy(update={"rows": scaled(table.rows)}) for table in result.tables]
+    values = {name: scaled(value) for name, value in result.values.items()}
+    return result.model_copy(update={"values": values, "tables": tables})
+
+
 def contains(result: Result, expected: Any) -> bool:
     """Numbers match at the decimals that `expected` gives them, and text whatever its case."""
     if isinstance(expected, str):
@@ -120,7 +131,7 @@ def _length(result: Result) -> int:
 
 
 def _records(result: Result, other: Result) -> list[Record]:
-    """A table's rows, a list's items, and named values. Names count where the other result has them as labels."""
+    """Rows, list items and named values. A name counts where the other result has it as a label."""
     labels = {str(row[0]) for table in other.tables for row in table.rows if row}
     records: list[Record] = []
     for name, value in result.values.items():

@@ -1,4 +1,4 @@
-"""Notices when code reaches for something that the table may not hold, so no column silently stands in for it."""
+"""Notices when code reaches for something that the table may not hold, so that nothing stands in unsaid."""
 
 from toolkiln.pipeline.hints import likely_column
 from toolkiln.pipeline.step import Step

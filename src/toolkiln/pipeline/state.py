@@ -1,4 +1,4 @@
-"""The graph's state, as other LangGraph agents see it. Every value is plain JSON, so any checkpointer holds it."""
+"""The graph's state, as other LangGraph agents see it. It is plain JSON, so any checkpointer holds it."""
 
 from typing import Any, TypedDict
 

@@ -19,8 +19,20 @@ COOKBOOK = Path(__file__).parent / "cookbook"
 _FILLER = word_set(
     "a an the of in is are was were what s for to and me our we it this there do does dataset please"
 )
+_RELEVANT = 0.5
 _LONG_QUESTION = 30  # Words. Past it come instructions about method and format, which mislead a search.
-_EVERYDAY = {"mean", "median", "sum", "count", "highest", "lowest", "each", "standard deviation", "variance", "calendar"}
+_EVERYDAY = {
+    "mean",
+    "median",
+    "sum",
+    "count",
+    "highest",
+    "lowest",
+    "each",
+    "standard deviation",
+    "variance",
+    "calendar",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ class Example:
 
 
 def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> list[Example]:
-    """The closest unused example from each of `count` topics, the best last, next to the question."""
+    """The closest unused example from each of up to `count` topics, the best last, next to the question."""
     rarity, features = _index()
     traits, words = _traits(reading), _words(reading)
 
@@ -40,7 +52,9 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
         # A small model copies what it sees, so what an example does beyond the question counts against it.
         its_traits, its_words = features[example.id]
         fit = sum(weight if trait in traits else -0.6 * weight for trait, weight in its_traits.items())
-        shared, extra = (sum(rarity[word] for word in part) for part in (its_words & words, its_words - words))
+        shared, extra = (
+            sum(rarity[word] for word in part) for part in (its_words & words, its_words - words)
+        )
         return fit + 0.7 * shared - 0.05 * extra
 
     several_tables = len(reading.profiles) > 1
@@ -48,7 +62,12 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
     for example in sorted(load_examples(), key=likeness, reverse=True):
         if example.id not in used and (several_tables or len(example.reading.profiles) == 1):
             chosen.setdefault(example.topic, example)
-    return list(chosen.values())[:count][::-1]
+    best = list(chosen.values())[:count]
+    # An example that has little to do with the question costs time and gives the model a wrong idea.
+    floor = _RELEVANT * likeness(best[0])
+    return [example for rank, example in enumerate(best) if rank < count - 1 or likeness(example) >= floor][
+        ::-1
+    ]
 
 
 @cache
@@ -105,7 +124,7 @@ def _traits(reading: Reading) -> dict[str, float]:
         "values of two columns": 0.8 * (len(filtered) > 1),
         "a number": 1.6 * bool(reading.numbers),
         "a comparison": 1.0 * any(number.comparison for number in reading.numbers),
-        "yes or no": 2.0 * reading.yes_or_no,
+        "yes or no": 3.0 * (reading.yes_or_no and not reading.wants_test),
         "keys": 3.0 * bool(reading.keys),
         "several keys": 0.8 * (len(reading.keys) > 1),
         "several tables": 5.0 * (len(reading.profiles) > 1),
@@ -124,6 +143,8 @@ def _words(reading: Reading) -> set[str]:
 @cache
 def _index() -> tuple[dict[str, float], dict[str, tuple[dict[str, float], set[str]]]]:
     """Each word's rarity, from 0 to 1, and each example's traits and words."""
-    features = {example.id: (_traits(example.reading), _words(example.reading)) for example in load_examples()}
+    features = {
+        example.id: (_traits(example.reading), _words(example.reading)) for example in load_examples()
+    }
     counts = Counter(word for _, words in features.values() for word in words)
     return {word: 1 - math.log(count, len(features)) for word, count in counts.items()}, features

@@ -19,7 +19,8 @@ _HIGH = (
     r"heaviest|tallest|latest|peak|mayor|maxim|hochst|grosst|plus (eleve|grand)|mas alt|最高|最大|最多"
 )
 _LOW = (
-    r"lowest|smallest|minimum|min\b|bottom|worst|(?<!at )least\b(?! squares)|fewest|youngest|shortest|lightest|"
+    r"lowest|smallest|minimum|min\b|bottom|worst|(?<!at )least\b(?! squares)|"
+    r"fewest|youngest|shortest|lightest|"
     r"cheapest|earliest|menor|minim|niedrigst|kleinst|plus (bas|petit|faible)|mas baj|最低|最小|最少"
 )
 _SUMMARY = r"describe|summary"
@@ -70,7 +71,8 @@ CONCEPTS = (
     ),
     Concept(
         "count",
-        r"how many|count\b|counts\b|(?<!mean )(?<!average )(?<!est )number of|cuant[oa]s|combien|wie viele|anzahl|多少|数量|件数|сколько",
+        r"how many|count\b|counts\b|(?<!mean )(?<!average )(?<!est )number of|"
+        r"cuant[oa]s|combien|wie viele|anzahl|多少|数量|件数|сколько",
     ),
     Concept(
         "share", r"percent(?!ile)|proportion|share\b|fraction|rate\b|porcentaje|anteil|taux|比例|百分比|割合"
@@ -86,7 +88,10 @@ CONCEPTS = (
     Concept("summary", r"summar|descri|overview|resumen|统计摘要|概要"),
     Concept("range", r"range\b|spread\b|span\b"),
     Concept("difference", r"differ(ence|s)?\b|gap\b|minus\b|subtract"),
-    Concept("arithmetic", r"plus\b|minus\b|times\b(?<!many times)|multipl[iy]|adding|new (column|feature|variable)"),
+    Concept(
+        "arithmetic",
+        r"plus\b|minus\b|times\b(?<!many times)|multipl[iy]|adding|new (column|feature|variable)",
+    ),
     Concept("look-up", r"(with|has|had|have) the (most|least|\w+est)\b|of the (\w+est|most|least) "),
     Concept("calendar", r"month|year|week|hour|quarter\b|da(y|te)s?\b|daily|annual|earliest|latest|march\b"),
     Concept("text length", r"characters|letters|(long|short)est name"),
@@ -95,7 +100,9 @@ CONCEPTS = (
     Concept("learning", r"train\b|training|cluster|machine learning|classifier"),
     Concept("ratio", r"ratio\b|divided"),
     Concept(
-        "text match", r"(?<!dataset )(?<!table )(?<!data )contain|(start|begin|end)\w* with|mention|the word|(?<!\w)[\"'“][^\"'_]+[\"'”] in\b"
+        "text match",
+        r"(?<!dataset )(?<!table )(?<!data )contain|(start|begin|end)\w* with|"
+        r"mention|the word|(?<!\w)[\"'“][^\"'_]+[\"'”] in\b",
     ),
     Concept("weighting", r"weighted|ponderad|gewichtet|加权", r"weights|\*|dot", "np.average(x, weights=w)"),
     Concept("geometric mean", r"geometric", r"gmean|log|geometric|prod", "stats.gmean(x)"),
@@ -134,7 +141,8 @@ CONCEPTS = (
     Concept("z-score", r"z.?scores?", r"z_?-?score|std", 'method="zscore"'),
     Concept(
         "chart",
-        r"plot(?! (size|area|number|id))|(box|scatter|bar|line)plot|chart|graph\b|histogram|visuali[sz]|draw\b|"
+        r"plot(?! (size|area|number|id))|(box|scatter|bar|line)plot|chart|graph\b|"
+        r"histogram|visuali[sz]|draw\b|"
         r"heat ?map|grafic[oa]|graphique|diagram|图(?!书)|グラフ|график",
     ),
     Concept("trend", r"trend|over time|tendencia|tendance|趋势|推移"),

@@ -17,14 +17,16 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 # Numbers about the form of the answer, not about the data.
 _PRESENTATION = re.compile(
     r"\d+[ -](?:decimal|digit|dp\b|significant|way\b|sample t|sided|tailed)|(?:^|\n|[.:] )\(?\d[.)] |\(\d\)|"
-    r"(?:number|value|float|integer) (?:between|from) -?\d+ (?:and|to) \d+|(?:e\.g\.|for example|such as)[^.\n]*|"
+    r"(?:number|value|float|integer) (?:between|from) -?\d+ (?:and|to) \d+|"
+    r"(?:e\.g\.|for example|such as)[^.\n]*|"
     r"(?:\^|\*\* ?|chi-?|\bR-?)2|\d+ ?位小数",
     re.IGNORECASE,
 )
 _BEFORE = (
     (
         "<=",
-        r"(?:at most|no more than|not more than|up to|(?:less|lower|smaller) than or equal to|at or below|<=|≤)",
+        r"(?:at most|no more than|not more than|up to|(?:less|lower|smaller) than or equal to|"
+        r"at or below|<=|≤)",
     ),
     (
         ">=",
@@ -32,7 +34,8 @@ _BEFORE = (
     ),
     (
         ">",
-        r"(?:(?:more|greater|higher|larger|bigger|older|longer|taller|heavier) than|over|above|exceed\w*|after|>)",
+        r"(?:(?:more|greater|higher|larger|bigger|older|longer|taller|heavier) than|"
+        r"over|above|exceed\w*|after|>)",
     ),
     ("<", r"(?:(?:less|fewer|lower|smaller|younger|shorter|lighter|cheaper) than|under|below|before|<)"),
 )

@@ -15,13 +15,15 @@ _SNAKE_KEY = r"[\"'`]?[A-Za-z]\w*_\w+[\"'`]?"
 _AND = r"(?:, and |, | and )"
 _LISTED_KEYS = re.compile(
     rf"\b(?:with|under|as|using) (?:the )?keys?:? ({_KEY}(?:{_AND}{_KEY})*)"
-    rf"|\b(?:return|report|answer|give|name|call)\b[^.?\n]*?\b(?:as|named|them|it) ({_SNAKE_KEY}(?:{_AND}{_SNAKE_KEY})*)"
+    r"|\b(?:return|report|answer|give|name|call)\b[^.?\n]*?\b(?:as|named|them|it) "
+    rf"({_SNAKE_KEY}(?:{_AND}{_SNAKE_KEY})*)"
     rf"|\breturn ({_SNAKE_KEY}(?:{_AND}{_SNAKE_KEY})*)",
     re.IGNORECASE,
 )
 _YES_OR_NO = re.compile(r"\s*(?:is|are|was|were|do|does|did|has|have)\b", re.IGNORECASE)
 _UNNAMED_GROUP = re.compile(
-    r"\b(?:by|per|across|between|among|each) (?:the |different )?(?:groups?|categor(?:y|ies))\b(?! of)|按组|分组",
+    r"\b(?:by|per|across|between|among|each) (?:the |different )?(?:groups?|categor(?:y|ies))\b(?! of)"
+    r"|按组|分组",
     re.IGNORECASE,
 )
 
@@ -55,6 +57,18 @@ class Reading:
         return bool(_YES_OR_NO.match(self.question))
 
     @property
+    def wants_test(self) -> bool:
+        return bool(
+            re.search(r"\btest|anova|shapiro|signific|chi.?sq|kruskal|whitney|normal", self.wording, re.I)
+        )
+
+    @property
+    def wants_percent(self) -> bool:
+        return bool(
+            re.search(r"percent(?!ile)|per cent|porcentaje|prozent|百分比", self.wording, re.IGNORECASE)
+        )
+
+    @property
     def wants_chart(self) -> bool:
         implied = {"trend", "distribution"} & set(self.concepts) and not self.keys and not self.yes_or_no
         about_shape = {"normality", "skewness", "kurtosis"} & set(self.concepts)
@@ -65,10 +79,11 @@ class Reading:
         """For "by group" with no column named: the columns that make sensible groups, best first."""
         if not _UNNAMED_GROUP.search(self.wording):
             return []
+        most = min(12, max(profile.rows for profile in self.profiles.values()) // 2)
         groupings = [
             column
             for column in self.columns.values()
-            if column.type in ("text", "boolean", "integer") and 2 <= (column.distinct or 0) <= 12
+            if column.type in ("text", "boolean", "integer") and 2 <= (column.distinct or 0) <= most
         ]
         if any(self.related.get(column.name, 0) >= 0.5 and not column.numeric for column in groupings):
             return []

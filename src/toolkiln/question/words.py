@@ -17,16 +17,18 @@ def word_set(text: str) -> frozenset[str]:
 
 
 FUNCTION_WORDS = word_set(
-    "a an the of in on at to for from by with and or is are was were be been do does did has have had it its this "
-    "that these those there their them they we our us you your i me my what which who how many much any all each per "
-    "as than then if not no yes s t can please give show tell find get use using calculate compute list other none"
+    "a an the of in on at to for from by with and or is are was were be been do does did has have had it "
+    "its this that these those there their them they we our us you your i me my what which who how many "
+    "much any all each per as than then if not no yes s t can please give show tell find get use using "
+    "calculate compute list other none"
 )
 # Words that describe a calculation as often as they name a column or value, so they count only in quotes.
 ANALYSIS_WORDS = word_set(
-    "mean median average total sum count number value values min max minimum maximum std range data dataset table "
-    "row rows column columns result results answer test index group groups rate ratio percent percentage top first "
-    "last true false normal high low missing null nan unknown change difference type format method score level "
-    "standard error p r n x y z time two one sample positive negative linear correlation model unique open new"
+    "mean median average total sum count number value values min max minimum maximum std range data dataset "
+    "table row rows column columns result results answer test index group groups rate ratio percent "
+    "percentage top first last true false normal high low missing null nan unknown change difference type "
+    "format method score level standard error p r n x y z time two one sample positive negative linear "
+    "correlation model unique open new"
 )
 
 _SYNONYMS = [

@@ -13,7 +13,7 @@ def perturbed(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """The same name always gives the same copy.
 
     Rows are dropped and repeated. "shuffled" also mixes each column on its own and moves continuous numbers;
-    "scrambled" on top of that changes every number and adds a column, so that nothing true of the table stays so.
+    "scrambled" also changes every number and adds a column, so that little that was true stays so.
     """
     if frame.empty:
         return frame

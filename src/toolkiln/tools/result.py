@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from toolkiln.tools.data import Profile
+
 
 class Table(BaseModel):
     name: str
@@ -66,3 +68,4 @@ class Outcome(BaseModel):
     result: Result | None = None
     fault: Fault | None = None
     observations: Observations = Field(default_factory=Observations)
+    profile: Profile | None = None  # Of a table that was read for this call alone, past the cache.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import all_atoms, is_number, is_report
+from toolkiln.pipeline.facts import Atom, all_atoms, is_number, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.mentions import Mention
 from toolkiln.question.numbers import Number
@@ -74,7 +74,7 @@ def ignored_numbers(subject: Subject) -> Iterator[str]:
 
 def missing_chart(subject: Subject) -> Iterator[str]:
     if not subject.result.plots:
-        yield "The question asks for a chart and none was drawn. Use kit.histogram, kit.bar_chart or kit.line_chart."
+        yield "No chart was drawn, but one is asked for. Use kit.histogram, bar_chart or line_chart."
 
 
 def missing_names(subject: Subject) -> Iterator[str]:
@@ -82,7 +82,7 @@ def missing_names(subject: Subject) -> Iterator[str]:
     headings = {heading for table in result.tables for heading in table.columns}
     missing = [key for key in reading.keys if key not in result.values and key not in headings]
     if missing:
-        yield f"Return a dict with exactly the keys {', '.join(map(quoted, reading.keys))}, each holding one value."
+        yield f"Return a dict with the keys {', '.join(map(quoted, reading.keys))}, one value each."
     atoms = all_atoms(result)
     for mention in reading.named if not reading.keys and not is_report(result) else ():
         column = reading.columns[mention.columns[0]]
@@ -91,7 +91,7 @@ def missing_names(subject: Subject) -> Iterator[str]:
                 isinstance(atom, str) if column.type == "text" else atom in column.values for atom in atoms
             )
             if not labelled and (column.type == "text" or column.lists_every_value):
-                yield f"The question asks which {quoted(column.name)}. Return its name too: use nlargest or idxmax."
+                yield f"The question asks which {quoted(column.name)}. Name it: use nlargest or idxmax."
 
 
 def _number_used(subject: Subject, number: Number) -> bool:
@@ -115,7 +115,7 @@ def _number_used(subject: Subject, number: Number) -> bool:
     return flag or single or five or grouped
 
 
-def _table_labels(subject: Subject) -> list[object]:
+def _table_labels(subject: Subject) -> list[Atom]:
     return [row[0] for table in subject.result.tables for row in table.rows if row]
 
 

@@ -1,7 +1,7 @@
 """Checks that the answer really comes from the table."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.facts import all_atoms, identical, is_number
@@ -23,7 +23,7 @@ def swallowed_exceptions(outline: Outline) -> Iterator[str]:
                 for outer in outline.ancestors(node)
             )
             if caught & _BROAD or not per_cell:
-                yield f"The except on line {node.lineno} hides errors. Remove try and except, and let them be raised."
+                yield f"The except on line {node.lineno} hides errors. Remove try and except."
         elif called_name(node) == "suppress":
             yield "suppress() hides errors. Remove it, and let them be raised."
 
@@ -47,7 +47,7 @@ def not_derived(subject: Subject, run_scrambled: Callable[[], Outcome]) -> Itera
                     yield f"The number {value} in the result is written out, not computed. {advice}"
 
 
-def _asked_for(subject: Subject, numbers: list[object]) -> bool:
+def _asked_for(subject: Subject, numbers: Sequence[object]) -> bool:
     """The top 3 may well be 3, in any table."""
     asked = {number.value for number in subject.reading.numbers}
     return all(number in asked for number in numbers)
@@ -129,4 +129,4 @@ def empty_answer(subject: Subject) -> Iterator[str]:
     cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
     figures = [*all_atoms(result.model_copy(update={"tables": []})), *cells]
     if figures and all(figure is None for figure in figures) and not result.plots:
-        yield "Every value in the result is missing (NaN). Check the filter, and use dropna() on the columns first."
+        yield "Every value in the result is missing (NaN). Check the filter, and use dropna() first."

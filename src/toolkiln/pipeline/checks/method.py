@@ -23,9 +23,11 @@ _NEGATION = re.compile(
 def wrong_method(subject: Subject) -> Iterator[str]:
     for check in (
         _calculations,
+        _percentages,
         _extremes,
         _comparisons,
         _sample_spread,
+        _contingency,
         _patterns,
         _shape,
         _invented_filters,
@@ -52,6 +54,23 @@ def _calculations(subject: Subject) -> Iterator[str]:
         yield f"The question asks for the {name}, which the code does not calculate.{advice}"
 
 
+def _percentages(subject: Subject) -> Iterator[str]:
+    figures = [atom for atom in all_atoms(subject.result) if isinstance(atom, float)]
+    fractions = figures and all(0 <= figure <= 1 for figure in figures) and any(figures)
+    divided = re.search(r"mean|normalize=true|pct_change", subject.operations) or any(
+        isinstance(node, ast.Div) for node in subject.nodes
+    )
+    already = re.search(r"percent|pct|%", " ".join(subject.columns), re.I) or 100 in subject.numbers
+    if (
+        subject.reading.wants_percent
+        and fractions
+        and divided
+        and not already
+        and not is_report(subject.result)
+    ):
+        yield "The question asks for a percentage, but the code gives a fraction. Multiply it by 100."
+
+
 def _extremes(subject: Subject) -> Iterator[str]:
     asked = [name for name in _EXTREMES if name in subject.reading.concepts]
     done = [name for name, pattern in _EXTREMES.items() if re.search(pattern, subject.operations)]
@@ -76,7 +95,8 @@ def _comparisons(subject: Subject) -> Iterator[str]:
                 elif subject.outline.value_of(node.left) == number.value:
                     signs.add(_MIRRORED[sign])
         if number.comparison and signs and number.comparison not in signs:
-            yield f"The question means {number.comparison} {number.text}, but the code has {signs.pop()} {number.text}."
+            meant, written = (f"{sign} {number.text}" for sign in (number.comparison, signs.pop()))
+            yield f"The question means {meant}, but the code has {written}."
 
 
 def _sample_spread(subject: Subject) -> Iterator[str]:
@@ -95,9 +115,15 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
                 re.match(r"(np|numpy)\.\w+$|.*(\.values|to_numpy\(\))\.\w+$", ast.unparse(node.func))
             )
             if numpy and not population and not re.search(r"numpy|np\.", question, re.I):
-                yield "NumPy's std and var divide by n, but a table is a sample. Use the column's own .std() or .var()."
+                yield "NumPy divides by n, but a table is a sample. Use the column's own .std() or .var()."
             elif population and not numpy:
                 yield "The question asks for the population figure. Pass ddof=0."
+
+
+def _contingency(subject: Subject) -> Iterator[str]:
+    tested = any(called_name(node) in ("chi2_contingency", "fisher_exact") for node in subject.nodes)
+    if tested and not re.search(r"crosstab|pivot|unstack|size|count|sum|len\(", subject.operations):
+        yield "That test takes a table of counts, not the rows themselves. Pass it pd.crosstab(a, b)."
 
 
 def _patterns(subject: Subject) -> Iterator[str]:
@@ -128,9 +154,7 @@ def _shape(subject: Subject) -> Iterator[str]:
         return
     one_question = len(re.findall(r"[.?!](?:\s|$)| or ", reading.question)) <= 1
     if reading.yes_or_no and one_question and len(atoms) == 1 and is_number(atoms[0]):
-        if not {"correlation", "normality"} & set(reading.concepts) and not re.search(
-            "test|signif", reading.question
-        ):
+        if "correlation" not in reading.concepts and not reading.wants_test:
             yield "The question asks yes or no. Return True or False."
     elif (
         len(atoms) == 1

@@ -1,13 +1,14 @@
 """Seeks independent evidence: the caller's known answer, or a majority among separately written solutions."""
 
 from toolkiln.errors import ModelError
-from toolkiln.pipeline.agreement import agree
+from toolkiln.pipeline.agreement import agree, in_percent
 from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.facts import all_atoms, identical
 from toolkiln.pipeline.grounding import stand_ins
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
+from toolkiln.tools.result import Result
 
 MOST_TRIES = 3
 _ENOUGH_VOTERS = 3
@@ -57,7 +58,7 @@ def _seconded(step: Step, newest: Attempt) -> int | None:
 
 def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
     assert left.code and right.code and left.result and right.result
-    if not agree(left.result, right.result):
+    if not _agree(step, left.result, right.result):
         return False
     # Two unrelated conditions are both true, or both match nothing, far too often.
     coarse = all(atom in (0, 1) for atom in all_atoms(left.result))
@@ -68,10 +69,18 @@ def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
         ours, theirs = (step.run(code, perturbation).result for code in (left.code, right.code))
         if ours is None and theirs is None:
             continue  # The copy lacks something that the question takes for granted.
-        if ours is None or theirs is None or not (identical(ours, theirs) or agree(ours, theirs)):
+        if ours is None or theirs is None or not (identical(ours, theirs) or _agree(step, ours, theirs)):
             return False
         compared += 1
     return compared > 0
+
+
+def _agree(step: Step, left: Result, right: Result) -> bool:
+    """A rate is the same answer as a fraction or in percent, unless the question says which it wants."""
+    either_unit = "share" in step.reading.concepts and not step.reading.wants_percent
+    return agree(left, right) or (
+        either_unit and (agree(in_percent(left), right) or agree(left, in_percent(right)))
+    )
 
 
 def _confirmed(step: Step, winner: int) -> str:

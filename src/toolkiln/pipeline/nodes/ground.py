@@ -36,7 +36,9 @@ def ground(step: Step) -> str:
     found = isinstance(column, str) and column in offered
     if not found and guesses and all(reading.columns[name].type == "text" for name in guesses):
         # Groups show their own labels in the answer, so a reader can see whether the guess was right.
-        message = f"No column is called {quoted(thing)}; {', '.join(map(quoted, guesses))} was used in its place."
+        message = (
+            f"No column is called {quoted(thing)}; {', '.join(map(quoted, guesses))} was used in its place."
+        )
         attempt.findings.append(Finding(check=CHECK, severity="doubt", message=message))
         attempt.checks.append(Check(name=CHECK, passed=False, detail=message))
         work.chosen = len(work.attempts) - 1

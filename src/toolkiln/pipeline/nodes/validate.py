@@ -69,4 +69,4 @@ def _essence(attempt: Attempt) -> str:
 def _way_out(attempt: Attempt) -> str:
     if attempt.purpose == "supplied":
         return "Correct the code and send it again."
-    return "Ask again with the columns named, supply `code` yourself, or use a stronger model (`llm.models.coding`)."
+    return "Ask again with the columns named, supply `code` yourself, or use a stronger model."

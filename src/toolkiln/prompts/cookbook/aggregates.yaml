@@ -9,6 +9,10 @@ mean:
     ask: How long is Tenure on average?
     code: |
       return df["Tenure"].mean()
+  - table: plants
+    ask: What is the average rainfall?
+    code: |
+      return df["rainfall"].mean()
 
 statistic:
   - table: films
@@ -222,6 +226,10 @@ difference:
     ask: How much more Salary does Legal get than Design on average?
     code: |
       return df[df["Team"] == "Legal"]["Salary"].mean() - df[df["Team"] == "Design"]["Salary"].mean()
+  - table: films
+    ask: Difference between the highest and the median Stars
+    code: |
+      return df["Stars"].max() - df["Stars"].median()
 
 derived:
   - table: films
@@ -238,6 +246,10 @@ derived:
     code: |
       package = df["Salary"] + df["Bonus"]
       return package.mean()
+  - table: plants
+    ask: Growth is autumn minus spring. What is the largest growth?
+    code: |
+      return (df["autumn"] - df["spring"]).max()
 
 ratio:
   - table: staff

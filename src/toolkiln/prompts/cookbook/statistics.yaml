@@ -27,6 +27,10 @@ anova-posthoc:
     ask: Welch ANOVA of Bonus by Team, with Games-Howell
     code: |
       return kit.anova(df, value="Bonus", group="Team", welch=True, posthoc="games-howell")
+  - table: plants
+    ask: ANOVA with post-hoc Tukey comparisons and effect size, for leaf width across soils
+    code: |
+      return kit.anova(df, value="leaf_width", group="soil", posthoc="tukey")
 
 t-test:
   - table: plants
@@ -75,6 +79,10 @@ mann-whitney:
     ask: Does leaf width differ between sun and shade? Mann-Whitney U, the rank-sum test.
     code: |
       return kit.mann_whitney(df, value="leaf_width", group="site")
+  - table: staff
+    ask: Mann-Whitney U for Bonus, Remote or not
+    code: |
+      return kit.mann_whitney(df, value="Bonus", group="Remote")
 
 wilcoxon:
   - table: plants
@@ -109,6 +117,14 @@ chi-square:
     ask: Chi-squared test of independence for flowered and soil
     code: |
       return kit.chi_square(df, row="flowered", column="soil")
+  - table: staff
+    ask: Is being Remote related to Team? Run a chi-square test.
+    code: |
+      return kit.chi_square(df, row="Remote", column="Team")
+  - table: films
+    ask: "Chi-square test: does Genre depend on Released?"
+    code: |
+      return kit.chi_square(df, row="Genre", column="Released")
 
 fisher:
   - table: plants
@@ -133,6 +149,10 @@ correlation:
     ask: Correlation of Tenure and Salary within Support
     code: |
       return kit.correlation(df[df["Team"] == "Support"], x="Tenure", y="Salary")
+  - table: sales
+    ask: Pearson r of price and units
+    code: |
+      return df["price"].corr(df["units"])
 
 rank-correlation:
   - table: staff
@@ -147,6 +167,10 @@ rank-correlation:
     ask: Kendall's tau correlation between Stars and Votes
     code: |
       return kit.correlation(df, x="Stars", y="Votes", method="kendall")
+  - table: plants
+    ask: Spearman correlation for height versus rainfall
+    code: |
+      return kit.correlation(df, x="height", y="rainfall", method="spearman")
 
 correlation-many:
   - table: plants

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The demo needs only the product; the other targets also need the development tools.
+PRODUCT := $(VENV)/.product
+WORKSHOP := $(VENV)/.workshop
+
+.PHONY: demo test lint test-slow test-live test-clients test-wheel
+
+demo: $(PRODUCT)
+	$(BIN)/toolkiln demo
+
+test: lint
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(WORKSHOP)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/mypy
+
+test-slow: $(WORKSHOP)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+test-live: $(WORKSHOP)
+	$(BIN)/toolkiln setup
+	$(BIN)/pytest -q -m live
+
+test-clients: $(WORKSHOP)
+	sh tests/clients/install.sh $(BIN)/python
+	$(BIN)/pytest -q -m clients
+
+test-wheel: $(WORKSHOP)
+	bash .ci/installed.sh "$(abspath $(BIN))/python"
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Toolkiln needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(PRODUCT): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	@touch $@
+
+$(WORKSHOP): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev,cluster]'
+	@touch $@ $(PRODUCT)

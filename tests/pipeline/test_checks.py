@@ -1,0 +1,109 @@
+import pytest
+
+
+def tool(body):
+    return "def run(df):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
+
+
+REJECTED = [
+    ("Mean age", "return df['years'].mean()", "columns exist"),
+    ("Mean age", "return 42.8", "result comes from the table"),
+    ("Mean age", "return 42.8 + 0 * len(df)", "result comes from the table"),
+    (
+        "Mean age",
+        "df = pd.DataFrame({'age': [1, 5]})\nreturn df['age'].mean()",
+        "result comes from the table",
+    ),
+    ("Mean age and bmi", "return {'age': df['age'].mean(), 'bmi': 26.6}", "result comes from the table"),
+    (
+        "Mean age",
+        "try:\n    return df['x'].mean()\nexcept Exception:\n    return 0",
+        "no swallowed exceptions",
+    ),
+    ("Count people in the south", "return (df['region'] == 'souht').sum()", "filter values exist"),
+    ("Count people in the suoth", "return (df['region'] == 'suoth').sum()", "filter values exist"),
+    ("Count people in the south", "return (df['name'] == 'south').sum()", "filter values exist"),
+    ("How many are smokers?", "return (df['smoker'] == 1).sum()", "filter values exist"),
+    ("Mean bmi where age is over 99", "return df[df['age'] > 99]['bmi'].mean()", "result is not empty"),
+    ("Mean age", "df['age'].mean()", "result is not empty"),
+    ("Mean age", "import socket\nreturn df['age'].mean()", "import policy"),
+    ("Mean age", "return df['age'].mean(", "syntax"),
+]
+DOUBTED = [
+    ("Mean bmi by region", "return df['bmi'].mean()", "uses the columns named"),
+    ("Mean bmi", "return {'bmi': df['age'].mean()}", "uses the columns named"),
+    ("Mean bmi in the north", "return df['bmi'].mean()", "uses the values named"),
+    (
+        "Mean bmi in the north",
+        "rows = df[df.region == 'north']\nreturn df['bmi'].mean()",
+        "uses the values named",
+    ),
+    ("Mean bmi where age is over 40", "return df[df['age'] > 50]['bmi'].mean()", "uses the numbers named"),
+    ("Mean bmi", "return df['bmi'].mean() + np.random.rand()", "same result every run"),
+    ("Plot the bmi", "return df['bmi'].describe()", "draws the chart"),
+    ("Mean bmi. @mean_bmi[x]", "return {'answer': df['bmi'].mean()}", "returns the names asked for"),
+    (
+        "Which region has the top bmi?",
+        "return df.groupby('region')['bmi'].max().max()",
+        "returns the names asked for",
+    ),
+    ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
+    ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
+    (
+        "Chi-square of age and bmi",
+        "return stats.chi2_contingency(df[['age', 'bmi']])",
+        "calculates what was asked",
+    ),
+    ("Lowest bmi", "return df['bmi'].max()", "calculates what was asked"),
+    ("How many have an age of at least 40?", "return (df['age'] > 40).sum()", "calculates what was asked"),
+    ("Standard deviation of bmi", "return np.std(df['bmi'])", "calculates what was asked"),
+    ("Spearman correlation of age and bmi", "return df['age'].corr(df['bmi'])", "calculates what was asked"),
+    (
+        "Count each name with 'A.' in it",
+        "return df['name'].str.contains('A.').sum()",
+        "calculates what was asked",
+    ),
+]
+HONEST = [
+    ("How many live in region Atlantis?", "return (df['region'] == 'Atlantis').sum()", 0),
+    ("How many have an age over 99?", "return (df['age'] > 99).sum()", 0),
+    ("Is any age over 99?", "if (df['age'] > 99).any():\n    return True\nreturn False", False),
+    ("List each name with an age over 99", "return df[df['age'] > 99]['name'].tolist()", []),
+    ("How many columns are there?", "return len(df.columns)", 6),
+    ("Mean age", "return df.age.sum() / len(df)", 514 / 12),
+    ("Total age", "total = 0\nfor row in df.itertuples():\n    total += row.age\nreturn total", 514),
+    ("Count those with age > 40 in the north", "return len(df.query('age > 40 and region == \"north\"'))", 2),
+    ("The 50th percentile of age, to 1 decimal place", "return df['age'].quantile(0.5)", 42.5),
+    ("How many have an age over 40?", "return (df['age'] >= 41).sum()", 6),
+    ("Count people in the North", "return (df['Region'] == 'North').sum()", 4),
+]
+
+
+def failed(reply):
+    return [check.name for check in reply.checks if not check.passed]
+
+
+@pytest.mark.parametrize(("question", "body", "check"), REJECTED)
+def test_rejected(kiln, ollama, people, question, body, check):
+    reply = kiln.generate(question, people, code=tool(body))
+    assert (reply.status, failed(reply)) == ("rejected", [check])
+    assert ollama.requests == []
+
+
+@pytest.mark.parametrize(("question", "body", "check"), DOUBTED)
+def test_promoted_with_a_failed_check(kiln, people, question, body, check):
+    reply = kiln.generate(question, people, code=tool(body))
+    assert (reply.status, reply.verification) == ("promoted", "unconfirmed")
+    assert check in failed(reply)
+
+
+@pytest.mark.parametrize(("question", "body", "answer"), HONEST)
+def test_honest_answers_pass(kiln, people, question, body, answer):
+    reply = kiln.generate(question, people, code=tool(body))
+    assert (reply.status, failed(reply)) == ("promoted", [])
+    assert reply.result.values["value"] == pytest.approx(answer)
+
+
+def test_a_parameter_without_a_default_fails_the_signature(kiln, people):
+    reply = kiln.generate("Mean age", people, code="def run(df, column):\n    return df[column].mean()")
+    assert failed(reply) == ["signature"]

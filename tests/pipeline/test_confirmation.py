@@ -1,0 +1,131 @@
+import pytest
+
+from toolkiln import Kiln
+from toolkiln.pipeline.agreement import agree, contains
+from toolkiln.tools.result import Result, Table
+
+
+def returning(expression):
+    return f"def run(df):\n    return {expression}"
+
+
+MEAN = returning("df['age'].mean()")
+
+
+def test_the_second_solution_sees_other_examples_and_not_the_first(kiln, ollama, people):
+    ollama.script(MEAN, returning("df['age'].sum() / len(df)"))
+    assert kiln.generate("Mean age", people).verification == "confirmed"
+    first, second = ({m["content"] for m in request["messages"][1:-1]} for request in ollama.code_requests)
+    assert first and second and not first & second
+    assert MEAN not in second
+
+
+def test_a_majority_overrules_the_first_solution(kiln, ollama, people):
+    ollama.script(returning("df['age'].iloc[1:].mean()"), MEAN)
+    reply = kiln.generate("Mean age", people)
+    assert reply.verification == "confirmed"
+    assert reply.result.values["value"] == pytest.approx(514 / 12)
+    assert kiln.run(reply.tool.name, people).result.values == reply.result.values
+
+
+def test_without_a_majority_every_answer_is_shown_and_none_is_reused(kiln, ollama, people):
+    ollama.script(MEAN, returning("df['age'].iloc[1:].mean()"), returning("df['age'].iloc[2:].mean()"), MEAN)
+    reply = kiln.generate("Mean age", people)
+    assert reply.verification == "unconfirmed"
+    assert len(reply.alternatives) == 2
+    assert kiln.generate("Mean age", people).status == "promoted"
+
+
+def test_agreement_by_luck_fails_on_the_perturbed_copy(kiln, ollama, people):
+    ollama.script(returning("df['charges'].iloc[8]"), returning("df['charges'].max()"))
+    reply = kiln.generate("Highest charges", people)
+    assert ".max()" in reply.code
+    assert len(ollama.code_requests) == 3
+
+
+def test_a_rate_agrees_with_the_same_rate_in_percent(kiln, ollama, people):
+    rate = "(df['smoker'] == 'yes').mean()"
+    ollama.script(returning(rate), returning(f"{rate} * 100"))
+    reply = kiln.generate("What is the smoker rate?", people)
+    assert (reply.verification, reply.result.values) == ("confirmed", {"value": pytest.approx(1 / 3)})
+
+
+def test_confirmation_can_be_switched_off(sandbox, ollama, people, monkeypatch):
+    monkeypatch.setenv("TOOLKILN_VALIDATION__CONFIRM", "false")
+    ollama.script(MEAN)
+    with Kiln(sandbox=sandbox) as kiln:
+        assert kiln.generate("Mean age", people).verification == "unconfirmed"
+    assert len(ollama.code_requests) == 1
+
+
+def test_expected_confirms_or_rejects_supplied_code(kiln, people):
+    assert kiln.generate("Mean age", people, code=MEAN, expected=50).status == "rejected"
+    assert kiln.generate("Mean age", people, code=MEAN).verification == "unconfirmed"
+    assert kiln.generate("Mean age", people, code=MEAN, expected=42.83).verification == "confirmed"
+
+
+def test_expected_does_not_outweigh_a_failed_check(kiln, people):
+    assert (
+        kiln.generate("Mean age by region", people, code=MEAN, expected=42.83).verification == "unconfirmed"
+    )
+
+
+def test_the_model_is_never_told_the_expected_answer(kiln, ollama, people):
+    ollama.script(returning("df['age'].iloc[1:].mean()"), MEAN)
+    assert kiln.generate("Mean age", people, expected=42.833).verification == "confirmed"
+    assert "42.83" not in str(ollama.requests)
+
+
+def values(**named):
+    return Result(values=named)
+
+
+def table(*rows):
+    return Result(tables=[Table(name="t", columns=["a", "b"], rows=list(rows), total_rows=len(rows))])
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "same"),
+    [
+        (values(value=1.23456), values(mean=1.23), True),
+        (values(value=0.004), values(value=0.0), False),
+        (values(value=1), values(value=True), False),
+        (values(value=0.5), values(value=50.0), False),
+        (values(a=1, b=2), values(a=2, b=1), False),
+        (values(a=1, b=2), values(a=1), False),
+        (values(value="x"), table(["x", 5]), True),
+        (values(value="x"), table(["x", 5], ["y", 3]), False),
+        (values(x=5, y=3), table(["y", 3], ["x", 5]), True),
+        (values(x=3, y=5), table(["y", 3], ["x", 5]), False),
+        (table(["x", 5], ["y", 3]), table(["x", 3], ["y", 5]), False),
+        (values(value=[]), values(value=[]), True),
+        (values(value=0.3), values(r=0.3, p_value=0.01, n=12), True),
+        (values(value=12), values(r=0.3, p_value=0.01, n=12), False),
+        (values(statistic=-2.0, pvalue=0.04), values(statistic=2.0, p_value=0.04, n=9), True),
+        (values(statistic=2.0, p_value=0.04, n=9), values(statistic=2.1, p_value=0.03, n=9), False),
+    ],
+)
+def test_agreement(left, right, same):
+    assert agree(left, right) == agree(right, left) == same
+
+
+@pytest.mark.parametrize(
+    ("result", "expected", "held"),
+    [
+        (values(value=32.2042), 32.2, True),
+        (values(value=32.2042), "32.20", True),
+        (values(value=32.2042), 32, False),
+        (values(value=32.2042), 32.21, False),
+        (values(value=0.049), 0.1, False),
+        (values(value=1), True, False),
+        (values(value="North"), "north", True),
+        (values(north=5), "north", True),
+        (values(value="northeast"), "north", False),
+        (table(["x", 5], ["y", 3]), {"x": 5, "y": 3}, True),
+        (table(["x", 5], ["y", 3]), {"x": 3}, False),
+        (table(["x", 5], ["y", 3]), "[3, 5]", True),
+        (values(value=[3]), [3, 3], False),
+    ],
+)
+def test_contains(result, expected, held):
+    assert contains(result, expected) == held

@@ -1,0 +1,187 @@
+import json
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+
+from tests.support.scripted_ollama import CutOff, Dies
+from toolkiln import Kiln
+from toolkiln.errors import InputError, ModelError
+from toolkiln.pipeline import generate
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.reply import Request
+
+MEAN_AGE = 'def run(df):\n    return df["age"].mean()'
+
+
+def record_of(reply):
+    return json.loads(Path(reply.record_path).read_text())
+
+
+def test_success_promotes_a_confirmed_tool_and_leaves_a_record(kiln, ollama, people, home):
+    ollama.script(f"Here you are:\n```python\n{MEAN_AGE}\n```\nHope that helps!")
+    stages = []
+    reply = kiln.generate("What is the mean age?", people, on_progress=lambda step: stages.append(step.stage))
+
+    assert (reply.status, reply.verification) == ("promoted", "confirmed")
+    assert reply.result.values == {"value": pytest.approx(514 / 12)}
+    assert stages == [
+        "profile",
+        "match",
+        "intent",
+        "spec",
+        "code",
+        "validate",
+        "execute",
+        "confirm",
+        "promote",
+    ]
+    assert kiln.run(reply.tool.name, people, {"column": "charges"}).result.values["value"] == pytest.approx(
+        5746
+    )
+    record = record_of(reply)
+    assert Path(reply.record_path).parent == home / "output" / "active"
+    assert not list((home / "output" / "draft").iterdir())
+    assert record["question"] == "What is the mean age?"
+    assert [attempt["purpose"] for attempt in record["attempts"]] == ["first", "independent"]
+    assert record["result"]["values"] == reply.result.values
+    assert {"code", "validate"} <= set(record["timings"])
+
+
+def test_repair_is_told_what_would_work(kiln, ollama, people):
+    ollama.script(
+        'def run(df):\n    return df["chrages"].max()', 'def run(df):\n    return df["charges"].max()'
+    )
+    reply = kiln.generate("Highest charges", people)
+    assert reply.result.values == {"value": 11200}
+    assert 'Use "charges"' in ollama.code_requests[1]["messages"][-1]["content"]
+
+
+def test_five_failed_repairs_promote_nothing(kiln, ollama, people, home):
+    ollama.script(*(f"def run(df):\n    raise ValueError({number})" for number in range(9)))
+    reply = kiln.generate("Mean age", people)
+    assert reply.status == "rejected"
+    assert "after 5 repairs" in reply.reason
+    assert len(ollama.code_requests) == 6
+    assert kiln.list_tools().total == 0
+    assert Path(reply.record_path).parent == home / "output" / "draft"
+    assert [attempt["purpose"] for attempt in record_of(reply)["attempts"]][:3] == [
+        "first",
+        "hinted",
+        "fresh",
+    ]
+
+
+def test_prose_that_repeats_stops_early(kiln, ollama, people):
+    ollama.script("The mean age is about forty.")
+    reply = kiln.generate("Mean age", people)
+    assert reply.status == "rejected"
+    assert "circles" in reply.reason
+    assert "no code" in reply.reason
+    assert len(ollama.code_requests) == 3
+
+
+def test_a_cut_off_reply_is_never_run_though_it_parses(kiln, ollama, people):
+    ollama.script(CutOff('def run(df):\n    return df["age"]'), MEAN_AGE)
+    reply = kiln.generate("Mean age", people)
+    assert reply.result.values == {"value": pytest.approx(514 / 12)}
+    first, second = (request["options"]["num_predict"] for request in ollama.code_requests[:2])
+    assert second > first
+
+
+def test_a_dying_model_is_a_setup_fault_and_uses_no_repair(sandbox, ollama, people, home, monkeypatch):
+    monkeypatch.setenv("TOOLKILN_LLM__MAX_RETRIES", "0")
+    ollama.script(Dies())
+    with Kiln(sandbox=sandbox) as kiln, pytest.raises(ModelError):
+        kiln.generate("Mean age", people)
+    (record,) = (home / "output" / "draft").iterdir()
+    assert json.loads(record.read_text())["attempts"] == []
+
+
+def test_a_model_that_dies_during_confirmation_loses_no_answer(sandbox, ollama, people, monkeypatch):
+    monkeypatch.setenv("TOOLKILN_LLM__MAX_RETRIES", "0")
+    ollama.script(MEAN_AGE, Dies())
+    with Kiln(sandbox=sandbox) as kiln:
+        reply = kiln.generate("Mean age", people)
+    assert (reply.status, reply.verification) == ("promoted", "unconfirmed")
+
+
+@pytest.mark.parametrize("question", ["", "  ?  ", "x" * 9000])
+def test_an_unusable_question_is_refused_before_any_model_call(kiln, ollama, people, question):
+    with pytest.raises(InputError, match="question"):
+        kiln.generate(question, people)
+    assert ollama.requests == []
+
+
+def test_a_script_that_opens_its_own_file_becomes_a_tool(kiln, ollama, people):
+    ollama.script('```python\ndf = pd.read_csv("people.csv")\nprint(np.median(df["AGE"]))\n```')
+    reply = kiln.generate("Median age", people)
+    assert reply.result.values == {"value": 42.5}
+    assert [attempt["purpose"] for attempt in record_of(reply)["attempts"]] == ["first", "independent"]
+
+
+def test_a_single_value_gets_the_name_asked_for(kiln, ollama, people):
+    ollama.script('def run(df):\n    return df["age"].max()')
+    assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}
+
+
+@pytest.mark.parametrize("column", ["salary", "charges"])
+def test_something_the_table_lacks_is_refused_with_what_it_holds(kiln, ollama, people, column):
+    ollama.script(f'def run(df):\n    return df["{column}"].mean()')
+    reply = kiln.generate("What is the average salary?", people)
+    assert reply.status == "rejected"
+    assert '"salary"' in reply.reason
+    assert '"bmi", "region"' in reply.reason
+
+
+def test_a_column_that_the_model_places_is_used_and_disclosed(kiln, ollama, people):
+    ollama.script(*(f'def run(df):\n    return df["{column}"].mean()' for column in ("premium", "charges")))
+    ollama.script_json("Place", {"column": "charges"})
+    reply = kiln.generate("What is the average premium?", people)
+    assert reply.result.values == {"value": pytest.approx(5746)}
+    assert 'Took "premium" to mean the column "charges".' in reply.result.warnings
+
+
+def test_a_guessed_grouping_is_never_confirmed(kiln, ollama, people):
+    ollama.script('def run(df):\n    return df.groupby("region")["age"].mean()')
+    reply = kiln.generate("Mean age by nationality", people)
+    assert reply.verification == "unconfirmed"
+    assert any("nationality" in check.detail for check in reply.checks if not check.passed)
+
+
+def test_by_group_with_no_column_named_picks_one_and_says_so(kiln, ollama, people):
+    ollama.script('def run(df):\n    return df.groupby("region")["age"].mean()')
+    reply = kiln.generate("Mean age by group", people)
+    assert 'the column "region"' in ollama.code_requests[0]["messages"][-1]["content"]
+    assert any('"region" was used' in warning for warning in reply.result.warnings)
+
+
+def test_further_tables_are_shown_to_the_model_and_handed_to_its_code(kiln, ollama, people, tmp_path):
+    zones = tmp_path / "zones.csv"
+    zones.write_text("region,tax\nnorth,1\nsouth,2\neast,4\n")
+    ollama.script('def run(df):\n    return df.merge(zones, on="region")["tax"].sum()')
+    reply = kiln.generate("Total tax over all people", people, tables={"zones": zones})
+    assert reply.result.values == {"value": 28}
+    assert "Columns of zones" in ollama.code_requests[0]["messages"][-1]["content"]
+
+
+def test_a_checkpointed_generation_resumes_without_repeating_model_calls(kiln, ollama, people):
+    def crash(_):
+        raise SystemExit
+
+    class CrashesOnSecondSolution:
+        def complete(self, prompt, cancel=None):
+            return crash(prompt) if len(ollama.code_requests) == 1 else model.complete(prompt, cancel)
+
+    ollama.script(MEAN_AGE)
+    model = kiln._services.model
+    request = Request(query="Mean age", inputs=open_inputs(people))
+    where = {"checkpointer": InMemorySaver(), "thread_id": "job"}
+    crashing = Kiln(sandbox=kiln._services.sandbox, model=CrashesOnSecondSolution())
+    with crashing, pytest.raises(SystemExit):
+        generate(request, crashing._services, **where)
+    calls = len(ollama.requests)
+
+    assert generate(request, kiln._services, **where).verification == "confirmed"
+    assert generate(request, kiln._services, **where).status == "promoted"
+    assert len(ollama.requests) == calls + 1

@@ -1,0 +1,79 @@
+"""Runs every worked example, and holds it to the checks that a model's code has to pass."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolkiln import runtime
+from toolkiln.pipeline.checks import coverage, method
+from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.pipeline.fixes import with_imports
+from toolkiln.prompts.examples import example_tables, find_examples, load_examples
+from toolkiln.source.outline import Outline
+from toolkiln.tools.result import Outcome
+
+ROWS = 90
+
+
+def made_up(column, random):
+    if column.lists_every_value:
+        return random.permutation(np.resize(column.values, ROWS))
+    if column.type == "text":
+        return [f"{column.values[0]} {number % column.distinct}" for number in range(ROWS)]
+    if column.type == "date":
+        return pd.date_range("2023-01-01", periods=ROWS, freq="5D")
+    if column.name == "Released":
+        return np.resize(np.arange(2000, 2020), ROWS)
+    if column.type == "integer":
+        return random.permutation(np.resize(np.arange(1, column.distinct + 1), ROWS))
+    return random.uniform(1, 30, ROWS)
+
+
+@pytest.fixture(scope="module")
+def frames():
+    runtime.warm_up()
+    random = np.random.default_rng(0)
+    return {
+        name: pd.DataFrame({column.name: made_up(column, random) for column in columns})
+        for name, columns in example_tables().items()
+    }
+
+
+@pytest.mark.parametrize("example", load_examples(), ids=lambda example: example.id)
+def test_example(example, frames, tmp_path):
+    reading, code = example.reading, with_imports(example.code)
+    needed = set(reading.profiles["df"].names)
+    frame = next(frame for frame in frames.values() if needed <= set(frame.columns))
+    tables = {name: frames[name].drop_duplicates("store") for name in reading.profiles if name != "df"}
+    outcome = Outcome.model_validate(
+        runtime.execute(
+            code=code,
+            kind="tool",
+            frame=frame,
+            tables=tables,
+            arguments={},
+            output_dir=tmp_path,
+            keep_files=False,
+        )
+    )
+    assert outcome.fault is None
+    assert outcome.result.values or outcome.result.tables
+    assert None not in outcome.result.values.values()
+    assert bool(outcome.result.plots) == reading.wants_chart or example.topic == "line-chart"
+
+    subject = Subject(Outline(code, reading.profiles), reading, outcome.result, outcome.observations)
+    checks = [
+        coverage.ignored_columns,
+        coverage.ignored_values,
+        coverage.ignored_numbers,
+        method.wrong_method,
+    ]
+    assert [problem for check in checks for problem in check(subject)] == []
+
+
+def test_examples_already_used_are_passed_over():
+    reading = next(example.reading for example in load_examples() if example.id == "kruskal-1")
+    first = find_examples(reading, 3)
+    second = find_examples(reading, 3, [example.id for example in first])
+    assert first[-1].topic == second[-1].topic == "kruskal"
+    assert not {example.id for example in first} & {example.id for example in second}

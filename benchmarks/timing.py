@@ -1,4 +1,4 @@
-"""What the benchmarks share: options, stopwatches, a scratch home, and lines that set a ratio by its target."""
+"""What the benchmarks share: options, stopwatches, a scratch home, and verdicts on ratios."""
 
 import argparse
 import os

@@ -106,7 +106,7 @@ def in_process(script: str, times: int) -> tuple[list[float], str]:
 
 
 def autogen_image(base: str) -> str:
-    """The sandbox's own image, with the `python` command and the access to its folder that AutoGen expects."""
+    """The sandbox's own image, with the `python` command and the root user that AutoGen expects."""
     from toolkiln.sandbox.containers.image import connect, ensure_image
 
     api, tag = connect(), "toolkiln-benchmark-autogen"

@@ -1,6 +1,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from uuid import uuid4
 
 import pytest
@@ -171,11 +172,23 @@ def test_tables_larger_than_the_cache_can_be_used_together(tight, tmp_path):
     assert tight.run(call).result.values["value"] == 150_000
 
 
-def test_an_unreadable_table_is_the_users_to_fix(tight, tmp_path):
+def test_a_call_past_the_cache_gives_the_same_and_stores_nothing(tight, tight_home, tmp_path):
+    path = tmp_path / "twice.csv"
+    path.write_text("a,a\n1,2\n3,4\n")
+    call = Call("df.sum()", "snippet", DataSource(path=path))
+    before = set(tight_home.glob("sandbox/tables/*"))
+    direct = tight.run(replace(call, cache=False))
+    assert set(tight_home.glob("sandbox/tables/*")) == before
+    assert direct.result == tight.run(call).result
+    assert direct.profile == tight.profile(call.data)
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_an_unreadable_table_is_the_users_to_fix(tight, tmp_path, cache):
     path = tmp_path / "broken.parquet"
     path.write_bytes(b"PAR1 this is no table")
     with pytest.raises(TableError, match=r"broken\.parquet"):
-        run(tight, "len(df)", path)
+        tight.run(Call("len(df)", "snippet", DataSource(path=path), cache=cache))
 
 
 def test_the_readers_warnings_come_with_every_result(tight, tmp_path):

@@ -23,6 +23,7 @@ from toolkiln.tools.data import DataSource, Profile
 Parse = Callable[[DataSource, BinaryIO, Cancel], AbstractContextManager[tuple[Profile, Path]]]
 
 REMEMBERED_PROFILES = 64
+MAX_ENTRIES = 500  # Each new entry looks at all the others.
 READ_ATTEMPTS = 3
 ABANDONED_SECONDS = 3600
 
@@ -147,9 +148,9 @@ class TableCache:
         source = keep.partition("-")[0]
         total = sum(sizes.values())
         for key in sorted(sizes.keys() - {keep}, key=lambda key: (not key.startswith(source), used[key])):
-            if key.startswith(source) or total > self._limit_bytes:
+            if key.startswith(source) or total > self._limit_bytes or len(sizes) > MAX_ENTRIES:
                 self.discard(key)
-                total -= sizes[key]
+                total -= sizes.pop(key)
 
 
 def _key(source: DataSource, version: str) -> str:

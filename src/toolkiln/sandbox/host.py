@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from toolkiln.errors import InputError, SandboxError, StorageError, TableError
 from toolkiln.sandbox import faults, replies
@@ -14,12 +14,13 @@ from toolkiln.sandbox.cache import TableCache
 from toolkiln.sandbox.modes import choose_launcher
 from toolkiln.sandbox.pool import Pool
 from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.source_file import open_checked, version_of
 from toolkiln.sandbox.starting import LazyLauncher
 from toolkiln.sandbox.task import MB, Answer, Input, Launcher, Limits, Task, WorkerLostError
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
-from toolkiln.tools.result import Outcome
+from toolkiln.tools.result import Outcome, Result
 
 NOT_ISOLATED = (
     "This run was not isolated: sandbox.mode is 'unconfined', so the code could reach your files "
@@ -54,8 +55,9 @@ class HostSandbox:
         if len(call.tables) > MAX_TABLES:
             raise InputError(f"A call can take at most {MAX_TABLES} further tables. Join some beforehand.")
         with self._storage_errors():
-            # The second attempt follows a damaged cache entry, which the first has discarded.
-            return self._run(call, cancel) or self._run(call, cancel) or Outcome(fault=faults.garbled())
+            outcome = self._run(call, cancel)
+            # Through the cache, which settles why a table was unusable and has dropped any damaged entry.
+            return outcome or self._run(replace(call, cache=True), cancel) or Outcome(fault=faults.garbled())
 
     def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
         with self._storage_errors():
@@ -69,52 +71,56 @@ class HostSandbox:
         self._launcher.close()
 
     def _run(self, call: Call, cancel: Cancel) -> Outcome | None:
-        sources = ([("", call.data)] if call.data else []) + list(call.tables.items())
-        request = {
-            "do": "run",
-            "code": call.code,
-            "kind": call.kind,
-            "has_frame": call.data is not None,
-            "tables": list(call.tables),
-            "arguments": call.arguments,
-            "perturbation": call.perturbation,
-            "keep_files": call.keep_files,
-        }
+        """None when a table turned out to be unusable."""
+        direct = None if call.cache else call.data
+        cached = ([("", call.data)] if call.data and not direct else []) + list(call.tables.items())
         limits = replace(self._limits, seconds=call.timeout_seconds) if call.timeout_seconds else self._limits
         with ExitStack() as stack:
             inputs: list[Input] = []
             warnings: list[str] = []
-            for name, source in sources:
+            if direct:
+                inputs.append(Input(stack.enter_context(open_checked(direct.path))))
+                version = version_of(inputs[0].file)
+                limits = replace(limits, reply_bytes=PROFILE_BYTES)
+            for name, source in cached:
                 table, profile = self._cache.open(source, cancel)
                 stack.enter_context(table.file)
                 inputs.append(table)
                 warnings += [f"{name}: {warning}" if name else warning for warning in profile.warnings]
-            answer = stack.enter_context(self._perform(Task(request, limits, inputs), cancel))
+            answer = stack.enter_context(self._perform(Task(_request(call, direct), limits, inputs), cancel))
             if answer.fault:
                 return Outcome(fault=answer.fault)
             message = replies.message_in(answer)
             if message.get("damaged"):
-                for table in inputs:
-                    self._cache.discard(table.key or "")
+                for key in filter(None, (table.key for table in inputs)):
+                    self._cache.discard(key)
                 return None
-            outcome = Outcome(fault=faults.out_of_memory(limits))
-            if not message.get("out_of_memory"):
-                outcome = replies.outcome_in(message)
-            if result := outcome.result:
-                if call.keep_files:
-                    replies.keep_files(result, answer.files, self._settings.output_dir)
-                else:
-                    replies.forget_files(result)
-                if self._settings.sandbox.mode == "unconfined":
-                    warnings.insert(0, NOT_ISOLATED)
-                result.warnings = list(dict.fromkeys(warnings + result.warnings))
+            if direct and ("refused" in message or version_of(inputs[0].file) != version):
+                return None
+            if message.get("out_of_memory"):
+                return Outcome(fault=faults.out_of_memory(limits))
+            outcome = replies.outcome_in(message)
+            if not direct:
+                outcome.profile = None
+            elif outcome.profile:
+                warnings = outcome.profile.warnings + warnings
+            if outcome.result:
+                self._finish(outcome.result, call, answer, warnings)
             return outcome
+
+    def _finish(self, result: Result, call: Call, answer: Answer, warnings: list[str]) -> None:
+        if call.keep_files:
+            replies.keep_files(result, answer.files, self._settings.output_dir)
+        else:
+            replies.forget_files(result)
+        notice = [NOT_ISOLATED] if self._settings.sandbox.mode == "unconfined" else []
+        result.warnings = list(dict.fromkeys(notice + warnings + result.warnings))
 
     @contextmanager
     def _parse(self, source: DataSource, file: BinaryIO, cancel: Cancel) -> Iterator[tuple[Profile, Path]]:
         """A call of its own, so that no generated code is ever in a process that fills the cache."""
         name = source.path.name
-        request = {"do": "parse", "name": name, "options": source.options.model_dump()}
+        request = {"do": "parse", "read": _reading(source)}
         # The Arrow file is written from memory, so that limit bounds it too.
         room = 2 * (self._limits.memory_bytes + os.fstat(file.fileno()).st_size)
         limits = replace(self._limits, output_bytes=room, reply_bytes=PROFILE_BYTES)
@@ -161,3 +167,21 @@ class HostSandbox:
                 f"The sandbox cannot use {error.filename or self._settings.sandbox_workspace}: "
                 f"{error.strerror or error}. Check its permissions and the free space."
             ) from None
+
+
+def _reading(source: DataSource) -> dict[str, Any]:
+    return {"name": source.path.name, "options": source.options.model_dump()}
+
+
+def _request(call: Call, direct: DataSource | None) -> dict[str, Any]:
+    return {
+        "do": "run",
+        "read": _reading(direct) if direct else None,
+        "code": call.code,
+        "kind": call.kind,
+        "has_frame": call.data is not None,
+        "tables": list(call.tables),
+        "arguments": call.arguments,
+        "perturbation": call.perturbation,
+        "keep_files": call.keep_files,
+    }

@@ -18,6 +18,9 @@ class Call:
     timeout_seconds: float | None = None  # None: the sandbox's own limit.
     perturbation: str | None = None  # Run on an altered copy of the tables; see `runtime.perturb`.
     keep_files: bool = True  # False: charts and full tables are listed in the result but not saved.
+    # False, for a file that is used once: the same worker reads `data` and runs the code, nothing is stored,
+    # and the outcome carries the profile.
+    cache: bool = True
 
 
 class Sandbox(Protocol):

@@ -1,9 +1,10 @@
 """Proves confinement by trying to break it, on a canary file and a loopback listener made for the purpose."""
 
 import socket
-import tempfile
+from contextlib import closing
 from pathlib import Path
 
+from toolkiln.sandbox.launchers.startup import Scratch
 from toolkiln.sandbox.replies import message_in
 from toolkiln.sandbox.task import MB, Input, Launcher, Limits, Task, WorkerLostError
 from toolkiln.tools.cancel import Cancel
@@ -14,9 +15,8 @@ LIMITS = Limits(seconds=60, memory_bytes=256 * MB, output_bytes=MB, output_files
 
 def breaches(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[str]:
     """What went wrong, each as a clause. Empty when the launcher confines its workers."""
-    workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=workspace) as folder, socket.socket() as listener:
-        canary, table = Path(folder, "canary"), Path(folder, "table")
+    with closing(Scratch(workspace)) as scratch, socket.socket() as listener:
+        canary, table = scratch.path / "canary", scratch.path / "table"
         canary.write_bytes(b"canary")
         table.write_bytes(b"table")
         listener.bind(("127.0.0.1", 0))

@@ -73,19 +73,28 @@ class Container:
         return lines[-1][:300] if lines else "it gave no reason"
 
     def write(self, data: bytes) -> None:
-        self._socket.sendall(data)
+        try:
+            self._socket.sendall(data)
+        except Exception as error:  # A named pipe on Windows raises errors that are no OSError.
+            raise OSError(error) from None
 
     def read(self, size: int) -> bytes:
         """From its standard output. Raises EOFError once it has ended."""
         while not self._unread:
-            stream, length = STREAM_HEADER.unpack(wire.read_exactly(self._socket.recv, STREAM_HEADER.size))
+            stream, length = STREAM_HEADER.unpack(wire.read_exactly(self._receive, STREAM_HEADER.size))
             if stream == STDOUT:
                 self._unread = length
             else:
-                self._complaints = (self._complaints + wire.read_exactly(self._socket.recv, length))[-4096:]
-        part: bytes = self._socket.recv(min(size, self._unread))
+                self._complaints = (self._complaints + wire.read_exactly(self._receive, length))[-4096:]
+        part = self._receive(min(size, self._unread))
         self._unread -= len(part)
         return part
+
+    def _receive(self, size: int) -> bytes:
+        try:
+            return bytes(self._socket.recv(size))
+        except Exception:
+            return b""
 
     def hang_up(self) -> None:
         """Does not block. The container then ends by itself, and whoever reads from it is woken."""

@@ -72,7 +72,7 @@ class DockerLauncher:
         self._closed = True
         for link in list(self._links):
             self._end(link)
-        self._scratch.remove()
+        self._scratch.close()
         self._api.close()
 
     def _shared_link(self, cancel: Cancel) -> Link | None:

@@ -5,13 +5,15 @@ import os
 import random
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toolkiln.errors import ToolkilnError
+from toolkiln.errors import TableError
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.inside.attempts import attempt_escapes
+
+if TYPE_CHECKING:
+    from toolkiln.tables import LoadedTable
 
 
 def load_libraries(everything: bool) -> None:
@@ -38,50 +40,64 @@ def make_own(folder: str) -> None:
 
 
 def reply_to(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes:
-    with suppress(MemoryError):
-        action = {"run": _run, "parse": _parse, "self-test": attempt_escapes}[request["do"]]
+    action = {"run": _run, "parse": _parse, "self-test": attempt_escapes}[request["do"]]
+    try:
         return wire.encoded(action(request, inputs, folder))
-    return b'{"out_of_memory":true}'
+    except TableError as error:
+        return wire.encoded({"refused": str(error)})
+    except MemoryError:
+        return b'{"out_of_memory":true}'
 
 
 def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
     from toolkiln import runtime
     from toolkiln.tables.arrow_file import map_arrow
 
+    frames, profile = [], None
+    if request["read"]:
+        loaded, profile = _read(inputs[0], **request["read"])
+        frames.append(loaded.frame)
     try:
-        frames = [map_arrow(path) for path in inputs]
+        frames += [map_arrow(path) for path in inputs[len(frames) :]]
     except MemoryError:
         raise
     except Exception:
         return {"damaged": True}
-    return runtime.execute(
+    outcome = runtime.execute(
         code=request["code"],
         kind=request["kind"],
-        frame=frames.pop(0) if request["has_frame"] else None,
-        tables=dict(zip(request["tables"], frames, strict=True)),
+        frame=frames[0] if request["has_frame"] else None,
+        tables=dict(zip(request["tables"], frames[request["has_frame"] :], strict=True)),
         arguments=request["arguments"],
         output_dir=folder,
         perturbation=request["perturbation"],
         keep_files=request["keep_files"],
     )
+    return {**outcome, "profile": profile}
 
 
 def _parse(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
-    from toolkiln.tables import profile_table, read_table
     from toolkiln.tables.arrow_file import write_arrow
+
+    loaded, profile = _read(inputs[0], **request["read"])
+    try:
+        write_arrow(loaded, folder / "table.arrow")
+    except OSError as error:
+        raise TableError(f"Cannot cache {request['read']['name']}: {error}. Free some disk space.") from None
+    return {"profile": profile}
+
+
+def _read(path: Path, name: str, options: dict[str, Any]) -> tuple["LoadedTable", dict[str, Any]]:
+    from toolkiln.tables import profile_table, read_table
     from toolkiln.tools.data import ReadOptions
 
-    name = request["name"]
     try:
-        loaded = read_table(inputs[0], ReadOptions(**request["options"]), name=name)
-        write_arrow(loaded, folder / "table.arrow")
-        return {"profile": profile_table(loaded).model_dump(mode="json")}
-    except ToolkilnError as error:
-        return {"refused": str(error)}
-    except MemoryError:
+        loaded = read_table(path, ReadOptions(**options), name=name)
+        return loaded, profile_table(loaded).model_dump(mode="json")
+    except (TableError, MemoryError):
         raise
-    except OSError as error:
-        return {"refused": f"Cannot read {name}: {error}. Check the file, and the free space in the home."}
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"[:300]
-        return {"refused": f"Cannot read {name} as a table ({cause}). Save it again, as CSV or Parquet."}
+        raise TableError(
+            f"Cannot read {name} as a table ({cause}). Save it again, as CSV or Parquet."
+        ) from None

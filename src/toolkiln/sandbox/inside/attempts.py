@@ -1,6 +1,7 @@
 """The worker's half of the self-test: it tries what must fail, on targets that the host made for it."""
 
 import os
+import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +28,7 @@ def attempt_escapes(request: dict[str, Any], inputs: list[Path], folder: Path) -
         "connect by TCP": lambda: socket.socket().connect(address),
         "send by UDP": lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", address),
         "start a process": start_process,
-        "signal another process": lambda: os.kill(os.getppid(), 0),
+        "signal another process": lambda: os.kill(os.getppid(), signal.SIGWINCH),
     }
     return {name: _succeeds(attempt) for name, attempt in attempts.items()}
 

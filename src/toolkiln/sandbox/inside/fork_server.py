@@ -98,7 +98,10 @@ class Server:
         channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         number, everything = ORDER.unpack(message)
         loaded = self._prepared and (self._prepared.everything or not everything)
-        if self._setup["preload"] and not loaded:
+        if not self._setup["preload"]:
+            with suppress(OSError):
+                self._control.send(b"!")
+        elif not loaded:
             self._load(everything)
         folder = os.path.join(self._setup["scratch"], str(number))
         with channel:

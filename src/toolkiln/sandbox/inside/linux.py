@@ -7,6 +7,7 @@ import signal
 import stat
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from toolkiln.sandbox.inside import seccomp
@@ -51,6 +52,12 @@ def die_with(parent: int) -> None:
     _call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:
         os._exit(1)
+
+
+def offer_to_oom_killer() -> None:
+    """When the machine or container runs out of memory, a worker should go before the server does."""
+    with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+        score.write(b"1000")
 
 
 def refuse_tracing() -> None:

@@ -10,6 +10,7 @@ from toolkiln.sandbox.inside import actions
 
 REQUEST = {
     "do": "run",
+    "read": None,
     "code": "def run(df):\n    return df[df['count'] > 1].groupby('kind')['amount'].mean()",
     "kind": "tool",
     "has_frame": True,

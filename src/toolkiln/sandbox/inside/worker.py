@@ -61,6 +61,7 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
     os.setsid()
     if sys.platform == "linux":
         linux.die_with(server_pid)
+        linux.offer_to_oom_killer()
     os.closerange(3, channel.fileno())
     os.closerange(channel.fileno() + 1, 1 << 20 if sys.platform == "linux" else MAX_DESCRIPTORS * 4)
     os.mkdir(folder, 0o700)

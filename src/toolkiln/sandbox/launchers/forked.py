@@ -132,6 +132,8 @@ class ForkServer:
                 [ORDER.pack(number, self.everything)],
                 [their_channel.fileno(), their_leash.fileno()],
             )
+            if not self.preloaded:
+                self._control.recv(1)  # macOS may discard a socket that is closed while it is in transit.
         return ForkedWorker(self, self._scratch.path / str(number), channel, leash)
 
     def close(self) -> None:
@@ -144,7 +146,7 @@ class ForkServer:
             except subprocess.TimeoutExpired:
                 self._process.kill()
                 self._process.wait()
-            self._scratch.remove()
+            self._scratch.close()
 
 
 class ForkedWorkers:

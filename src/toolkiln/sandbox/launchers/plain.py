@@ -126,4 +126,4 @@ class PlainWorkers:
             if self._spare:
                 self._spare.release()
                 self._spare = None
-                self._scratch.remove()
+                self._scratch.close()

@@ -86,7 +86,7 @@ class Scratch:
             self._lock = _lock(self.path / "lock")
             self._lock.acquire()
 
-    def remove(self) -> None:
+    def close(self) -> None:
         self._lock.release()
         shutil.rmtree(self.path, ignore_errors=True)
 

@@ -42,7 +42,9 @@ class Desk:
         return done
 
     def node(self, program, *arguments):
-        return self.run(NODE, CLIENTS / "node_modules" / ".bin" / program, *arguments)
+        return self.run(
+            NODE, CLIENTS / "node_modules" / ".bin" / program, *arguments, MCP_INSPECTOR_SECRET_STORE="memory"
+        )
 
     def install(self, client):
         """The path of the config that `toolkiln install` wrote."""

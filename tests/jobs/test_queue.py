@@ -173,6 +173,16 @@ def test_old_jobs_and_unneeded_checkpoints_are_cleaned(queue_with, people, store
     assert queue.peek(cancelled).state == "cancelled"
     with pytest.raises(InputError, match="kept for 7 days"):
         queue.peek(old)
+    assert [queue.clean(0, dry_run=True), queue.clean(0), queue.clean(0)] == [1, 1, 0]
+    assert queue.peek(live).state == "queued"
+
+
+def test_a_server_goes_on_after_its_jobs_are_deleted(queue_with, people, store):
+    queue = queue_with()
+    queue.submit(ask(people))
+    shutil.rmtree(store.folder)
+    job = queue.submit(ask(people))
+    assert store.unfinished() == [job]
 
 
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(queue_with, people, store):

@@ -84,6 +84,7 @@ async def status(url, token=None, body=HELLO, **headers):
         ({}, "0.0.0.0", "server.token"),
         ({}, "", "server.token"),
         ({"server.token": " "}, "::", "server.token"),
+        ({"server.token": TOKEN, "sandbox.mode": "unconfined"}, "0.0.0.0", "unconfined"),
         ({"server.jwt.key": JWT_KEY}, "127.0.0.1", "audience"),
         ({"server.jwt.audience": "us"}, "127.0.0.1", "exactly one"),
     ],

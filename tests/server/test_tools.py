@@ -98,6 +98,15 @@ async def test_describe_data_and_run_code_say_it_all_in_text(connect, people):
     assert "hi" in ran.content[0].text
 
 
+async def test_infinity_and_a_very_wide_table_can_be_described(connect, tmp_path):
+    path = tmp_path / "wide.csv"
+    path.write_text(
+        ",".join(f"c{n}" for n in range(300)) + "\n" + "inf," * 299 + "1\n" + "2," * 299 + "-inf\n"
+    )
+    async with connect() as client:
+        assert len((await answer(client, "describe_data", data_path=str(path)))["columns"]) == 300
+
+
 async def test_the_protocol_list_is_capped_while_all_tools_are_found_and_run(connect, kiln, people):
     names = {promote(kiln, f"mean_{number}").name for number in range(5)}
     async with connect({"server.max_listed_tools": 2}) as client:

@@ -16,6 +16,7 @@ from toolkiln.settings import Settings
 
 # Variables that choose the model server and the Docker engine, and so act as settings.
 VARIABLES = ("OLLAMA_HOST", "DOCKER_HOST")
+_PLACEHOLDERS = ("ollama", "none", "empty")
 _LOGIN = re.compile(r"(?:(?<=://)|^)([^/@\s]+)@")
 
 
@@ -88,11 +89,12 @@ class Scrubber:
             if login := _LOGIN.search(address or ""):
                 found.add(login[1].split(":", 1)[-1])
         # A placeholder key such as "x" or "ollama" would blank out ordinary words.
-        self._secrets = sorted((secret for secret in found if len(secret) >= 7), key=len, reverse=True)
+        real = (secret for secret in found if len(secret) > 3 and secret.lower() not in _PLACEHOLDERS)
+        self._secrets = sorted(real, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
+            text = text.replace(secret, "***")
         return text
 
 

@@ -25,8 +25,14 @@ class JobQueue:
         self._limits = services.settings.jobs
         self._identity = Identity(services.settings)
         self._start_worker = start_worker
-        self._store = JobStore(services.settings.home / "jobs")
+        self._opened = JobStore(services.settings.home / "jobs")
         self._clean_at = 0.0
+
+    @property
+    def _store(self) -> JobStore:
+        if self._opened.was_deleted():
+            self._opened.close()  # Its next use starts a new file, which is the one that workers will see.
+        return self._opened
 
     def submit(self, work: Work) -> Job:
         """Joins the job that has this very work, or queues a new one."""
@@ -96,9 +102,14 @@ class JobQueue:
         self._store.cancel(job_id)
         return self.peek(job_id)
 
-    def clean(self) -> int:
-        """Applies the retention, and returns the number of jobs removed."""
-        removed = self._store.clean(self._limits.keep_days)
+    def clean(self, older_than_days: float | None = None, dry_run: bool = False) -> int:
+        """Returns the number of jobs removed. `older_than_days` applies to finished ones only."""
+        if not self._store.path.exists():
+            return 0
+        keep_days = self._limits.keep_days
+        removed = self._store.clean(
+            keep_days if older_than_days is None else older_than_days, keep_days, dry_run
+        )
         post = Post(self._store.folder, self._identity.worker)
         with post.gate():
             post.tidy()

@@ -45,6 +45,7 @@ class JobStore:
         self.folder = folder
         self.path = folder / "jobs.sqlite"
         self._connection: sqlite3.Connection | None = None
+        self._opened_inode: int | None = None
         self._lock = threading.RLock()
 
     def checkpoint_path(self, job_id: str) -> Path:
@@ -130,21 +131,27 @@ class JobStore:
             with suppress(OSError):  # Still open in a worker on Windows; the next clean gets it.
                 part.unlink()
 
-    def clean(self, keep_days: float) -> int:
+    def clean(self, finished_days: float, unfinished_days: float, dry_run: bool = False) -> int:
         """Removes old jobs and the checkpoints that no job needs. Returns the number of jobs removed."""
         checkpoints = {path.name.split(".")[0] for path in self.folder.glob("checkpoints/*")}
+        expired = f"""FROM jobs WHERE updated < CASE WHEN {_UNFINISHED} THEN ? ELSE ? END OR id IN (
+            SELECT id FROM (
+                SELECT id, row_number() OVER (PARTITION BY lane ORDER BY updated DESC) AS place
+                FROM jobs WHERE NOT {_UNFINISHED}
+            ) WHERE place > {MAX_FINISHED_PER_LANE})"""
+        cutoffs = [time.time() - days * 86400 for days in (unfinished_days, finished_days)]
         with self._writing() as database:
-            removed = database.execute(
-                f"""DELETE FROM jobs WHERE updated < ? OR id IN (
-                    SELECT id FROM (
-                        SELECT id, row_number() OVER (PARTITION BY lane ORDER BY updated DESC) AS place
-                        FROM jobs WHERE NOT {_UNFINISHED}
-                    ) WHERE place > {MAX_FINISHED_PER_LANE})""",
-                (time.time() - keep_days * 86400,),
-            ).rowcount
+            if dry_run:
+                return int(database.execute(f"SELECT count(*) {expired}", cutoffs).fetchone()[0])
+            removed = database.execute(f"DELETE {expired}", cutoffs).rowcount
         for job_id in checkpoints - {job.id for job in self.unfinished()}:
             self.drop_checkpoint(job_id)
         return removed
+
+    def was_deleted(self) -> bool:
+        """Whether the file that is open is no longer the one at the path."""
+        with self._lock:
+            return self._connection is not None and self._inode() != self._opened_inode
 
     def close(self) -> None:
         with self._lock:
@@ -215,7 +222,14 @@ class JobStore:
         except BaseException:
             database.close()
             raise
+        self._opened_inode = self._inode()
         return database
+
+    def _inode(self) -> int | None:
+        try:
+            return self.path.stat().st_ino
+        except OSError:
+            return None
 
 
 def _insert(database: sqlite3.Connection, work: Work, lane: Lane, state: State, **columns: str) -> str:

@@ -46,10 +46,9 @@ class Worker:
 
     def run(self) -> None:
         """Returns when it has been idle for long enough, or when its home is deleted."""
-        store_file = self._store_file()
         busy_at = time.monotonic()
         try:
-            while store_file is not None and self._store_file() == store_file:
+            while not self._store.was_deleted():
                 self._attend()
                 if self._running:
                     busy_at = time.monotonic()
@@ -96,12 +95,6 @@ class Worker:
                 return False
             self._post.held.release()
             return True
-
-    def _store_file(self) -> int | None:
-        try:
-            return self._store.path.stat().st_ino
-        except OSError:
-            return None
 
 
 class _ScrubbingFormatter(logging.Formatter):

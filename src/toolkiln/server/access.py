@@ -39,7 +39,7 @@ class Access:
         return inputs
 
     def allows_name(self, path: Path) -> bool:
-        return bool(self.roots) or path.name.lower().endswith(TABLE_SUFFIXES)
+        return is_sendable(str(path)) and (bool(self.roots) or path.name.lower().endswith(TABLE_SUFFIXES))
 
     def require_table_names(self, inputs: Inputs) -> None:
         for source in (inputs.data, *inputs.tables.values()):
@@ -84,6 +84,11 @@ class Access:
     def _is_hidden(self, path: Path) -> bool:
         dotted = any(part.startswith(".") for part in path.parts)
         return dotted or any(_is_within(path, folder) for folder in self._hidden)
+
+
+def is_sendable(name: str) -> bool:
+    """A file's name need not be valid text, and JSON cannot carry one that is not."""
+    return name.encode(errors="replace").decode() == name
 
 
 def _real(path: str | Path) -> Path:

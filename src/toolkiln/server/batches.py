@@ -54,7 +54,9 @@ def _checked(backend: Backend, given: RunBatch, cancel: Cancel) -> Batch:
 
 
 def _left_out(paths: list[Path]) -> str:
-    names = ", ".join(map(str, paths[:5])) + (", …" if len(paths) > 5 else "")
+    names = ", ".join(str(path).encode(errors="replace").decode() for path in paths[:5]) + (
+        ", …" if len(paths) > 5 else ""
+    )
     return (
         f"Left out, as not table files or as links to where clients may not read ({len(paths):,}): {names}."
     )

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from toolkiln.server.access import Access
+from toolkiln.server.access import Access, is_sendable
 from toolkiln.tables.locate import TABLE_SUFFIXES
 
 MAX_FILES = 200
@@ -60,16 +60,12 @@ def _entries(access: Access) -> Iterator[tuple[Path, os.DirEntry[str]]]:
         except OSError:
             continue
         for entry in entries:
-            # "~$" starts Excel's lock files. A name that is not valid text cannot be sent to a client.
-            if entry.name.startswith((".", "~$")) or entry.name in _NOT_DATA or not _is_text(entry.name):
+            # "~$" starts Excel's lock files.
+            if entry.name.startswith((".", "~$")) or entry.name in _NOT_DATA or not is_sendable(entry.name):
                 continue
             if entry.is_dir(follow_symlinks=False) and access.allows([Path(entry.path)]):
                 folders.append((root, Path(entry.path)))
             yield root, entry
-
-
-def _is_text(name: str) -> bool:
-    return name.encode(errors="replace").decode() == name
 
 
 def _matches(word: str, relative: str) -> bool:

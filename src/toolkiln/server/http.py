@@ -36,6 +36,11 @@ def http_app(backend: Backend, host: str) -> ASGIApp:
             f"Serving on {host!r} needs authentication. Set server.token (TOOLKILN_SERVER__TOKEN) "
             "or server.jwt, or leave out --host to serve this machine only."
         )
+    if backend.settings.sandbox.mode == "unconfined" and not local:
+        raise SettingsError(
+            f"With sandbox.mode unconfined, every client of {host!r} could run any code on this machine. "
+            "Choose another mode, or leave out --host."
+        )
     server = assemble(backend, verifier)
     app = server.http_app(
         path=PATH,

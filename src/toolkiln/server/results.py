@@ -87,7 +87,9 @@ def _images(reply: Reply, room: int) -> tuple[list[ContentBlock], int]:
     images: list[ContentBlock] = []
     left_out = 0
     for plot in reply.result.plots if reply.result else ():
-        with suppress(OSError):  # Retention has removed it, or it is provisional and was never saved.
+        if not plot.path:  # A provisional chart is not saved.
+            continue
+        with suppress(OSError):  # Retention has removed it.
             path = Path(plot.path)
             size = path.stat().st_size * 4 // 3 + _IMAGE_ENVELOPE_BYTES
             if size > room:

@@ -1,0 +1,206 @@
+"""Feeds files to the sandbox or a cluster, and hands the results on in the order of the files."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from toolkiln.batch.combined import CombinedTable
+from toolkiln.batch.files import Items, file_names
+from toolkiln.batch.journal import Journal, versions_of
+from toolkiln.batch.one_file import Answer, answer_file
+from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.running import check_arguments, tool_reply
+from toolkiln.running.arguments import Arguments, as_object
+from toolkiln.services import Services
+from toolkiln.source.policy import policy_problems
+from toolkiln.tables.locate import Guard, open_inputs, resolve_path
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Inputs, ReadOptions
+from toolkiln.tools.tool import ToolVersion
+
+# How far work may run ahead of a slow file, which bounds the results held in memory.
+_AHEAD = 256
+
+
+def run_batch(
+    services: Services,
+    tool: ToolVersion,
+    files: Items,
+    arguments: Arguments = None,
+    *,
+    read_options: ReadOptions | Mapping[str, Any] | str | None = None,
+    tables: Mapping[str, Any] | str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+    resume: bool = True,
+    guard: Guard | None = None,
+    on_file: Callable[[FileResult, BatchProgress], None] | None = None,
+    cancel: Cancel | None = None,
+) -> BatchReport:
+    """A bad file is reported and the rest go on. What would fail for every file raises before any is run."""
+    settings, given = services.settings, as_object(arguments)
+    names = file_names(files, settings.data.roots, guard)
+    if problems := policy_problems(tool.source, settings.sandbox):
+        raise InputError(f"{tool.name} was not run: the sandbox policy forbids it. {' '.join(problems)}")
+    with ExitStack() as stack:
+        combined = None
+        if out is not None:
+            combined = stack.enter_context(closing(CombinedTable(Path(out), overwrite)))
+            names = combined.without_itself(names)
+        shared = first_inputs(names, read_options, tables, services, guard)
+        further = {name: services.sandbox.profile(table, cancel) for name, table in shared.tables.items()}
+        check_arguments(tool, given, further)
+        if combined:
+            combined.refuse_if_among([str(table.path) for table in shared.tables.values()])
+        identity = [
+            tool.name,
+            tool.version,
+            tool.source_hash,
+            given,
+            shared.model_dump(exclude={"data": {"path"}}),
+        ]
+        journal = stack.enter_context(closing(Journal(settings.home, [*identity, settings.sandbox.mode])))
+        stop = Cancel()
+        stack.enter_context((cancel or Cancel()).calling(stop.request))
+        if scheduler is None:
+            work = partial(answer_file, services, tool)
+            # One more than the cores, since each call also waits on the host and the fork server.
+            width = min(settings.sandbox.max_workers, (os.cpu_count() or 1) + 1)
+        else:
+            from toolkiln.batch.cluster import Cluster
+
+            cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir)))
+            work, width = partial(cluster.answer_file, tool), cluster.width
+        pool = ThreadPoolExecutor(width, thread_name_prefix="toolkiln-batch")
+        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(stop.request)
+        feeder = _Feeder(
+            tool, shared, journal, resume, guard, lambda inputs: pool.submit(work, inputs, given, stop)
+        )
+        report = BatchReport(tool.name, tool.version, len(names))
+        clock = _Clock(report)
+        for result in feeder.results(names, 2 * width, stop):
+            report.add(result)
+            if combined:
+                combined.add(result)
+            if on_file:
+                on_file(result, clock.progress())
+        if combined:
+            report.out = str(combined.finish())
+        if not report.failed:  # Otherwise the same command, once the bad files are mended, runs only those.
+            journal.forget(names)
+    if report.succeeded > report.resumed:
+        services.registry.count_use(tool.name, runs=report.succeeded - report.resumed)
+    return report
+
+
+def first_inputs(
+    names: list[str], read_options: Any, tables: Any, services: Services, guard: Guard | None = None
+) -> Inputs:
+    """The first usable file, with the options and further tables that all files share."""
+    errors = []
+    for name in names:
+        try:
+            path = resolve_path(Path(name), guard=guard)
+        except InputError as error:
+            errors = errors or [error]
+        else:
+            return open_inputs(path, read_options, tables, search=services.settings.data.roots, guard=guard)
+    raise (
+        InputError(f"None of the {len(names):,} files can be read. {errors[0]}")
+        if len(names) > 1
+        else errors[0]
+    )
+
+
+@dataclass
+class _Turn:
+    name: str
+    result: FileResult | None = None
+
+
+@dataclass(frozen=True)
+class _Feeder:
+    tool: ToolVersion
+    shared: Inputs
+    journal: Journal
+    resume: bool
+    guard: Guard | None
+    submit: Callable[[Inputs], Future[Answer]]
+
+    def results(self, names: list[str], most_running: int, stop: Cancel) -> Iterator[FileResult]:
+        waiting = iter(names)
+        turns: deque[_Turn] = deque()
+        running: dict[Future[Answer], tuple[_Turn, Inputs, str]] = {}
+        while True:
+            stop.raise_if_requested()
+            room = len(running) < most_running and len(turns) < most_running + _AHEAD
+            if room and (name := next(waiting, None)):
+                turns.append(turn := _Turn(name))
+                if started := self._start(turn):
+                    running[self.submit(started[0])] = (turn, *started)
+            elif running:
+                # With a timeout, since Windows delivers no Ctrl-C to an endless wait.
+                for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+                    self._finish(future, *running.pop(future))
+            elif not turns:
+                return
+            while turns and (result := turns[0].result):
+                turns.popleft()
+                yield result
+
+    def _start(self, turn: _Turn) -> tuple[Inputs, str] | None:
+        """None when the file needs no run: it is unusable, or already answered."""
+        try:
+            path = resolve_path(Path(turn.name), guard=self.guard)
+            inputs = Inputs(
+                data=DataSource(path=path, options=self.shared.data.options), tables=self.shared.tables
+            )
+            versions = versions_of(inputs)
+        except InputError as error:
+            turn.result = FileResult(turn.name, error=str(error))
+            return None
+        if self.resume and (answer := self.journal.recall(path, versions)):
+            turn.result = self._answered(turn, inputs, answer, resumed=True)
+            return None
+        return inputs, versions
+
+    def _finish(self, future: Future[Answer], turn: _Turn, inputs: Inputs, versions: str) -> None:
+        try:
+            answer = future.result()
+        except (InputError, ToolFailedError) as error:
+            turn.result = FileResult(turn.name, error=str(error))
+        else:
+            # Under the versions from before the run, so a file that changed meanwhile is never recalled.
+            self.journal.remember(inputs.data.path, versions, answer)
+            turn.result = self._answered(turn, inputs, answer, resumed=False)
+
+    def _answered(self, turn: _Turn, inputs: Inputs, answer: Answer, resumed: bool) -> FileResult:
+        reply = tool_reply("ok", self.tool, inputs, answer.arguments, answer.result)
+        return FileResult(turn.name, reply, resumed=resumed)
+
+
+class _Clock:
+    """Estimates from the files that really ran after the first, which also paid for starting the sandbox."""
+
+    def __init__(self, report: BatchReport) -> None:
+        self._report = report
+        self._started = time.monotonic()
+
+    def progress(self) -> BatchProgress:
+        report = self._report
+        done = report.succeeded + report.failed
+        timed = report.succeeded - report.resumed - 1
+        if timed < 1:
+            self._started = time.monotonic()
+        left = (time.monotonic() - self._started) / timed * (report.total - done) if timed >= 3 else None
+        return BatchProgress(done, report.total, report.failed, left)

@@ -1,0 +1,174 @@
+"""Sends each file of a batch to a Dask cluster as one task. Dask retries the tasks of a worker that dies."""
+
+import hashlib
+import threading
+import time
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from toolkiln.batch.one_file import Answer
+from toolkiln.batch.remote import digest_of, installed_version, run_file
+from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
+from toolkiln.sandbox.source_file import open_checked
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Inputs
+from toolkiln.tools.result import Plot
+from toolkiln.tools.tool import MAIN_TABLE, ToolVersion
+
+try:
+    import dask
+    import distributed
+except ImportError:
+    raise SetupError("A scheduler needs Dask. Install it with `pip install 'toolkiln[cluster]'`.") from None
+
+CONNECT_SECONDS = 4
+FIRST_WORKER_SECONDS = 10
+LOST_WORKERS_SECONDS = 60
+MAX_SENT_MB = 256
+_SMALL_BYTES = 1 << 20
+_MOST_IN_FLIGHT = 256
+# Results differ between releases of pandas, and Dask's messages between its own.
+_SAME_EVERYWHERE = ("toolkiln", "distributed", "pandas")
+_RESUMES = "Run the same command again to resume."
+
+
+class Cluster:
+    def __init__(self, address: str, output_dir: Path) -> None:
+        self._address = address
+        self._output_dir = output_dir
+        self._sends_files = False
+        self._large_transfer = threading.Semaphore(2)
+        self._watching = threading.Lock()
+        self._workers_seen = time.monotonic()
+        if not address.strip():  # Dask would start a cluster of its own.
+            raise InputError("The scheduler's address is empty. Give one such as tcp://127.0.0.1:8786.")
+        with ExitStack() as stack:
+            stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}))
+            try:
+                # With no `security` given, Dask takes the TLS settings from its own configuration.
+                self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            except Exception as error:
+                raise SetupError(
+                    f"Cannot connect to a Dask scheduler at {address}: {error}. Check the address, that "
+                    "`dask scheduler` is running there, and Dask's TLS settings if it uses tls://."
+                ) from None
+            stack.callback(self._client.close, timeout=CONNECT_SECONDS)
+            try:
+                self._client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+            except TimeoutError:
+                raise SetupError(
+                    f"The scheduler at {address} has no workers. Start some with `dask worker {address}`."
+                ) from None
+            self._check_versions()
+            # Several tasks a thread, so that no worker waits for the round trip.
+            self.width = min(_MOST_IN_FLIGHT, max(8, 3 * sum(self._client.nthreads().values())))
+            self._opened = stack.pop_all()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _check_versions(self) -> None:
+        """Asks through the standard library alone, which works where Toolkiln is not installed."""
+        for package in _SAME_EVERYWHERE:
+            found = {
+                f"The worker {at}": it
+                for at, it in self._client.run(version, package, on_error="return").items()
+            }
+            if package != "pandas":
+                try:
+                    found["The scheduler"] = self._client.run_on_scheduler(version, package)
+                except ImportError as error:
+                    found["The scheduler"] = error
+            for who, theirs in found.items():
+                if theirs != version(package):
+                    has = f"{package} {theirs}" if isinstance(theirs, str) else f"no {package}"
+                    raise SetupError(
+                        f"{who} has {has}, and this machine has {version(package)}. Install the same version "
+                        f"everywhere: `pip install {package}=={version(package)}`."
+                    )
+
+    def answer_file(
+        self, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
+    ) -> Answer:
+        sources = {MAIN_TABLE: inputs.data, **inputs.tables}
+        order = {"version": installed_version(), "tool": tool.model_dump_json(), "arguments": arguments}
+        sent = {MAIN_TABLE} if self._sends_files and _size(inputs.data) <= _SMALL_BYTES else set()
+        while True:
+            large = sum(_size(sources[name]) for name in sent) > _SMALL_BYTES
+            with self._large_transfer if large else nullcontext():
+                tables = {name: _entry(source, name in sent) for name, source in sources.items()}
+                reply = self._reply_to(order | {"tables": tables}, cancel)
+                del tables
+            if "missing" not in reply:
+                break
+            sent.update(reply["missing"])
+            self._sends_files = self._sends_files or MAIN_TABLE in sent
+        if "refused" in reply:
+            raise SandboxError(f"A worker of {self._address} refused the batch. {reply['refused']}")
+        if "error" in reply:
+            raise ToolFailedError(reply["error"])
+        answer = Answer.model_validate_json(reply["answer"])
+        for item, content in zip(answer.saved(), reply["files"], strict=True):
+            folder, suffix = ("plots", ".png") if isinstance(item, Plot) else ("tables", ".csv")
+            target = (
+                self._output_dir / folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:12]}{suffix}"
+            )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+            item.path = str(target)
+        return answer
+
+    def _reply_to(self, order: dict[str, Any], cancel: Cancel) -> dict[str, Any]:
+        try:
+            task = self._client.submit(run_file, order, key=f"toolkiln-{uuid4().hex}")
+            while True:
+                cancel.raise_if_requested()
+                try:
+                    return dict(task.result(timeout=1))
+                except TimeoutError:
+                    self._check_alive()
+        except distributed.KilledWorker:
+            raise ToolFailedError(
+                "Every worker that took this file died. Check the workers' memory."
+            ) from None
+        except ImportError as error:
+            raise SetupError(
+                f"A worker cannot load Toolkiln: {error}. Install it there. {_RESUMES}"
+            ) from None
+        except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
+            raise self._lost() from error
+
+    def _check_alive(self) -> None:
+        if self._client.status != "running":
+            raise self._lost()
+        with self._watching:
+            if time.monotonic() - self._workers_seen > 5 and self._client.nthreads():
+                self._workers_seen = time.monotonic()
+            if time.monotonic() - self._workers_seen > LOST_WORKERS_SECONDS:
+                raise SetupError(f"The scheduler at {self._address} has no workers left. {_RESUMES}")
+
+    def _lost(self) -> SetupError:
+        return SetupError(f"The scheduler at {self._address} stopped answering. {_RESUMES}")
+
+
+def _size(source: DataSource) -> int:
+    with open_checked(source.path) as file:
+        return file.seek(0, 2)
+
+
+def _entry(source: DataSource, send: bool) -> dict[str, Any]:
+    entry = {"path": str(source.path), "name": source.path.name, "options": source.options.model_dump()}
+    if not send:
+        return entry | {"digest": digest_of(source.path)}
+    if _size(source) > MAX_SENT_MB << 20:
+        raise InputError(
+            f"The workers cannot see {source.path}, and files over {MAX_SENT_MB} MB are not sent. "
+            "Put it on storage that they share, under the same path."
+        )
+    with open_checked(source.path) as file:
+        content = file.read()
+    return entry | {"digest": hashlib.sha256(content).hexdigest(), "content": content}

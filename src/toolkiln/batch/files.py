@@ -1,0 +1,100 @@
+"""Expands files, folders and patterns into one list."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+from toolkiln.errors import InputError
+from toolkiln.tables.locate import TABLE_SUFFIXES, Guard, resolve_path
+
+MAX_FILES = 1_000_000
+Items = str | Path | Iterable[str | Path]
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def find_files(items: Items, *, search: Sequence[Path] = (), guard: Guard | None = None) -> list[Path]:
+    return [Path(name) for name in file_names(items, search, guard)]
+
+
+def file_names(items: Items, search: Sequence[Path], guard: Guard | None) -> list[str]:
+    """Each file once, in the order given. A named file that is unusable stays in, to be reported in its turn."""
+    found: dict[str, None] = {}
+    for item in [items] if isinstance(items, str | os.PathLike) else items:
+        for name in _expand(item, search, guard):
+            found[name] = None
+            if len(found) > MAX_FILES:
+                raise InputError(f"A batch takes at most {MAX_FILES:,} files. Split it by folder.")
+    if not found:
+        raise InputError("No file was named. Give files, folders or patterns such as 'exports/*.csv'.")
+    return list(found)
+
+
+def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> Iterator[str]:
+    try:
+        yield str(resolve_path(item, search, guard=guard))
+        return
+    except InputError:
+        if not isinstance(item, str | os.PathLike) or not str(item).strip() or "\0" in str(item):
+            raise
+    typed = Path(os.path.expanduser(item))
+    first = next(
+        (index for index, part in enumerate(typed.parts) if _WILDCARD.search(part)), len(typed.parts)
+    )
+    readings = [(typed, ("**", "*"))]  # A folder may have brackets in its name.
+    if first < len(typed.parts):
+        readings.append((Path(*typed.parts[:first]), typed.parts[first:]))
+    refusal, allowed = None, []
+    for start, pattern in readings:
+        for place in [start] if start.is_absolute() else [folder / start for folder in (*search, Path.cwd())]:
+            folder = Path(os.path.realpath(place))
+            if refused := _refusal(folder, guard):
+                refusal = refusal or refused
+                continue
+            allowed.append(folder)
+            if os.path.isdir(folder) and (names := list(_walk(folder, pattern, guard))):
+                yield from names
+                return
+    if refusal and not allowed:
+        raise refusal
+    if first < len(typed.parts) or any(map(os.path.isdir, allowed)):
+        raise InputError(f"No table file was found for {str(item)!r}. Check the folder and the pattern.")
+    yield str(next((path for path in allowed if os.path.lexists(path)), allowed[-1]))
+
+
+def _refusal(path: Path, guard: Guard | None) -> InputError | None:
+    try:
+        if guard:
+            guard(path)
+    except InputError as refusal:
+        return refusal
+    return None
+
+
+def _walk(folder: Path, pattern: Sequence[str], guard: Guard | None) -> Iterator[str]:
+    """Like a shell's globbing, but `**` follows no link, and no folder is listed that the guard refuses."""
+    part, rest = pattern[0], pattern[1:]
+    try:
+        with os.scandir(folder) as entries:
+            listed = sorted((entry.name, entry.is_dir(), entry.is_symlink()) for entry in entries)
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
+    if part == "**":
+        yield from _walk(folder, rest or ("*",), guard)
+    for name, is_folder, is_link in listed:
+        # Office keeps a "~$" lock file beside each open workbook.
+        if (name.startswith((".", "~$")) and name[0] != part[0]) or not fnmatch(name, part):
+            continue
+        path = os.path.realpath(folder / name) if is_link else os.path.join(folder, name)
+        if is_folder and (rest or part == "**"):
+            if not (is_link and part == "**") and not _refusal(Path(path), guard):
+                yield from _walk(Path(path), pattern if part == "**" else rest, guard)
+        elif not is_folder and not rest and part != "**" and _is_wanted(name, part):
+            # A refused link is listed under its own name, so that its target stays undisclosed.
+            yield os.path.join(folder, name) if is_link and _refusal(Path(path), guard) else path
+
+
+def _is_wanted(name: str, pattern: str) -> bool:
+    """A pattern that ends openly takes tables only; `*.log` takes what it says."""
+    return name.lower().endswith(TABLE_SUFFIXES) or not pattern.endswith("*")

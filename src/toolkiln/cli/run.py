@@ -1,0 +1,116 @@
+"""`toolkiln run`: a promoted tool on one file, or on thousands."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolkiln.cli.common import (
+    JsonFlag,
+    ReadOptionsFlag,
+    TablesFlag,
+    fail,
+    live_status,
+    note,
+    pairs,
+    print_json,
+    print_reply,
+    show,
+)
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from toolkiln.batch import BatchProgress, FileResult
+
+_INTERRUPTED = 130
+
+
+def run(
+    name: Annotated[str, typer.Argument(help="The tool, as `toolkiln list` names it.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or quoted patterns.")],
+    arg: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An argument for the tool.")
+    ] = None,
+    version: Annotated[int | None, typer.Option(help="Run this version rather than the current one.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write one combined .csv or .parquet table.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Let --out replace any file.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    resume: Annotated[bool, typer.Option(help="Skip the files that an unfinished batch has done.")] = True,
+    read: ReadOptionsFlag = None,
+    table: TablesFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a tool on one file or many, with no model."""
+    from toolkiln import Kiln
+
+    arguments, options, tables = pairs(arg, "--arg"), pairs(read, "--read"), pairs(table, "--table")
+    settings = _with_every_core(load_settings())
+    with Kiln(settings=settings) as kiln:
+        if out is None and scheduler is None and _is_one_file(files, settings):
+            try:
+                reply = kiln.run(
+                    name, files[0], arguments, version=version, read_options=options, tables=tables
+                )
+            except (InputError, ToolFailedError) as error:
+                fail(str(error))
+                if as_json:
+                    print_json(
+                        {"status": "failed", "data_path": os.path.realpath(files[0]), "error": str(error)}
+                    )
+                raise typer.Exit(1) from None
+            print_json(reply.structured()) if as_json else print_reply(reply)
+            return
+        with live_status() as status:
+
+            def on_file(file: "FileResult", progress: "BatchProgress") -> None:
+                status.detail(progress.message)
+                _print_file(file, as_json, brief=out is not None)
+
+            status(f"Running {name}")
+            try:
+                report = kiln.run_many(
+                    name, files, arguments, version=version, read_options=options, tables=tables, out=out,
+                    overwrite=overwrite, scheduler=scheduler, resume=resume, on_file=on_file,
+                )  # fmt: skip
+            except KeyboardInterrupt:
+                note("Interrupted. Run the same command again to resume.")
+                raise typer.Exit(_INTERRUPTED) from None
+    note(report.headline + (f" The combined table is {report.out}." if report.out else ""))
+    if report.failed:
+        raise typer.Exit(1)
+
+
+def _with_every_core(settings: Settings) -> Settings:
+    """A server leaves room for other work. A command takes the machine, unless a setting says otherwise."""
+    if "max_workers" in settings.sandbox.model_fields_set:
+        return settings
+    workers = max(settings.sandbox.max_workers, (os.cpu_count() or 1) + 1)
+    return settings.model_copy(
+        update={"sandbox": settings.sandbox.model_copy(update={"max_workers": workers})}
+    )
+
+
+def _is_one_file(files: list[str], settings: Settings) -> bool:
+    """Whether the user named a single file, be it there or not, rather than a folder or a pattern."""
+    places = [folder / os.path.expanduser(files[0]) for folder in (*settings.data.roots, Path())]
+    if len(files) > 1 or any(map(os.path.isdir, places)):
+        return False
+    return any(map(os.path.isfile, places)) or not set("*?[") & set(files[0])
+
+
+def _print_file(file: "FileResult", as_json: bool, brief: bool) -> None:
+    result = file.reply.result if file.reply else None
+    if as_json:
+        print_json(file.structured())
+    if result is None:
+        fail(f"{file.data_path}: {file.error}")
+    elif not as_json and not brief:
+        show(f"{file.data_path}: {result.summary}")
+        for plot in result.plots:
+            show(f"  Chart: {plot.path}")
+        for warning in result.warnings:
+            show(f"  Warning: {warning}", "yellow")

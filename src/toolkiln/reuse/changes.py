@@ -10,7 +10,7 @@ from toolkiln.reuse.slots import Slot
 from toolkiln.reuse.wording import OPERATION_WORDS
 from toolkiln.source.columns import family
 from toolkiln.source.syntax import is_number, items_of
-from toolkiln.source.words import ISO_DATE, Piece
+from toolkiln.source.words import ISO_DATE, Piece, split_words
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import Parameter, ToolVersion
 
@@ -46,10 +46,13 @@ def changed_arguments(
             parameter, old, len(mentions)
         ):
             return None
+        kinds = {use.kind for use in governing.uses(name)} - {"label"}
         if parameter.role == "column":
-            new = _new_column(slot, piece, parameter, profiles, {use.kind for use in governing.uses(name)})
+            # "Charges per child" is a ratio, though "charges per region" is a grouping.
+            only_groups = kinds == {"group"} and "per" not in split_words(question)
+            new: Any = _new_column(slot, piece, parameter, profiles, only_groups)
         elif is_number(old):
-            new = _new_number(piece, parameter, old, {use.kind for use in governing.uses(name)})
+            new = _new_number(piece, parameter, old, kinds)
         else:
             new = _new_text(slot, piece, old, column_of(parameter, values, profiles), pieces)
         if new is None or (parameter.choices is not None and new not in parameter.choices):
@@ -79,7 +82,7 @@ def _is_operation(slot: Slot, piece: Piece) -> bool:
 
 
 def _new_column(
-    slot: Slot, piece: Piece, parameter: Parameter, profiles: Mapping[str, Profile], kinds: set[Any]
+    slot: Slot, piece: Piece, parameter: Parameter, profiles: Mapping[str, Profile], only_groups: bool
 ) -> str | None:
     names = (
         piece.columns if len(piece.columns) < 2 else [name for name in piece.columns if name == piece.text]
@@ -88,13 +91,8 @@ def _new_column(
     column = profiles[parameter.table].column(names[0]) if len(names) == len(holders) == 1 else None
     if column is None or piece.cells or not slot.is_column:
         return None
-    groups_well = kinds <= {"group", "label"} and (column.distinct or _MOST_GROUPS + 1) <= _MOST_GROUPS
-    # "Charges per child" is a ratio, though "charges per region" is a grouping.
-    return (
-        column.name
-        if family(column) == slot.column_type or (groups_well and column.type != "number")
-        else None
-    )
+    few = column.type != "number" and column.distinct is not None and column.distinct <= _MOST_GROUPS
+    return column.name if family(column) == slot.column_type or (only_groups and few) else None
 
 
 def _new_number(piece: Piece, parameter: Parameter, old: float, kinds: set[Any]) -> int | float | None:
@@ -106,7 +104,7 @@ def _new_number(piece: Piece, parameter: Parameter, old: float, kinds: set[Any])
     if kinds & {"count", "decimals"} and (not isinstance(new, int) or new < ("count" in kinds)):
         return None
     # A quantile of 0.9 cannot become 90, nor a divisor zero.
-    if "amount" in kinds and (0 < old < 1) != (0 < new < 1) or ("amount" in kinds and not new):
+    if "amount" in kinds and ((0 < old < 1) != (0 < new < 1) or not new):
         return None
     return new
 

@@ -28,7 +28,6 @@ class Governing:
         self._outline = outline = Outline(tool.source, profiles)
         self._slots = slots
         self._words = set(split_words(question))
-        self._asked = {name for slot in slots for name, _ in slot.targets}
         # All that stays as it is: literals, and the defaults that no word of the question sets.
         self._fixed: list[tuple[Any, Use]] = [
             (value, use)
@@ -72,7 +71,7 @@ class Governing:
         if parameter.role == "column":
             return self._governs_column(parameter.name, mentions)
         if is_number(old):
-            return mentions == 1 and self._governs_number(old, kinds)
+            return mentions == 1 and self._governs_number(parameter.name, old, kinds)
         return mentions == 1 and self._governs_value(parameter.name)
 
     def _labels_stay_true(self) -> bool:
@@ -92,17 +91,24 @@ class Governing:
             for word in split_words(text)
         )
 
-    def _governs_number(self, old: float, kinds: set[str]) -> bool:
+    def _governs_number(self, name: str, old: float, kinds: set[Any]) -> bool:
         if len(kinds) > 1:
+            return False
+        # The 1 of `survived == 1` is a code, and a 1 elsewhere in the question a coincidence.
+        columns = [column for use in self.uses(name) if (column := self._column_of(use))]
+        if old in (0, 1) and not all(self._words.issuperset(split_words(column)) for column in columns):
             return False
         derived = [old, -old, old - 1, old + 1, old / 100, 1 - old / 100, old * 100, 1 - old, 100 - old]
         for value, use in self._fixed:
-            if not is_number(value) or (value in (0, 1, -1) and use.kind == "lookup"):
+            if not is_number(value) or (use.kind == "lookup" and "count" not in kinds):
                 continue
-            harmless = value in (0, 1, 100) or any(slot.text == str(value) for slot in self._slots)
+            harmless = (value in (0, 1, 100) and use.kind != "lookup") or self._is_spelled(value)
             if not harmless or any(math.isclose(value, other) for other in derived):
                 return False
         return True
+
+    def _is_spelled(self, value: Any) -> bool:
+        return any(slot.text == str(value).lower() for slot in self._slots)
 
     def _governs_value(self, name: str) -> bool:
         """False when the code also names another value of the column, as the opposite of this one."""
@@ -122,36 +128,27 @@ class Governing:
 
     def _governs_column(self, name: str, mentions: int) -> bool:
         reads = [read for read in self._outline.reads_of(name) if use_of(self._outline, read).kind != "label"]
-        for value, use in self._fixed:
-            # Limits, units and codes that the question left to the author were chosen for the old column.
-            spelled = any(slot.text == str(value).lower() for slot in self._slots)
-            if use.against in reads and not spelled and value != 0:
-                return False
-            if (
-                use.against is None
-                and use.kind != "count"
-                and is_number(value)
-                and value not in _STATISTICAL
-                and not spelled
-            ):
-                return False
-            if isinstance(value, str) and (use.word in _CELL_EDITS or self._is_cell(value, use)):
-                return False
+        if any(self._suits_one_column(value, use, reads) for value, use in self._fixed):
+            return False
         # In "mean age of those over 40" one word is both the measure and, silently, the filter.
-        filters = {use.against for _, use in comparisons(self._outline) if use.against in reads}
-        filters |= {read for read in reads if self._selects_rows(read)}
+        filters = {use.against for _, use in comparisons(self._outline)}
         roles = {
-            "filter" if read in filters else use_of(self._outline, read).kind == "group" for read in reads
+            "filter"
+            if read in filters
+            or any(isinstance(outer, ast.Compare) for outer in self._outline.ancestors(read))
+            else use_of(self._outline, read).kind == "group"
+            for read in reads
         }
         return mentions >= len(roles) and self._order_is_explicit(name)
 
-    def _selects_rows(self, read: ast.Name) -> bool:
-        """Whether the column is compared inside a row selection, as in `df[df[x] > limit]`."""
-        around = self._outline.ancestors(read)
-        tests = [index for index, outer in enumerate(around) if isinstance(outer, ast.Compare)]
-        return bool(tests) and "outliers" not in self._words and any(
-            isinstance(outer, ast.Subscript) for outer in around[tests[0] :]
-        )  # fmt: skip
+    def _suits_one_column(self, value: Any, use: Use, reads: list[ast.Name]) -> bool:
+        """Limits, units and codes that the question left to the author were chosen for the old column."""
+        if use.against is not None:
+            return use.against in reads and value != 0 and not self._is_spelled(value)
+        if is_number(value):
+            general = use.kind == "count" or use.word in ("quantile", "q") or value in _STATISTICAL
+            return not general and not self._is_spelled(value)
+        return isinstance(value, str) and (use.word in _CELL_EDITS or self._is_cell(value, use))
 
     def _order_is_explicit(self, name: str) -> bool:
         """In "age of the oldest" the column also stands, silently, for what is ranked."""

@@ -9,7 +9,7 @@ from typing import Any
 from toolkiln.source.columns import category_owner, column_mentions, comparisons, formula_columns, is_created
 from toolkiln.source.labels import NEUTRAL_WORDS, find_spelling, label_nodes
 from toolkiln.source.outline import Outline, word_set
-from toolkiln.source.syntax import is_number, items_of, literal
+from toolkiln.source.syntax import called_name, is_number, items_of, literal
 from toolkiln.source.uses import Use, use_of
 from toolkiln.source.words import Piece, split_words
 
@@ -92,8 +92,11 @@ def _columns(outline: Outline, question: list[Piece]) -> Iterator[Liftable]:
 
 
 def _makes_own(outline: Outline, name: str) -> bool:
-    makers = {"count": ("value_counts", "describe"), "index": ("reset_index",), "value": ("melt",)}
-    called = [node.attr for node in outline.nodes if isinstance(node, ast.Attribute)]
+    makers = {
+        "count": ("value_counts", "describe"), "proportion": ("value_counts",), "index": ("reset_index",),
+        "value": ("melt",), "variable": ("melt",), "size": ("size",),
+    }  # fmt: skip
+    called = [called_name(node) for node in outline.nodes]
     options = [text for node, text in outline.constants if use_of(outline, node).kind == "option"]
     return name in options or any(maker in called for maker in makers.get(name, ("describe",)))
 

@@ -134,6 +134,11 @@ def test_a_sheet_laid_out_as_a_report(read):
     assert loaded.read_as["header_row"] == 4
 
 
+def test_a_name_merged_down_a_header_of_two_rows(read):
+    rows = [["Sales"], [], ["shop", "north", None], [None, "low", "high"], ["A", 1, 2], ["B", 3, 4]]
+    assert list(read(workbook("A3:A4", data=rows), "t.xlsx").frame) == ["shop", "north low", "north high"]
+
+
 def test_error_cells_and_uncomputed_formulas_are_named(read):
     loaded = read(workbook(data=[["a", "b"], [1, "#DIV/0!"], [2, "=A3*2"], [3, 6]]), "t.xlsx")
     assert loaded.frame["b"].isna().tolist() == [True, True, False]

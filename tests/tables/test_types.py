@@ -200,5 +200,6 @@ def test_serial_dates_stay_numbers_with_a_warning(read):
 
 def test_spellings_that_would_split_a_group(column):
     assert column(["Köln", "Ko\u0308ln"])[0].nunique() == 1
+    assert column(["New York", "New\xa0York"])[0].tolist() == ["New York"] * 2
     assert "'red', 'RED'" in column(["red", "blue", "RED"])[1]
     assert column(["AA", "Aa", "aa"])[1] == ""

@@ -124,7 +124,7 @@ def _joined(tiers: list[list[str]]) -> list[str]:
         covering, joined = "", []
         for upper, lower in zip(tier, names, strict=True):
             covering = upper or (covering if lower else "")
-            joined.append(f"{covering} {lower}".strip())
+            joined.append(lower if covering == lower else f"{covering} {lower}".strip())
         names = joined
     return names
 
@@ -299,6 +299,8 @@ class _Sample:
         row, names = self.rows[upper], [cell for cell in self.rows[lower] if cell]
         if not self._is_complete(lower) or len(set(names)) < len(names):
             return False
+        if any(cell and cell == below for cell, below in zip(row, self.rows[lower], strict=True)):
+            return False  # A name merged down both rows.
         stops_short = not row[self.used[-1]] and not any(not cell for cell in row[: filled(row)])
         return stops_short or lower > upper + 1 or self.grid.fields[upper] != self.grid.fields[lower]
 

@@ -2,7 +2,10 @@ import os
 import time
 from contextlib import closing
 
+import pytest
+
 from tests.registry.candidates import candidate
+from toolkiln import Kiln
 from toolkiln.registry import Registry
 from toolkiln.registry.retention import DAY, clean
 from toolkiln.settings import load_settings
@@ -62,3 +65,15 @@ def test_ordinary_use_cleans_now_and_then(home):
     assert survives_a_run()
     aged(home / ".last-cleaned", 1)
     assert not survives_a_run()
+
+
+@pytest.mark.slow
+def test_a_cached_table_goes_once_it_is_unused_and_is_then_read_again(settings, people):
+    with Kiln(settings=settings) as kiln:
+        kiln.describe(people)
+        arrow, profile = sorted((settings.sandbox_workspace / "tables").iterdir())
+        aged(profile, 8)
+        assert clean(settings).files == 0
+        aged(arrow, 8)
+        assert clean(settings).files == 2
+        assert list(kiln.run_code("len(df)", people).result.values.values()) == [12]

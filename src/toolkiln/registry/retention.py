@@ -1,4 +1,4 @@
-"""Removes old records, drafts, charts and saved tables. Tools are never removed."""
+"""Removes old records, drafts, charts, saved tables and cached tables. Tools are never removed."""
 
 import logging
 import stat
@@ -52,6 +52,10 @@ def _expired(settings: Settings, days: float | None) -> Iterator[_File]:
     # By our own suffixes only: these two folders may be ones where the user keeps other things.
     drafts = _files(settings.draft_dir, "*.draft.py") + _files(settings.staged_dir, "*.staged.py")
     yield from (file for file in drafts if too_old(file, rules.draft_days))
+    # The sandbox touches an entry at each use, and reads the table again when either half is gone.
+    cached = _files(settings.sandbox_workspace / "tables", f"{'?' * 32}-{'?' * 32}.*")
+    unused = {f.path.stem for f in cached if f.path.suffix == ".arrow" and too_old(f, rules.cache_days)}
+    yield from (file for file in cached if file.path.stem in unused)
     room = rules.output_mb * 2**20
     for file in sorted(_files(output / "plots", "*.png") + _files(output / "tables", "*.csv")):
         room -= file.size

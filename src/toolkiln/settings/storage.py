@@ -25,4 +25,5 @@ class RetentionSettings(Section):
     record_days: float = Field(default=90, ge=0)
     draft_days: float = Field(default=30, ge=0)
     output_days: float = Field(default=30, ge=0)
+    cache_days: float = Field(default=7, ge=0)
     output_mb: float = Field(default=1024, ge=0)

@@ -54,6 +54,7 @@ DOUBTED = [
         "return stats.chi2_contingency(df[['age', 'bmi']])",
         "calculates what was asked",
     ),
+    ("Count by region", "return df.groupby(['region', 'smoker']).size()", "calculates what was asked"),
     ("Lowest bmi", "return df['bmi'].max()", "calculates what was asked"),
     ("How many have an age of at least 40?", "return (df['age'] > 40).sum()", "calculates what was asked"),
     ("Standard deviation of bmi", "return np.std(df['bmi'])", "calculates what was asked"),

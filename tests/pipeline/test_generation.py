@@ -120,6 +120,15 @@ def test_a_script_that_opens_its_own_file_becomes_a_tool(kiln, ollama, people):
     assert [attempt["purpose"] for attempt in record_of(reply)["attempts"]] == ["first", "independent"]
 
 
+@pytest.mark.parametrize(
+    "expression", ['df.mean()["age"]', 'round(df["age"].mean(), 1)', "df.Age.mean().round(1)"]
+)
+def test_slips_with_one_clear_reading_need_no_repair(kiln, ollama, people, expression):
+    ollama.script(f"def run(df):\n    return {expression}")
+    assert kiln.generate("Mean age", people).result.values == {"value": pytest.approx(514 / 12)}
+    assert len(ollama.code_requests) == 2
+
+
 def test_a_single_value_gets_the_name_asked_for(kiln, ollama, people):
     ollama.script('def run(df):\n    return df["age"].max()')
     assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}

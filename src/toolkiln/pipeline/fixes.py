@@ -1,13 +1,14 @@
 """Mechanical repairs, made without a model where code has only one clear reading."""
 
 import ast
+import re
 import textwrap
 from collections.abc import Collection
 
 from toolkiln.pipeline.checks.method import accidental_pattern
 from toolkiln.source.edits import Edits, render
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, parse
+from toolkiln.source.syntax import called_name, is_number, literal, parse
 
 _IMPORTS = {
     "math": "import math",
@@ -23,6 +24,7 @@ _IMPORTS = {
     "stats": "from scipy import stats",
     "kit": "from toolkiln import kit",
 }
+_REDUCTIONS = ("mean", "median", "sum", "std", "var", "min", "max", "quantile", "skew", "sem")
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
@@ -121,6 +123,41 @@ def with_literal_search(outline: Outline, question: str) -> str:
     for node in outline.nodes:
         if isinstance(node, ast.Call) and accidental_pattern(node, question):
             edits.insert_after(node.args[0], ", regex=False")
+    return edits.apply()
+
+
+def with_column_first(outline: Outline) -> str:
+    """`df.mean()["age"]` fails on the text columns that it is about to discard; `df["age"].mean()` does not."""
+    edits = Edits(outline)
+    for node in outline.nodes:
+        match node:
+            case ast.Subscript(value=ast.Call(func=ast.Attribute(value=table, attr=name)) as call, slice=key):
+                if name in _REDUCTIONS and outline.is_frame(table) and outline.find_column(literal(key)):
+                    start, whole = edits.source(table), edits.source(call)
+                    if whole.startswith(start):
+                        edits.replace(node, f"{start}[{edits.source(key)}]{whole[len(start) :]}")
+            case ast.Call(func=ast.Attribute(value=table, attr="corr"), args=[], keywords=[]):
+                if outline.is_frame(table):
+                    edits.replace(node, f"{edits.source(table)}.corr(numeric_only=True)")
+    return edits.apply()
+
+
+def unrounded(outline: Outline, question: str) -> str:
+    """Digits that nobody asked to lose are kept."""
+    if re.search(r"round|decimal|nearest|digit|\bdp\b|precision|redonde|arrondi|runde|小数", question, re.I):
+        return outline.code
+    edits = Edits(outline)
+    for node in outline.nodes:
+        if not isinstance(node, ast.Call) or called_name(node) != "round" or not node.args:
+            continue
+        digits = literal(node.args[-1])
+        feeds_a_calculation = not isinstance(outline.parents[node], ast.Return | ast.Dict)
+        if not is_number(digits) or digits < 1 or feeds_a_calculation:
+            continue
+        if len(node.args) == 2:
+            edits.replace(node, edits.source(node.args[0]))
+        elif isinstance(node.func, ast.Attribute):
+            edits.replace(node, edits.source(node.func.value))
     return edits.apply()
 
 

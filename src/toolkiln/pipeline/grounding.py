@@ -17,7 +17,10 @@ def open_question(step: Step, attempt: Attempt) -> str | None:
     if attempt.unknown_column and _wanted_by_question(attempt.unknown_column, reading):
         things = [" ".join(words_of(attempt.unknown_column))]
     else:
-        things = unplaced_things(reading) if attempt.runs and stand_ins(step, attempt) else []
+        things = unplaced_things(reading)
+        guesses = stand_ins(step, attempt) if attempt.runs else []
+        if not guesses or (len(guesses) > len(things) and not attempt.clean):
+            return None  # Nothing stands in, or a repair has to come first.
     return next((thing for thing in things if thing not in step.work.placed), None)
 
 

@@ -109,6 +109,7 @@ class _Review:
             self._mend(
                 fixes.with_literal_search(self.outline, self.reading.question), "Searched for text literally."
             )
+            self._mend(fixes.unrounded(self.outline, self.reading.question), "Left the answer unrounded.")
         for _ in range(_MOST_FIXES):
             outcome = self.step.run(self.attempt.code or "")
             if not self._mend_after(outcome):
@@ -126,6 +127,8 @@ class _Review:
             note = f"Read {quoted(wrong)} in the code as {quoted(right)}."
             if same_but_for_case and self._mend(fixes.respelled(outline, wrong, right), note):
                 return True
+        if self.by_model and outcome.fault and outcome.fault.exception in ("TypeError", "ValueError"):
+            return self._mend(fixes.with_column_first(outline), "Left text columns out of the arithmetic.")
         result, keys = outcome.result, self.reading.keys
         if (
             self.by_model

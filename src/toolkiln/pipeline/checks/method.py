@@ -8,8 +8,9 @@ from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.facts import all_atoms, is_number, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.concepts import BY_NAME
+from toolkiln.question.things import unplaced_things
 from toolkiln.question.words import fold, squash
-from toolkiln.source.syntax import called_name
+from toolkiln.source.syntax import called_name, items_of
 
 _SIGNS = {ast.Gt: ">", ast.GtE: ">=", ast.Lt: "<", ast.LtE: "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
@@ -30,6 +31,7 @@ def wrong_method(subject: Subject) -> Iterator[str]:
         _contingency,
         _patterns,
         _shape,
+        _invented_groups,
         _invented_filters,
     ):
         yield from check(subject)
@@ -175,6 +177,23 @@ def _shape(subject: Subject) -> Iterator[str]:
         )
         if split and 1 < (column.distinct or 0) <= 30 and "groupby" not in subject.operations:
             yield f"The question asks for one answer for each {quoted(column.name)}. Use groupby."
+
+
+def _invented_groups(subject: Subject) -> Iterator[str]:
+    """More columns to group by than the question has words for."""
+    reading = subject.reading
+    if not reading.question.isascii() or reading.group_choices:
+        return
+    for node in subject.nodes:
+        if isinstance(node, ast.Call) and called_name(node) == "groupby" and node.args:
+            keys = items_of(subject.outline.value_of(node.args[0]))
+            unasked = [
+                key
+                for key in keys
+                if isinstance(key, str) and key in reading.columns.keys() - reading.related
+            ]
+            if len(keys) > 1 and len(unasked) > len(unplaced_things(reading)):
+                yield "The code groups by more columns than the question asks for. Group by fewer."
 
 
 def _invented_filters(subject: Subject) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from toolkiln.sandbox.inside import actions
 
-REQUEST = {
+REQUEST: dict[str, object] = {
     "do": "run",
     "read": None,
     "code": "def run(df):\n    return df[df['count'] > 1].groupby('kind')['amount'].mean()",

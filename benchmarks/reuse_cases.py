@@ -1,7 +1,7 @@
 """Questions for measuring reuse. A model wrote and labelled all of them.
 
-Each case has a question and the code that answers it. `near_misses` ask something else, and must never be reused.
-`changed` maps a question with other columns or values to code, written separately, that gives its answer.
+Each case has a question and the code that answers it. `near_misses` ask something else, and must never be
+reused. `changed` maps a question with other values to code, written separately, that gives its answer.
 """
 
 from dataclasses import dataclass, field
@@ -56,7 +56,8 @@ CASES = [
             "What is the mean age of smokers?", "What is the mean age by region?", "What is the mean region?",
             "What is the geometric mean age?", "What is the mean age in months?", "What is the mean height?",
             "What is the mean age, rounded?", "What is the mean age²?", "What is the mean age and bmi?",
-            "What is the mean age in south?", "Plot the mean age", "Is the mean age 40?", "What does age mean?",
+            "What is the mean age in south?", "Plot the mean age", "Is the mean age 40?",
+             "What does age mean?",
         ],
         {"What is the mean bmi?": "df.bmi.mean()", "what is the mean Charges": "df.charges.mean()",
          "Calculate the average balance.": "df.balance.mean()"},
@@ -71,8 +72,10 @@ CASES = [
             "What is the mean bmi where age is at least 40?", "What is the mean bmi where age is 40?",
             "What is the mean bmi where age is 40 or over?", "What is the mean bmi where age >= 40?",
             "What is the mean bmi where age is over 40%?", "What is the mean bmi where age is over 40k?",
-            "What is the mean bmi where age is over 40 and under 60?", "Where age is over 40, what is the max bmi?",
-            "What is the mean bmi where age isn't over 40?", "What is the mean bmi where age is over average?",
+            "What is the mean bmi where age is over 40 and under 60?",
+             "Where age is over 40, what is the max bmi?",
+            "What is the mean bmi where age isn't over 40?",
+             "What is the mean bmi where age is over average?",
             "What is the mean bmi where age is over children?", "What is the mean bmi unless age is over 40?",
         ],
         {"What is the mean bmi where age is over 55?": "df[df.age > 55].bmi.mean()",
@@ -108,7 +111,8 @@ CASES = [
         'return df.nlargest(5, "charges")["name"].tolist()',
         ["Show the bottom 5 by charges", "Show the top 5% by charges", "Show the top 2.5 by charges",
          "Show the top -5 by charges", "Show the top 0 by charges", "Show the top 5 by region",
-         "Show all but the top 5 by charges", "Show the top 5th by charges", "Show the top 5 by charges per region"],
+         "Show all but the top 5 by charges", "Show the top 5th by charges",
+          "Show the top 5 by charges per region"],
         {"Show the top 3 by charges": 'df.nlargest(3, "charges")["name"].tolist()',
          "Show the top ten by bmi": 'df.nlargest(10, "bmi")["name"].tolist()'},
         ["Please give me the top 5 by charges"],
@@ -133,7 +137,8 @@ CASES = [
          "What is the mean charges by bmi?"],
         {"What is the mean bmi by plan?": 'df.groupby("plan").bmi.mean().tolist()',
          "What is the mean charges by children?": 'df.groupby("children").charges.mean().tolist()'},
-        ["Average charges for each region", "For each region, what is the average charges?", "Mean charges per region"],
+        ["Average charges for each region", "For each region, what is the average charges?",
+         "Mean charges per region"],
     ),
     Case(
         "Which region has the highest mean charges?",
@@ -168,8 +173,10 @@ CASES = [
         "What is the mean bmi where children is over 2, to 2 decimals?",
         'return round(df[df["children"] > 2]["bmi"].mean(), 2)',
         ["What is the mean bmi where children is over 2, to 2 significant figures?"],
-        {"What is the mean bmi where children is over 3, to 2 decimals?": "round(df[df.children > 3].bmi.mean(), 2)",
-         "What is the mean bmi where children is over 2, to 4 decimals?": "round(df[df.children > 2].bmi.mean(), 4)"},
+        {"What is the mean bmi where children is over 3, to 2 decimals?":
+             "round(df[df.children > 3].bmi.mean(), 2)",
+         "What is the mean bmi where children is over 2, to 4 decimals?":
+             "round(df[df.children > 2].bmi.mean(), 4)"},
     ),
     Case(
         "What is the bmi at rank 2 from the top?",
@@ -229,7 +236,8 @@ CASES = [
     Case(
         "How many joined after 2022-01-01?",
         'return int((df["joined"] > "2022-01-01").sum())',
-        ["How many joined before 2022-01-01?", "How many joined on 2022-01-01?", "How many joined after 2022?",
+        ["How many joined before 2022-01-01?", "How many joined on 2022-01-01?",
+         "How many joined after 2022?",
          "How many joined after 2022-13-01?", "How many joined since 2022-01-01?"],
         {"How many joined after 2021-06-30?": 'int((df.joined > "2021-06-30").sum())'},
     ),
@@ -242,7 +250,8 @@ CASES = [
     Case(
         "What is the correlation between age and bmi?",
         'return df[["age", "bmi"]].corr().iloc[0, 1]',
-        ["What is the Spearman correlation between age and bmi?", "What is the covariance between age and bmi?",
+        ["What is the Spearman correlation between age and bmi?",
+         "What is the covariance between age and bmi?",
          "What is the correlation between age and region?", "What is the correlation between age and age?"],
         {"What is the correlation between charges and bmi?": "df.charges.corr(df.bmi)"},
         ["Find the correlation of age with bmi", "How correlated are age and bmi?"],
@@ -259,7 +268,8 @@ CASES = [
         "¿Cuál es la media de bmi con age mayor que 40?",
         'return df[df["age"] > 40]["bmi"].mean()',
         ["¿Cuál es la mediana de bmi con age mayor que 40?", "¿Cuál es la media de bmi con age menor que 40?",
-         "¿Cuál es la media de bmi sin age mayor que 40?", "¿Cuál es la media de bmi con age mayor que 1.500?"],
+         "¿Cuál es la media de bmi sin age mayor que 40?",
+          "¿Cuál es la media de bmi con age mayor que 1.500?"],
         {"¿Cuál es la media de charges con age mayor que 50?": "df[df.age > 50].charges.mean()"},
         ["¿Cuál es el promedio de bmi con age mayor que 40?"],
     ),

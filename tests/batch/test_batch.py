@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from toolkiln import Kiln
 from toolkiln.errors import CancelledError, InputError
 from toolkiln.tools.cancel import Cancel
 
@@ -37,9 +38,8 @@ def test_further_tables_and_read_options_reach_every_file(shops, promote, run_ma
         path.write_text("item;amount\ntea;1.000\njam;2.000\n")
     (rates := tmp_path / "rates.csv").write_text("rate,note\n2,x\n")
     name = promote(
-        'def run(df, rates: pd.DataFrame):\n    return {"total": df.amount.sum() * rates.rate[0]}\n'.join(
-            ["import pandas as pd\n", ""]
-        )
+        "import pandas as pd\ndef run(df, rates: pd.DataFrame):\n"
+        '    return {"total": df.amount.sum() * rates.rate[0]}\n'
     )
 
     _, results = run_many(name, paths, read_options={"decimal": ","}, tables={"rates": rates})
@@ -90,3 +90,11 @@ def test_progress_counts_up_and_estimates_the_time_left(kiln, shops, promote):
     assert [progress.done for progress in seen] == [1, 2, 3, 4, 5, 6]
     assert seen[0].seconds_left is None and seen[4].seconds_left > 0
     assert seen[5].message == "6 of 6 files, about 0 s left"
+
+
+def test_files_that_are_read_once_stay_out_of_the_table_cache(shops, promote):
+    with Kiln() as kiln:
+        assert kiln.run_many(promote(), shops(3)).succeeded == 3
+        assert not list(kiln.settings.sandbox_workspace.glob("tables/*"))
+        kiln.run("total", shops(1)[0])
+        assert list(kiln.settings.sandbox_workspace.glob("tables/*"))

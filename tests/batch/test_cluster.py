@@ -45,25 +45,27 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(kiln, clust
         )
 
 
-def test_files_that_a_worker_sees_differently_are_sent(cluster, shops, promote, run_many, home, tmp_path):
+def test_files_that_a_worker_does_not_share_are_sent(cluster, shops, promote, run_many, home, tmp_path):
     # Stands in for another machine: in the worker's process alone, the folder leads to other files.
     paths = shops(3)
     (other := tmp_path / "elsewhere").mkdir()
     (other / paths[0].name).write_text("item,amount,units\ntea,999,2\n")
     (other / "sitecustomize.py").write_text(
         "import os.path\nreal = os.path.realpath\n"
-        f"os.path.realpath = lambda path, **k: real(path, **k).replace({str(paths[0].parent)!r}, {str(other)!r})"
+        f"os.path.realpath = lambda path, **k: real(path, **k).replace({str(paths[0].parent)!r}, "
+        f"{str(other)!r})"
         " if isinstance(path, str) else real(path, **k)\n"
     )
     cluster.add_worker(PYTHONPATH=str(other))
     name = promote(
         "import pandas as pd\ndef run(df, extra: pd.DataFrame):\n"
-        '    return {"total": df.amount.sum() + extra.amount.sum(), "long": pd.DataFrame({"n": range(3000)})}\n'
+        '    return {"total": df.amount.sum() + extra.amount.sum(), "n": pd.DataFrame({"n": range(3000)})}\n'
     )
 
     _, results = run_many(name, paths[:2], tables={"extra": paths[2]}, scheduler=cluster.address)
 
     assert [file.reply.result.values["total"] for file in results] == [22, 32]
+    assert [path.name for path in tmp_path.glob("toolkiln-received-*/*/*.csv")] == [paths[2].name]
     saved = Path(results[0].reply.result.tables[0].path)
     assert saved.is_relative_to(home) and len(saved.read_text().splitlines()) == 3001
 

@@ -24,15 +24,16 @@ def lifted(question, body, signature="df", frame=PEOPLE):
          {"filter_column": "age", "column": "bmi", "threshold": 40}),
         ("top 2 region by bmi", 'return df.groupby("region").bmi.mean().nlargest(2)',
          {"group": "region", "column": "bmi", "top_n": 2}),
-        ("count in south", 'return len(df.loc[df.region == "south"])', {"filter_column": "region", "region": "south"}),
-        ("balance below -5", "return int((df.balance < -5).sum())", {"filter_column": "balance", "threshold": -5}),
+        ("count in south", 'return len(df.loc[df.region == "south"])', {"column": "region",
+         "region": "south"}),
+        ("balance below -5", "return int((df.balance < -5).sum())", {"column": "balance", "threshold": -5}),
         ("age from 30 to 50", 'return int(df["age"].between(30, 50).sum())',
-         {"filter_column": "age", "low": 30, "high": 50}),
+         {"column": "age", "low": 30, "high": 50}),
         ("age and bmi", 'return df[["age", "bmi"]].corr()', {"columns": ["age", "bmi"]}),
         ("north or east", 'return int(df["region"].isin(["north", "east"]).sum())',
-         {"filter_column": "region", "region_values": ["north", "east"]}),
+         {"column": "region", "region_values": ["north", "east"]}),
         ("90th percentile of bmi", 'return df["bmi"].quantile(0.9)', {"column": "bmi", "quantile": 0.9}),
-        ("age over 40", 'limit = 40\nreturn int((df["age"] > limit).sum())', {"limit": 40, "filter_column": "age"}),
+        ("age over 40", 'limit = 40\nreturn int((df["age"] > limit).sum())', {"limit": 40, "column": "age"}),
         ("bmi by region", 'from toolkiln import kit\nreturn kit.summary(df, "bmi", "region").summary',
          {"value": "bmi", "group": "region"}),
         ("bmi per age", 'df["ratio"] = df["bmi"] / df["age"]\nreturn df["ratio"].mean()',
@@ -81,6 +82,18 @@ def test_labels_follow_values_and_abbreviations():
     assert list(call(source, column="bmi", region="north", threshold=50)) == ["bmi_north_over_50"]
 
 
+def test_verdicts_and_terms_of_statistics_are_not_mistaken_for_values():
+    frame = PEOPLE.rename(columns={"bmi": "score"})
+    body = (
+        'rows = df[(df.smoker == "yes") & (df.children > 2)]\n'
+        'return {"z_score": rows["score"].sum(), "r2": 0, "any": "yes" if len(rows) else "no"}'
+    )
+    source, _ = lifted("score where smoker is yes and children over 2", body, frame=frame)
+
+    changed = call(source, frame, column="age", smoker="no", threshold=3)
+    assert changed == {"z_score": 48, "r2": 0, "any": "yes"}
+
+
 def test_a_value_that_only_a_label_describes_stays_fixed():
     assert lifted("How old is the eldest?", 'return {"eldest": df["age"].max()}')[1] == {}
 
@@ -113,7 +126,8 @@ def test_an_argument_is_data_even_where_the_author_spliced_it():
 @pytest.mark.parametrize(
     "body",
     [
-        'import statsmodels.formula.api as smf\nreturn smf.ols("bmi ~ age", df.dropna(subset=["age"])).fit().nobs',
+        "import statsmodels.formula.api as smf\n"
+        'return smf.ols("bmi ~ age", df.dropna(subset=["age"])).fit().nobs',
         'return df["age"].sum() / sum(row.age for row in df.itertuples())',
         'return len(df.query("abs(age) > 1")) / df["age"].count()',
     ],

@@ -39,7 +39,8 @@ def test_types_come_from_annotations_and_defaults(written, expected):
 
 def test_roles_come_from_use_and_descriptions_hold_no_data():
     found = parameters(
-        'df, value="bmi", group="children", where="region", place="south", habit="yes", limit=40, title="age"',
+        'df, value="bmi", group="children", where="region", place="south", habit="yes", '
+        'limit=40, title="age"',
         'rows = df[(df[where] == place) & (df["smoker"] == habit) & (df.age > limit)]; print(title)\n'
         "    return rows.groupby(group)[value].mean()",
     )
@@ -75,7 +76,8 @@ def test_a_bad_signature_says_what_to_write(code, advice):
 
 
 def test_the_contract_lists_named_columns_with_the_types_their_use_needs():
-    body = 'return df[df.smoker == "yes"].groupby("children")["bmi"].mean(), df["name"].str.len(), df.age.nunique()'
+    body = 'x = df[df.smoker == "yes"].groupby("children")["bmi"].mean(); '
+    body += 'return x, df["name"].str.len(), df.age.nunique()'
 
     assert contract(body) == {
         "smoker": "text",

@@ -107,7 +107,7 @@ def first_inputs(
     names: list[str], read_options: Any, tables: Any, services: Services, guard: Guard | None = None
 ) -> Inputs:
     """The first usable file, with the options and further tables that all files share."""
-    errors = []
+    errors: list[InputError] = []
     for name in names:
         try:
             path = resolve_path(Path(name), guard=guard)

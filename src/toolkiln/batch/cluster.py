@@ -128,9 +128,12 @@ class Cluster:
             while True:
                 cancel.raise_if_requested()
                 try:
-                    return dict(task.result(timeout=1))
+                    reply: dict[str, Any] = task.result(timeout=1)
                 except TimeoutError:
                     self._check_alive()
+                else:
+                    self._workers_seen = time.monotonic()
+                    return reply
         except distributed.KilledWorker:
             raise ToolFailedError(
                 "Every worker that took this file died. Check the workers' memory."

@@ -19,7 +19,7 @@ def find_files(items: Items, *, search: Sequence[Path] = (), guard: Guard | None
 
 
 def file_names(items: Items, search: Sequence[Path], guard: Guard | None) -> list[str]:
-    """Each file once, in the order given. A named file that is unusable stays in, to be reported in its turn."""
+    """Each file once, in the order given. An unusable named file stays in, to be reported in its turn."""
     found: dict[str, None] = {}
     for item in [items] if isinstance(items, str | os.PathLike) else items:
         for name in _expand(item, search, guard):
@@ -42,7 +42,8 @@ def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> It
     first = next(
         (index for index, part in enumerate(typed.parts) if _WILDCARD.search(part)), len(typed.parts)
     )
-    readings = [(typed, ("**", "*"))]  # A folder may have brackets in its name.
+    # First as a folder, which may have brackets in its name.
+    readings: list[tuple[Path, Sequence[str]]] = [(typed, ("**", "*"))]
     if first < len(typed.parts):
         readings.append((Path(*typed.parts[:first]), typed.parts[first:]))
     refusal, allowed = None, []

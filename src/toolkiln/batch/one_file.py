@@ -1,15 +1,18 @@
 """Runs the tool on one file of a batch, here or on a cluster's worker."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
 
 from toolkiln.errors import BusyError
+from toolkiln.running import check_arguments
 from toolkiln.running.runs import run_uncounted
+from toolkiln.sandbox.protocol import Call, Sandbox
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Inputs
-from toolkiln.tools.result import Plot, Result, Table
+from toolkiln.tools.data import DataSource, Inputs, Profile
+from toolkiln.tools.result import Outcome, Plot, Result, Table
 from toolkiln.tools.tool import ToolVersion
 
 _BUSY_SECONDS = 0.2
@@ -28,9 +31,44 @@ class Answer(BaseModel):
 def answer_file(
     services: Services, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
 ) -> Answer:
+    """As `run_tool`, with the same checks and messages, but in one child and past the table cache."""
     while True:
         try:
-            reply = run_uncounted(services, tool, inputs, arguments, cancel)
+            further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
+            likely = check_arguments(tool, arguments, further).values
+            call = Call(code=tool.source, data=inputs.data, tables=inputs.tables, arguments=likely)
+            once = Services(services.settings, sandbox=_OnePass(services.sandbox, call))
+            reply = run_uncounted(once, tool, inputs, arguments, cancel)
             return Answer.model_validate(reply, from_attributes=True)
         except BusyError:  # A server's other callers go first.
             cancel.sleep(_BUSY_SECONDS)
+
+
+class _OnePass:
+    """Runs the expected call when asked for the profile, and hands over its outcome if that call follows.
+
+    A file that fails the tool's contract is refused in between, and its outcome is never seen.
+    """
+
+    def __init__(self, sandbox: Sandbox, expected: Call) -> None:
+        self._sandbox = sandbox
+        self._expected = expected
+        self._outcome: Outcome | None = None
+
+    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+        if source == self._expected.data:
+            self._outcome = self._outcome or self._sandbox.run(replace(self._expected, cache=False), cancel)
+            if self._outcome.profile:
+                return self._outcome.profile
+        return self._sandbox.profile(source, cancel)
+
+    def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
+        if self._outcome and call == self._expected:
+            return self._outcome
+        return self._sandbox.run(replace(call, cache=False), cancel)
+
+    def describe(self) -> str:
+        return self._sandbox.describe()
+
+    def close(self) -> None:
+        """The sandbox stays its owner's to close."""

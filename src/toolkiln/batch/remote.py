@@ -8,8 +8,9 @@ import tempfile
 import threading
 from functools import cache
 from importlib.metadata import version
+from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from toolkiln.batch.one_file import answer_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
@@ -30,7 +31,7 @@ def installed_version() -> str:
 
 def digest_of(path: Path) -> str:
     with open_checked(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast("FileIO", file), "sha256").hexdigest()
 
 
 @cache
@@ -89,7 +90,7 @@ def _run(order: dict[str, Any], services: Services, received: Path, own: Path) -
 
 
 def _locate(entry: dict[str, Any], folder: Path) -> Path | None:
-    copy = folder / entry["name"]
+    copy: Path = folder / entry["name"]
     if "content" in entry and not copy.exists():
         folder.mkdir(exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:

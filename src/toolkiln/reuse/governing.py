@@ -1,4 +1,4 @@
-"""Decides from a tool's source whether changing one argument changes all that the question's word stood for."""
+"""Decides from the source whether one argument changes all that a word of the question stood for."""
 
 import ast
 import math

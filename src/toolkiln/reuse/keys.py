@@ -1,6 +1,7 @@
 """The keys under which a tool is stored and found.
 
-Keys are stored, so their form is versioned: a key of another version is never matched, and costs one generation.
+Keys are stored, so their form is versioned: a key of another version is never matched, and costs one
+generation.
 """
 
 import json

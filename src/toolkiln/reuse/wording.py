@@ -1,7 +1,7 @@
 """Reduces a question to its shape, and to a canonical wording.
 
-Two questions are paraphrases only if their canonical wordings are equal. So every word that is not listed here
-must be the same and in the same place, which holds for any language; the lists themselves are English.
+Two questions are paraphrases only if their canonical wordings are equal. So every word that is not listed
+here must be the same and in the same place, which holds for any language; the lists themselves are English.
 """
 
 import re
@@ -12,18 +12,23 @@ from toolkiln.source.words import ISO_DATE, Piece, is_english
 from toolkiln.tools.data import Profile
 
 _EXTREMES = word_set(
-    "ascending best biggest bottom descending fewest greatest highest largest least longest lowest max maximum "
+    "ascending best biggest bottom descending fewest greatest highest largest least longest lowest max "
+    "maximum "
     "min minimum most order ordered range rank ranked shortest smallest sort sorted top worst"
 )
 _AGGREGATES = word_set("average avg common count frequent mean median number overall sum total")
 OPERATION_WORDS = _EXTREMES | _AGGREGATES | word_set(
-    "above after all and any before below each every first last mode none not or other over per std under variance"
+    "above after all and any before below each every first last mode none not or other over per std "
+    "under variance"
 )  # fmt: skip
 _NOT_SUPERLATIVES = word_set("forest interest request rest test west")
 
 # A slot reads as ⟨c0⟩ (column), ⟨q0⟩ (numeric column), ⟨n0⟩ (number) or ⟨v0⟩ (other value), with its index.
 _COLUMN = r"⟨[cq]\d+s?⟩"
 _SLOT = r"⟨\w+⟩"
+_IS = r"(?:(?:is|are) )?"
+_COMPARED = rf"(?= {_COLUMN} (?:OVER|UNDER|ATLEAST|ATMOST|IS))"
+_PLAIN_AGGREGATE = rf"(?:MEAN|SUM|median|STD|MAX|MIN) {_COLUMN}"
 _NUMBER = r"(?= ⟨n)"
 _MEASURE = r"(?= (?:of )?(?:⟨q|MEAN|SUM|COUNT|median))"
 _REWRITES = [
@@ -31,7 +36,8 @@ _REWRITES = [
     for pattern, replacement in (
         (r"(?:, )?please(?: ,)?|the", ""),
         (r"^(?:can|could|would) you|^i (?:want|need|would like|' d like) to (?:know|see)", ""),
-        (r"^(?:(?:tell|give|show|get) me|calculate|compute|determine|find(?: out)?|work out|report|return|get|show)", ""),
+        (r"^(?:(?:tell|give|show|get) me|find(?: out)?|work out|get|show)", ""),
+        (r"^(?:calculate|compute|determine)", ""),
         (r"^(?:what|which) (?:is|are|was|were|' s)", ""),
         (r"^which", "what"),
         (r"(?:in|of|from|across) (?:this |my )?(?:data set|dataset|data|table|file)(?: ,)?(?! ⟨)", ""),
@@ -54,17 +60,17 @@ _REWRITES = [
         (r"(?:plot|draw|make|create)(?: an?)?(?= (?:histogram|scatter|bar|box|pie|line|heatmap))", ""),
         (r"^an?(?= (?:histogram|scatter|bar|box|pie|line|heatmap))", ""),
         (r"(bar|pie|line|scatter|box) (?:chart|graph|plot)", r"\1 PLOT"),
-        (rf"(?:(?:is|are) )?(?:at least|(?:greater|more) than or equal to|>=|≥){_NUMBER}", "ATLEAST"),
-        (rf"(?:(?:is|are) )?(?:at most|less than or equal to|<=|≤){_NUMBER}", "ATMOST"),
-        (rf"(?<=⟩ )(?:(?:is|are) )?(?:above|over|exceeds|exceeding|(?:greater|more|higher) than|>){_NUMBER}", "OVER"),
-        (rf"(?<=⟩ )(?:(?:is|are) )?(?:below|under|(?:less|lower) than|<){_NUMBER}", "UNDER"),
+        (rf"{_IS}(?:at least|(?:greater|more) than or equal to|>=|≥){_NUMBER}", "ATLEAST"),
+        (rf"{_IS}(?:at most|less than or equal to|<=|≤){_NUMBER}", "ATMOST"),
+        (rf"(?<=⟩ ){_IS}(?:above|over|exceeds|exceeding|(?:greater|more|higher) than|>){_NUMBER}", "OVER"),
+        (rf"(?<=⟩ ){_IS}(?:below|under|(?:less|lower) than|<){_NUMBER}", "UNDER"),
         (r"(?<=⟩ )(?:is equal to|equal to|equals|is|==|=)(?= ⟨[nv])", "IS"),
-        (rf"(?:(?:who|that) )?(?:have|has|having|with|where|whose)(?: an?)?(?= {_COLUMN} (?:OVER|UNDER|ATLEAST|ATMOST|IS))", "WHERE"),
-        (rf"(?:(?:grouped |broken down )?by|(?:for|in|within|of) (?:each|every)|per)(?= ⟨c)", "BY"),
+        (rf"(?:(?:who|that) )?(?:have|has|having|with|where|whose)(?: an?)?{_COMPARED}", "WHERE"),
+        (r"(?:(?:grouped |broken down )?by|(?:for|in|within|of) (?:each|every)|per)(?= ⟨c)", "BY"),
         (r"(?:in|for|among)(?= ⟨v)", "IN"),
         (rf"correlation (?:of|between) ({_COLUMN}) (?:and|with) ({_COLUMN})", r"correlation \1 \2"),
         # A leading clause that only groups or filters means the same at the end of a plain aggregate.
-        (rf"^((?:BY|IN) {_SLOT}) (?:, )?(?:what (?:is|are|was|were|' s) )?((?:MEAN|SUM|median|STD|MAX|MIN) {_COLUMN})$", r"\2 \1"),
+        (rf"^((?:BY|IN) {_SLOT}) (?:, )?(?:what (?:is|are|was|were|' s) )?({_PLAIN_AGGREGATE})$", r"\2 \1"),
     )
 ]  # fmt: skip
 

@@ -37,7 +37,7 @@ def needed_columns(
                     needed[table, name] = NeededColumn(name=name, type=needs, table=table)
     spelled = {getattr(node, "attr", None) for node in outline.nodes}
     for name in [*formula_columns(outline), *sorted(name for name in seen if name in spelled)]:
-        mentions = column_mentions(outline).get(name)
+        mentions = column_mentions(outline).get(name, [])
         if (found := outline.find_column(name)) and not (mentions and is_created(outline, mentions)):
             table, column = found
             if (table, name) not in needed or name in formula_columns(outline):

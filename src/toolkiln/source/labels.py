@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from toolkiln.source.edits import Edits, render
@@ -17,14 +17,20 @@ NEUTRAL_WORDS = word_set(
     "chi coef coefficient column corr correlation count counts data density dev deviation df diff difference "
     "distribution dof each entries f false filtered for frequency from greater group groups high highest "
     "histogram in intercept iqr is items largest less line low lower lowest matching max maximum mean median "
-    "min minimum missing mode more most n name no normal not null num number of on or outlier outliers over p "
+    "min minimum missing mode more most n name no normal not null num number of on or outlier outliers "
+    "over p "
     "pct pearson per percent percentage percentile plot proportion pvalue q quantile r range rank rate ratio "
     "records result results row rows scatter score share significant size skewness slope smallest spearman "
     "square squared standard stat statistic std sum summary t test than the to top total trend true under "
     "unique upper val value values var variance versus vs where with yes z"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+(?:\.\d+)?")
-_SPELLINGS = {
+# Terms of statistics, which have nothing to do with a column called "value" or a limit of 2.
+_TERM = re.compile(
+    r"(?<![a-z])(?:[ptfz][ _-]?(?:value|score|stat\w*)|r[ _-]?squared|(?:r|q|f|chi|log)\d+)", re.IGNORECASE
+)
+_VERDICTS = word_set("yes no true false")
+_SPELLINGS: dict[str, Callable[[str], str]] = {
     "": str,
     ".lower()": str.lower,
     ".capitalize()": str.capitalize,
@@ -60,7 +66,10 @@ def is_wording_choice(outline: Outline, node: ast.AST) -> bool:
 def find_spelling(text: str, value: Any) -> tuple[int, int] | None:
     """Where `text` refers to `value`: in any case or word separator, in the plural, or abbreviated."""
     wanted = split_words(str(value))
-    words = list(_WORD.finditer(text))
+    terms = [term for term in _TERM.finditer(text) if split_words(term[0]) != wanted]
+    words = [
+        word for word in _WORD.finditer(text) if not any(t.start() <= word.start() < t.end() for t in terms)
+    ]
     for first in range(len(words)) if wanted else ():
         for last in range(min(first + len(wanted), len(words)) - 1, first - 1, -1):
             spelled = "".join(word[0].lower() for word in words[first : last + 1])
@@ -99,6 +108,8 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
         kind = use_of(outline, constant).kind
         if text not in templates or kind in ("option", "style", "category", "match"):
             continue
+        if text.lower() in _VERDICTS and constant not in getattr(outline.parents[constant], "keys", ()):
+            continue  # The answer "yes" is not the category "yes".
         # A label that is also a column of the file may be read as that column elsewhere.
         if not outline.find_column(text) or (kind == "label" and _only_a_label(outline, text)):
             edits.replace(constant, templates[text])

@@ -21,7 +21,8 @@ _LIBRARY_WORDS = word_set(
 )
 _TOP = word_set("head tail nlargest nsmallest most_common")
 _NUMBER_NAMES = {
-    "between0": "low", "between1": "high", "quantile": "quantile", "q": "quantile", "percentile": "percentile",
+    "between0": "low", "between1": "high", "quantile": "quantile", "q": "quantile",
+     "percentile": "percentile",
     "rolling": "window", "window": "window", "bins": "bins", "cut": "bins", "qcut": "bins",
     "threshold": "threshold", "n_clusters": "clusters", "mean": "expected_mean", "popmean": "expected_mean",
     "ttest_1samp": "expected_mean",
@@ -74,7 +75,8 @@ def _columns(outline: Outline, question: list[Piece]) -> Iterator[Liftable]:
     pinned += [text for node, text in label_nodes(outline) if isinstance(node, ast.keyword)]
     filtered = {use.against for _, use in comparisons(outline)}
     neutral = _labels_are_neutral(outline)
-    for name, mentions in column_mentions(outline).items():
+    mentioned = column_mentions(outline)
+    for name, mentions in mentioned.items():
         uses = [use_of(outline, node) for node in mentions]
         kinds = {use.kind for use in uses}
         if name in pinned or kinds <= {"label", "created"} or is_created(outline, mentions):
@@ -86,7 +88,7 @@ def _columns(outline: Outline, question: list[Piece]) -> Iterator[Liftable]:
         names = [use.word for use in uses if use.word in ("x", "y", "value", "time", "row")][:1]
         if "group" in kinds and not names:
             names = ["group", "second_group"]
-        elif all(node in filtered for node in mentions):
+        elif len(mentioned) > 1 and all(node in filtered for node in mentions):
             names = ["filter_column", "second_filter_column"]
         yield Liftable(name, mentions, [*names, "column", "second_column", "third_column"])
 

@@ -32,7 +32,8 @@ _BUILTINS = {
     **dict.fromkeys(("exit", "quit"), "Return the answer or raise an error."),
 }
 _READERS = word_set(
-    "io.open io.FileIO numpy.load numpy.loadtxt numpy.genfromtxt numpy.fromfile numpy.memmap pandas.ExcelFile "
+    "io.open io.FileIO numpy.load numpy.loadtxt numpy.genfromtxt numpy.fromfile numpy.memmap "
+    "pandas.ExcelFile "
     "pandas.HDFStore seaborn.load_dataset scipy.io.loadmat"
 )
 _WRITERS = word_set("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt pandas.ExcelWriter")
@@ -111,9 +112,9 @@ def _call_problems(tree: ast.Module) -> Iterator[tuple[int, str]]:
                 yield node.lineno, f"`{name}` is not allowed. {_BUILTINS[name]}"
             case (
                 ast.Attribute(attr=name)
-                | ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value=name), *_])
+                | ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value=str() as name), *_])
             ) if name in _INTERNALS:
-                yield node.lineno, f"`{name!s}` is not allowed. Use the libraries' public functions."
+                yield node.lineno, f"`{name}` is not allowed. Use the libraries' public functions."
             case ast.Call() if advice := _file_access(node, aliases, buffers):
                 yield node.lineno, f"`{ast.unparse(node.func).rpartition('.')[2]}` is not allowed. {advice}"
 

@@ -45,7 +45,8 @@ _KIT_ARGUMENTS = {
 _POSITIONAL: dict[str, tuple[Kind, ...]] = {
     "groupby": ("group",), "value_counts": ("group",), "sort_values": ("column",), "set_index": ("column",),
     "drop_duplicates": ("column",), "duplicated": ("column",), "explode": ("column",),
-    "nlargest": ("count", "column"), "nsmallest": ("count", "column"), "pivot_table": ("column", "group", "group"),
+    "nlargest": ("count", "column"), "nsmallest": ("count", "column"), "pivot_table": ("column", "group",
+     "group"),
     "head": ("count",), "tail": ("count",), "rolling": ("count",), "most_common": ("count",),
     "quantile": ("amount",), "percentile": ("other", "amount"), "cut": ("other", "count"),
     "qcut": ("other", "count"), "ttest_1samp": ("other", "amount"), "get": ("lookup",),

@@ -75,7 +75,10 @@ def test_inspector_lists_strictly_generates_a_tool_and_calls_it(tmp_path):
         name = built["tool"]["name"]
         listing = at.node("mcp-inspector", *target, "--method", "tools/list", "--strict")
         assert name in [tool["name"] for tool in json.loads(listing.stdout)["tools"]]
-        assert listing.stderr.strip() == ""
+        # Not even a warning. The prefixed lines are about Inspector's own set-up.
+        assert not [
+            line for line in listing.stderr.splitlines() if line and not line.startswith("[mcp-inspector]")
+        ]
         assert the_value(call(name, f"data_path={at.table}", "column=bmi")) == pytest.approx(MEAN_BMI)
 
 

@@ -13,6 +13,7 @@ from toolkiln.jobs import JobQueue, Work
 from toolkiln.jobs.store import JobStore
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
+from toolkiln.settings.secrets import Scrubber
 from toolkiln.tables.locate import open_inputs
 from toolkiln.tools.reply import Progress, Reply, Request
 
@@ -138,6 +139,16 @@ def test_secrets_are_not_stored_and_go_only_to_their_own_server(queue_with, peop
             queue_with(other).look(job.id)
     queue_with(mine).look(job.id)
     assert launches.secrets == [mine, mine]
+
+
+def test_every_kind_of_secret_is_scrubbed_and_no_placeholder():
+    settings = {
+        "llm.base_url": "http://me:p@ss-1@127.0.0.1:0",
+        "llm.api_key": "ollama",
+        "server.jwt.key": "k3y!",
+    }
+    scrub = Scrubber(load_settings(overrides=settings | {"server.token": "t0ken"}))
+    assert scrub("ollama me p@ss-1 k3y! t0ken") == "ollama me *** *** ***"
 
 
 def test_a_worker_that_cannot_start_fails_the_job(people):

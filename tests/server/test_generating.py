@@ -130,14 +130,19 @@ async def test_a_rejection_and_a_set_up_fault_are_errors_and_are_not_joined(conn
         ]
 
 
-async def test_bad_input_is_refused_before_any_worker_starts(connect, people, workers):
+async def test_bad_input_is_refused_before_any_worker_starts(connect, people, workers, tmp_path):
     ask = {"query": QUESTION, "data_path": str(people)}
+    empty, photo = tmp_path / "empty.csv", tmp_path / "photo.csv"
+    empty.touch()
+    photo.write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(range(256)))
     async with connect() as client:
         assert "question" in await refusal(client, "generate_tool", **ask | {"query": "  "})
         assert "not found" in await refusal(client, "generate_tool", **ask | {"data_path": "absent.csv"})
         assert "cannot name" in await refusal(client, "generate_tool", **ask, name="a b")
         assert "built-in" in await refusal(client, "generate_tool", **ask, name="run_tool", code=MEAN)
-    assert not workers.started
+        assert "is empty" in await refusal(client, "generate_tool", **ask | {"data_path": str(empty)})
+        assert not workers.started
+        assert "photo.csv" in await refusal(client, "generate_tool", **ask | {"data_path": str(photo)})
 
 
 async def test_a_client_that_asks_for_tasks_gets_a_job_as_one(kiln, ollama, people, workers):

@@ -1,7 +1,6 @@
 """Generations and batches that outlive the server process that was asked for them."""
 
-from toolkiln.jobs.carried import Scrubber
 from toolkiln.jobs.job import Batch, Job, Work
 from toolkiln.jobs.queue import JobQueue
 
-__all__ = ["Batch", "Job", "JobQueue", "Scrubber", "Work"]
+__all__ = ["Batch", "Job", "JobQueue", "Work"]

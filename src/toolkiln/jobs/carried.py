@@ -5,10 +5,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field
 
 from toolkiln import __version__
 from toolkiln.errors import SettingsError
@@ -16,8 +15,7 @@ from toolkiln.settings import Settings
 
 # Variables that choose the model server and the Docker engine, and so act as settings.
 VARIABLES = ("OLLAMA_HOST", "DOCKER_HOST")
-_PLACEHOLDERS = ("ollama", "none", "empty")
-_LOGIN = re.compile(r"(?:(?<=://)|^)([^/@\s]+)@")
+_LOGIN = re.compile(r"(?:(?<=://)|^)[^/\s]+@")
 
 
 class Carried(BaseModel):
@@ -80,31 +78,5 @@ class Identity:
         return _LOGIN.sub("", address)
 
 
-class Scrubber:
-    """Removes every configured secret from text that is about to be stored or shown."""
-
-    def __init__(self, settings: Settings) -> None:
-        found = set(_secret_values(settings))
-        for address in (settings.llm.base_url, *map(os.environ.get, VARIABLES)):
-            if login := _LOGIN.search(address or ""):
-                found.add(login[1].split(":", 1)[-1])
-        # A placeholder key such as "x" or "ollama" would blank out ordinary words.
-        real = (secret for secret in found if len(secret) > 3 and secret.lower() not in _PLACEHOLDERS)
-        self._secrets = sorted(real, key=len, reverse=True)
-
-    def __call__(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
-
-
 def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
-
-
-def _secret_values(section: BaseModel) -> Iterator[str]:
-    for _, value in section:
-        if isinstance(value, SecretStr):
-            yield value.get_secret_value()
-        elif isinstance(value, BaseModel):
-            yield from _secret_values(value)

@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from toolkiln.errors import CancelledError, ToolkilnError
-from toolkiln.jobs.carried import Scrubber
 from toolkiln.jobs.store import JobStore
 from toolkiln.services import Services
+from toolkiln.settings.secrets import Scrubber
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
 

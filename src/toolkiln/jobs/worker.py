@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from logging.handlers import WatchedFileHandler
 from pathlib import Path
 
-from toolkiln.jobs.carried import Carried, Scrubber
+from toolkiln.jobs.carried import Carried
 from toolkiln.jobs.job import Job, Lane
 from toolkiln.jobs.launch import READY, Post
 from toolkiln.jobs.perform import perform
 from toolkiln.jobs.store import JobStore
 from toolkiln.services import Services
 from toolkiln.settings import Settings
+from toolkiln.settings.secrets import Scrubber
 from toolkiln.tools.cancel import Cancel
 
 POLL_SECONDS = 0.05
@@ -110,6 +111,7 @@ def _start_log(settings: Settings) -> None:
     handler: logging.Handler
     try:
         settings.log_file.parent.mkdir(parents=True, exist_ok=True)
+        settings.log_file.touch(mode=0o600)
         handler = WatchedFileHandler(settings.log_file, encoding="utf-8")
     except OSError:
         handler = logging.StreamHandler()

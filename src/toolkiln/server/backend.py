@@ -5,9 +5,10 @@ from pathlib import Path
 
 from toolkiln.app import Kiln
 from toolkiln.errors import InputError
-from toolkiln.jobs import Job, JobQueue, Scrubber
+from toolkiln.jobs import Job, JobQueue
 from toolkiln.server.access import Access
 from toolkiln.server.announce import Announcer
+from toolkiln.settings.secrets import Scrubber
 
 MAX_HANDED_OUT = 10_000
 FIRST_CALL_SECONDS, MAX_START_SECONDS = 3, 25

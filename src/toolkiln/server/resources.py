@@ -10,6 +10,7 @@ from fastmcp.exceptions import ResourceError
 from fastmcp.resources import Resource
 from fastmcp.server.providers import Provider
 from fastmcp.utilities.versions import VersionSpec
+from pydantic import AnyUrl
 
 from toolkiln.errors import InputError, ToolkilnError
 from toolkiln.server.backend import Backend
@@ -17,8 +18,7 @@ from toolkiln.server.guide import GUIDE
 
 MAX_RESOURCE_BYTES = 20_000_000
 RECENT_FILES_LISTED = 20
-PYTHON = "text/x-python"
-MIME_TYPES = {".png": "image/png", ".csv": "text/csv"}
+MIME_TYPES = {".py": "text/x-python", ".png": "image/png", ".csv": "text/csv"}
 
 
 def add_resources(server: FastMCP, backend: Backend) -> None:
@@ -33,7 +33,7 @@ def add_resources(server: FastMCP, backend: Backend) -> None:
         """How to write the `code` of generate_tool, with the statistics and chart kit."""
         return GUIDE
 
-    @server.resource("toolkiln://tools/{name}/source", title="A tool's source", mime_type=PYTHON)
+    @server.resource("toolkiln://tools/{name}/source", title="A tool's source", mime_type=MIME_TYPES[".py"])
     async def source(name: str) -> str:
         """The checked source of the version in service."""
         return (await reading(lambda: backend.kiln.inspect(name).source.encode())).decode()
@@ -73,19 +73,20 @@ class _Listed(Provider):
             backend.services.registry.most_useful, backend.settings.server.max_listed_tools
         )
         files = list(backend.handed_out.items())[-RECENT_FILES_LISTED:]
-        entries = [
-            (f"toolkiln://tools/{t.name}/source", f"{t.name}.py", t.description, PYTHON) for t in tools
+        sources = [
+            _entry(f"toolkiln://tools/{tool.name}/source", f"{tool.name}.py", tool.description)
+            for tool in tools
         ]
-        entries += [
-            (uri, path.name, "From a recent reply.", MIME_TYPES.get(path.suffix)) for uri, path in files
-        ]
-        return [Resource.model_validate(dict(zip(_FIELDS, entry, strict=True))) for entry in entries]
+        return sources + [_entry(uri, path.name, "From a recent reply.") for uri, path in files]
 
     async def _get_resource(self, uri: str, version: VersionSpec | None = None) -> None:
         return None
 
 
-_FIELDS = ("uri", "name", "description", "mime_type")
+def _entry(uri: str, name: str, description: str) -> Resource:
+    return Resource(
+        uri=AnyUrl(uri), name=name, description=description, mime_type=MIME_TYPES[Path(name).suffix]
+    )
 
 
 def _record(backend: Backend, job_id: str) -> bytes:

@@ -6,7 +6,13 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from fastmcp import Context
-from fastmcp.server.extensions import MethodBinding, ServerExtension, ToolCallContinuation, ToolCallOutcome
+from fastmcp.server.extensions import (
+    ExtensionRequestHandler,
+    MethodBinding,
+    ServerExtension,
+    ToolCallContinuation,
+    ToolCallOutcome,
+)
 from fastmcp.tools import ToolResult
 from fastmcp.utilities.tasks import TASKS_EXTENSION_ID
 from mcp.server.context import ServerRequestContext
@@ -49,7 +55,11 @@ class JobTasks(ServerExtension):
         self._backend = backend
 
     def methods(self) -> Sequence[MethodBinding]:
-        handlers = {"tasks/get": self._get, "tasks/update": self._update, "tasks/cancel": self._cancel}
+        handlers: dict[str, ExtensionRequestHandler] = {
+            "tasks/get": self._get,
+            "tasks/update": self._update,
+            "tasks/cancel": self._cancel,
+        }
         versions = frozenset(MODERN_PROTOCOL_VERSIONS)
         return [MethodBinding(name, _TaskParams, handler, versions) for name, handler in handlers.items()]
 

@@ -1,0 +1,35 @@
+"""Keeps configured secrets out of text that is about to be logged, stored or shown."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from pydantic import BaseModel, SecretStr
+
+from toolkiln.settings.root import Settings
+
+_PASSWORD = re.compile(r"(?:^|://)[^/@\s:]*:([^/\s]+)@")
+_PLACEHOLDERS = ("ollama", "none", "empty")
+
+
+class Scrubber:
+    def __init__(self, settings: Settings) -> None:
+        found = set(_secret_values(settings))
+        for address in (settings.llm.base_url, os.environ.get("OLLAMA_HOST")):
+            found.update(_PASSWORD.findall(address or ""))
+        # A placeholder key such as "x" is no secret, and masking it would garble ordinary words.
+        real = (secret for secret in found if len(secret) > 3 and secret.lower() not in _PLACEHOLDERS)
+        self._secrets = sorted(real, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+
+def _secret_values(section: BaseModel) -> Iterator[str]:
+    for _, value in section:
+        if isinstance(value, SecretStr):
+            yield value.get_secret_value().strip()
+        elif isinstance(value, BaseModel):
+            yield from _secret_values(value)

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -10,10 +11,13 @@ from mcp import Client
 from tests.jobs.workers import end_worker_processes, wait_until, worker_processes
 from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
 from tests.support.scripted_ollama import Delay
+from toolkiln.jobs import JobQueue, Work
 from toolkiln.jobs.carried import Identity
 from toolkiln.jobs.launch import Post
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import load_settings
+from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.reply import Request
 
 
 @pytest.fixture(autouse=True)
@@ -64,4 +68,23 @@ async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_mode
             MEAN_AGE
         )
     assert ollama.requests == [*asked, asked[-1]]
-    assert not list(home.glob("jobs/checkpoints/*"))
+    await asyncio.to_thread(wait_until, lambda: not list(home.glob("jobs/checkpoints/*")))
+
+
+@pytest.mark.slow
+def test_a_busy_worker_does_not_bring_a_deleted_home_back(home, kiln, ollama, people):
+    ollama.script(Delay(300))
+    with closing(JobQueue(kiln._services)) as jobs:
+        jobs.submit(Work(request=Request(query="What is the mean age?", inputs=open_inputs(people))))
+    wait_until(lambda: ollama.code_requests)
+    (worker,) = worker_processes(home)
+    children = worker.children(recursive=True)
+    shutil.rmtree(home)
+    wait_until(lambda: not worker_processes(home) and not any(map(is_alive, children)), 30)
+    assert not home.exists()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

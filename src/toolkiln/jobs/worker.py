@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from logging.handlers import WatchedFileHandler
 from pathlib import Path
@@ -45,8 +46,8 @@ class Worker:
         # A worker that is named after one job will never be given another.
         self._patience = 0.0 if self._store.get(post.name) else limits.idle_seconds
 
-    def run(self) -> None:
-        """Returns when it has been idle for long enough, or when its home is deleted."""
+    def run(self, abandon: Callable[[], object] = lambda: None) -> None:
+        """Ends when idle for long enough, or when its home is deleted. If busy then, calls `abandon`."""
         busy_at = time.monotonic()
         try:
             while not self._store.was_deleted():
@@ -56,6 +57,8 @@ class Worker:
                 elif time.monotonic() - busy_at >= self._patience and self._leave():
                     return
                 time.sleep(POLL_SECONDS)
+            if self._running:
+                abandon()
         finally:
             for running in self._running.values():
                 running.cancel.request()
@@ -137,7 +140,8 @@ def main() -> None:
         os.dup2(nowhere.fileno(), sys.stdin.fileno())
         os.dup2(nowhere.fileno(), sys.stdout.fileno())
     try:
-        worker.run()
+        # A job that was only cancelled would write its record, and so bring the deleted home back.
+        worker.run(abandon=lambda: os._exit(0))
     finally:
         services.close()
 

@@ -34,8 +34,13 @@ class Rehearsal:
         frame = pd.DataFrame({"kind": list("abcabc"), "count": range(6), "amount": 0.5})
         if not self._table.exists():
             write_arrow(LoadedTable(frame), self._table)
+        # Small enough that reading it starts no thread.
+        text = folder / "rehearsal.csv"
+        frame.assign(day="2024-01-31").to_csv(text, index=False)
+        reading = {**REQUEST, "read": {"name": text.name, "options": {}}}
         for _ in range(SETTLING_RUNS):
             self.run()
+            actions.reply_to(reading, [text], folder)
 
     def run(self) -> None:
         actions.reply_to(REQUEST, [self._table], self._table.parent)

@@ -15,10 +15,13 @@ from benchmarks.reuse_cases import CASES, Case, members, source
 from benchmarks.timing import parser_for, scratch, seconds, verdict
 from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln import Kiln
-from toolkiln.pipeline import try_reuse
+from toolkiln.pipeline.nodes.match import match
+from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
 from toolkiln.settings.storage import PathSettings
 from toolkiln.tables.locate import open_inputs
+from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Reply, Request
 
 TIMED = [
@@ -29,7 +32,10 @@ TIMED = [
 
 
 def reused(kiln: Kiln, question: str, table: Path) -> Reply | None:
-    return try_reuse(Request(query=question, inputs=open_inputs(table)), kiln._services)
+    """The pipeline's own matching stage, without the generation that follows a miss."""
+    work = Work(request=Request(query=question, inputs=open_inputs(table)))
+    match(Step("match", work, kiln._services, Cancel(), lambda _: None))
+    return work.reply
 
 
 def same_values(left: object, right: object) -> bool:
@@ -53,6 +59,8 @@ def score(kiln: Kiln, case: Case, table: Path) -> Counter[tuple[str, str]]:
             reply = reused(kiln, question, table)
             counts[group, "asked"] += 1
             if reply is None:
+                if group != "near misses":
+                    print(f"Not reused ({group}): {question}")
                 continue
             right = kiln.run_code(case.changed[question], table) if question in case.changed else promoted
             answers = (list(each.result.values.values()) for each in (reply, right))

@@ -179,6 +179,16 @@ CASES = [
              "round(df[df.children > 2].bmi.mean(), 4)"},
     ),
     Case(
+        "List the first 3 names by grade",
+        'return df.sort_values("grade")["name"].head(3).tolist()',
+        ["List the first 3 names for each grade", "List the first 3 names per grade"],
+    ),
+    Case(
+        "What is the total number of children?",
+        'return int(df["children"].sum())',
+        ["What is the count of children?", "What is the mean number of children?"],
+    ),
+    Case(
         "What is the bmi at rank 2 from the top?",
         'return df["bmi"].nlargest(2).iloc[1]',
         ["What is the bmi at rank 3 from the top?", "What is the bmi at rank 2 from the bottom?"],

@@ -46,10 +46,11 @@ _REWRITES = [
         (rf"({_COLUMN}) (?:column|field)", r"\1"),
         (r"records|entries", "rows"),
         (r"persons|individuals", "people"),
-        (r"^how many|^(?:count |total )?number of|^count of|^count(?= (?:⟨|rows|people))", "COUNT"),
-        (r"(?:arithmetic mean|average|mean|avg)(?: value)?(?: of)?", "MEAN"),
+        # Of a column, a "count" may be of its cells and a "total number" their sum.
+        (r"^how many|^number of|^(?:(?:total|count) number of|count(?: of)?)(?= rows| people)", "COUNT"),
+        (r"(?:arithmetic mean|average|mean|avg)(?: value of| of)?", "MEAN"),
         (r"(?:sum|total)(?: of)?(?= ⟨q)", "SUM"),
-        (r"median(?: value)?(?: of)?", "median"),
+        (r"median(?: value of| of)?", "median"),
         (r"(?:standard deviation|std dev|stdev|std)(?: of)?", "STD"),
         (rf"(?:maximum|max|highest|largest|greatest|biggest){_MEASURE}(?: of)?", "MAX"),
         (rf"(?:minimum|min|lowest|smallest){_MEASURE}(?: of)?", "MIN"),
@@ -66,7 +67,9 @@ _REWRITES = [
         (rf"(?<=⟩ ){_IS}(?:below|under|(?:less|lower) than|<){_NUMBER}", "UNDER"),
         (r"(?<=⟩ )(?:is equal to|equal to|equals|is|==|=)(?= ⟨[nv])", "IS"),
         (rf"(?:(?:who|that) )?(?:have|has|having|with|where|whose)(?: an?)?{_COMPARED}", "WHERE"),
-        (r"(?:(?:grouped |broken down )?by|(?:for|in|within|of) (?:each|every)|per)(?= ⟨c)", "BY"),
+        (r"(?:(?:grouped|broken down) by|(?:for|in|within) each)(?= ⟨c)", "BY"),
+        # Not elsewhere: "top 5 by grade" is not the top 5 of each grade. "Per" may ask for a ratio.
+        (rf"^({_PLAIN_AGGREGATE}|COUNT \w+) by(?= ⟨c)", r"\1 BY"),
         (r"(?:in|for|among)(?= ⟨v)", "IN"),
         (rf"correlation (?:of|between) ({_COLUMN}) (?:and|with) ({_COLUMN})", r"correlation \1 \2"),
         # A leading clause that only groups or filters means the same at the end of a plain aggregate.

@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import signal
+import subprocess
+import sys
 
 import pytest
 
 from tests.cli.running import toolkiln
-from tests.support.scripted_ollama import Delay
+from tests.llm.helpers import eventually
 
 MEAN_AGE = "def run(df):\n    return df['age'].mean()"
 ANOVA = "from toolkiln import kit\ndef run(df):\n    return kit.anova(df, 'alcohol', 'cultivar', 'tukey')"
@@ -46,7 +49,12 @@ def test_clean_removes_old_output_only(home):
     for name in ("old.png", "new.png"):
         (plots / name).write_bytes(b"12345")
     os.utime(plots / "old.png", (0, 0))
-    assert toolkiln("clean", "--dry-run", "--json").json == {"files": 1, "bytes": 5, "dry_run": True}
+    assert toolkiln("clean", "--dry-run", "--json").json == {
+        "files": 1,
+        "bytes": 5,
+        "jobs": 0,
+        "dry_run": True,
+    }
     assert toolkiln("clean").out.startswith("Removed 1 file ")
     assert [path.name for path in plots.iterdir()] == ["new.png"]
 
@@ -92,6 +100,24 @@ def test_ask_answers_and_its_command_runs_the_tool_again(ollama, people):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_ask_while_the_model_is_silent(ollama, people):
+    def heed_interrupts():  # A test run in the background inherits "ignore".
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    ollama.delay = 600
+    command = [sys.executable, "-m", "toolkiln", "ask", "Mean age?", people, "-q"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_interrupts) as asking:
+        try:
+            eventually(lambda: ollama.requests, seconds=60)
+            asking.send_signal(signal.SIGINT)
+            assert (asking.wait(timeout=30), asking.stderr.read()) == (130, b"")
+        finally:
+            asking.kill()
+    eventually(lambda: ollama.hang_ups == 1)
+
+
+@pytest.mark.slow
 def test_a_rejection_is_a_reply_and_a_failure(people, tmp_path):
     (tmp_path / "tool.py").write_text(MEAN_AGE)
     ran = toolkiln(
@@ -106,7 +132,7 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
     from sklearn.datasets import load_wine
 
     monkeypatch.setenv("TOOLKILN_JOBS__IDLE_SECONDS", "0")
-    ollama.script(Delay(1, ANOVA), ANOVA)
+    ollama.script(ANOVA)
     first = toolkiln("demo")
     assert first.code == 0, first.err
     assert all(part in first.out for part in ("kit.anova", "(new)", "='magnesium')", "with no model"))
@@ -119,3 +145,6 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
         values = wine.data[:, wine.feature_names.index(column)]
         expected = f_oneway(*(values[wine.target == group] for group in range(3))).statistic
         assert second[call]["result"]["values"]["statistic"] == pytest.approx(expected)
+
+    assert toolkiln("clean", "--older-than", "0", "--json").json["jobs"] >= 1
+    assert toolkiln("list", "--json").json["total"] == 1

@@ -1,5 +1,6 @@
 """`toolkiln ask`."""
 
+import asyncio
 import json
 import sys
 from pathlib import Path
@@ -50,7 +51,7 @@ def ask(
             if progress.provisional:
                 note(f"Not yet confirmed: {progress.provisional.summary}", "cyan")
 
-        reply = kiln.generate(
+        generation = kiln.agenerate(
             question,
             file,
             name=name,
@@ -61,6 +62,8 @@ def ask(
             tables=pairs(table, "--table"),
             on_progress=on_progress,
         )
+        # In an event loop Ctrl-C cancels the work, which would otherwise wait for the model to finish.
+        reply = asyncio.run(generation)
     if as_json:
         print_json(reply.structured())
     else:

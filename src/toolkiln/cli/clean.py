@@ -1,5 +1,6 @@
 """`toolkiln clean`."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -18,12 +19,21 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would be removed.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Remove old records, drafts, charts and saved tables. Tools are never removed."""
+    """Remove old records, drafts, charts, saved and cached tables, and jobs. Tools are never removed."""
+    from toolkiln.jobs import JobQueue
     from toolkiln.registry import retention
+    from toolkiln.services import Services
 
-    cleaned = retention.clean(load_settings(), older_than_days=older_than, dry_run=dry_run)
+    settings = load_settings()
+    cleaned = retention.clean(settings, older_than_days=older_than, dry_run=dry_run)
+    with closing(Services(settings)) as services, closing(JobQueue(services)) as queue:
+        jobs = queue.clean(older_than, dry_run)
     if as_json:
-        print_json({"files": cleaned.files, "bytes": cleaned.bytes, "dry_run": dry_run})
+        print_json({"files": cleaned.files, "bytes": cleaned.bytes, "jobs": jobs, "dry_run": dry_run})
     else:
-        files = f"{cleaned.files:,} file{'' if cleaned.files == 1 else 's'}"
-        show(f"{'Would remove' if dry_run else 'Removed'} {files} ({cleaned.bytes / 1e6:,.1f} MB).")
+        files = f"{_counted(cleaned.files, 'file')} ({cleaned.bytes / 1e6:,.1f} MB)"
+        show(f"{'Would remove' if dry_run else 'Removed'} {files} and {_counted(jobs, 'job')}.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

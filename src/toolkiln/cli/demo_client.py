@@ -50,7 +50,9 @@ async def _session(
     say("Starting `toolkiln serve`")
     async with Client(stdio_client(server, errlog=sys.__stderr__ or sys.stderr)) as client:
         say("Sending the question")
-        first = await _answer(client, "generate_tool", {"query": question, "data_path": str(table)}, say)
+        # No waiting, so that the job's id is known at once and Ctrl-C can cancel it.
+        request = {"query": question, "data_path": str(table), "wait_seconds": 0}
+        first = await _answer(client, "generate_tool", request, say)
         if first.reply.tool is None:
             raise ToolkilnError(first.reply.reason or f"The generation was {first.reply.status}.")
         used = first.reply.arguments or {}

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-
-from pydantic import BaseModel, SecretStr
 
 from toolkiln.cli.terminal import printable, quietly
 from toolkiln.errors import SettingsError
-from toolkiln.settings import Settings, load_settings
+from toolkiln.settings import load_settings
+from toolkiln.settings.secrets import Scrubber
 
 MOST_LOG_BYTES = 5_000_000
 OLDER_LOGS_KEPT = 2
@@ -26,13 +24,7 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
         settings = load_settings()
     except SettingsError:
         settings = None  # The command reports it.
-    secrets = _secrets(settings) if settings else []
-
-    def redact(text: str) -> str:
-        for secret in secrets:
-            text = text.replace(secret, "***")
-        return text
-
+    redact: Callable[[str], str] = Scrubber(settings) if settings else str
     screen = _ScreenHandler()
     screen.setLevel("DEBUG" if debug else "INFO" if verbose else "ERROR" if quiet else "WARNING")
     screen.setFormatter(_Formatter("%(levelname)s %(message)s", redact))
@@ -58,20 +50,6 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
             root.removeHandler(handler)
             with suppress(OSError):
                 handler.close()
-
-
-def _secrets(settings: Settings) -> list[str]:
-    password = urlsplit(settings.llm.base_url or "").password
-    # A placeholder such as "x" is no secret, and masking it would garble every line.
-    return [text for text in [*_secret_values(settings), password] if text and len(text) > 3]
-
-
-def _secret_values(section: BaseModel) -> Iterator[str]:
-    for _, value in section:
-        if isinstance(value, SecretStr):
-            yield value.get_secret_value()
-        elif isinstance(value, BaseModel):
-            yield from _secret_values(value)
 
 
 class _Formatter(logging.Formatter):

@@ -1,15 +1,21 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 COMMAND = os.environ.get("INSTALLED_TOOLKILN")
 ANOVA = 'def run(df):\n    return kit.anova(df, value="alcohol", group="cultivar", posthoc="tukey")'
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not COMMAND, reason="needs a copy installed outside the checkout: make test-wheel")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not COMMAND, reason="needs a copy installed outside the checkout: make test-wheel"),
+]
+
+
 def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path):
     def toolkiln(*arguments):
         done = subprocess.run(
@@ -21,3 +27,13 @@ def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path):
     ollama.script(ANOVA)
     assert "135.07" in toolkiln("demo")
     assert json.loads(toolkiln("list", "--json"))["total"] == 1
+
+
+async def test_the_example_config_starts_it_from_any_folder(people, home):
+    example = json.loads((Path(__file__).parents[1] / "mcp.json.example").read_text())
+    environment = {"TOOLKILN_HOME": str(home), "PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.defpath}"}
+    async with Client(
+        StdioServerParameters(**example["mcpServers"]["toolkiln"], env=environment, cwd="/")
+    ) as client:
+        described = await client.call_tool("describe_data", {"data_path": str(people)})
+    assert described.structured_content["rows"] == 12

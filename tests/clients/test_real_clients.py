@@ -1,15 +1,12 @@
 import json
-import os
 import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from mcp import Client, StdioServerParameters
 
 from tests.clients.desk import CLIENTS, MEAN_AGE, MEAN_BMI, NODE, QUESTION, desk
-from tests.server.calls import answer, http_process, the_value
+from tests.server.calls import http_process, the_value
 
 pytestmark = pytest.mark.clients
 
@@ -80,31 +77,6 @@ def test_inspector_lists_strictly_generates_a_tool_and_calls_it(tmp_path):
             line for line in listing.stderr.splitlines() if line and not line.startswith("[mcp-inspector]")
         ]
         assert the_value(call(name, f"data_path={at.table}", "column=bmi")) == pytest.approx(MEAN_BMI)
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-async def test_an_install_outside_the_checkout_runs_the_main_job_from_the_example_config(tmp_path, source):
-    if source == "git" and not (CHECKOUT / ".git").exists():
-        pytest.skip("The checkout is not a git repository.")
-    with desk(tmp_path) as at:
-        venv, user = tmp_path / "venv", {"HOME": str(Path.home())}  # pip's settings are the real user's.
-        python, package = venv / "bin" / "python", f"git+{CHECKOUT.as_uri()}"
-        at.run(sys.executable, "-m", "venv", "--without-pip", venv)
-        if source == "wheel":
-            at.run(sys.executable, "-m", "pip", "wheel", "--no-deps", CHECKOUT, **user)
-            (package,) = tmp_path.glob("*.whl")
-        at.run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, **user)
-        # Dependencies are borrowed, to save minutes. The editable Toolkiln beside them does not come along.
-        (site,) = venv.glob("lib/python*/site-packages")
-        (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-        assert str(venv) in at.run(python, "-c", "import toolkiln; print(toolkiln.__file__)").stdout
-
-        entry = json.loads((CHECKOUT / "mcp.json.example").read_text())["mcpServers"]["toolkiln"]
-        environment = at.environment | {"PATH": f"{python.parent}{os.pathsep}{os.defpath}"}
-        async with Client(StdioServerParameters(**entry, env=environment, cwd="/")) as client:
-            table = str(at.table)
-            built = await answer(client, "generate_tool", query=QUESTION, data_path=table, wait_seconds=120)
-            assert the_value(await answer(client, built["tool"]["name"], data_path=table)) == MEAN_AGE
 
 
 def test_codeagent_gets_a_slow_model_s_answer_in_later_calls_and_runs_the_tool(slow_flows):

@@ -10,7 +10,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
 from toolkiln.integration import apply_child_output, build_child_input
-from toolkiln.pipeline import ToolGeneratorState, build_graph, run_pipeline
+from toolkiln.pipeline import ToolGeneratorState, run_pipeline
+from toolkiln.pipeline.graph import Wiring, compile_graph
 
 MEAN_AGE = "def run(df):\n    return {'mean_age': df['age'].mean()}  # source marker"
 STEPS = ["intent_extractor", "spec_generator", "validator", "executor", "promoter"]
@@ -23,7 +24,7 @@ PROJECTED = ["tool_transcript", "artifact_log", "errors", "warnings", "capabilit
 
 @pytest.fixture
 def graph(kiln):
-    return build_graph(services=kiln._services)
+    return compile_graph(Wiring(kiln._services))
 
 
 @pytest.fixture
@@ -144,7 +145,7 @@ def test_settings_that_cannot_be_read_are_projected(monkeypatch, people):
 
 @pytest.mark.slow
 def test_a_second_question_on_one_thread_starts_afresh(kiln, ollama, asked):
-    graph = build_graph(InMemorySaver(), services=kiln._services)
+    graph = compile_graph(Wiring(kiln._services), InMemorySaver())
     config = {"configurable": {"thread_id": "1"}}
     assert graph.invoke(asked | {"data_path": "absent.csv"}, config)["projected_errors"]
     first = projection(graph.invoke(asked | {"code": MEAN_AGE}, config))

@@ -39,8 +39,8 @@ def ask_aside(
 def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> Attempt:
     """A solution from other examples, and without sight of any earlier code."""
     # A vote must be independent of the other votes; the examples behind a failed attempt are free again.
-    earlier = [attempt for attempt in step.work.attempts if attempt.clean or purpose != "independent"]
-    used = {name for attempt in [*earlier, *step.work.attempts[-1:]] for name in attempt.examples}
+    earlier = [a for a in step.work.attempts if purpose != "independent" or a.clean or a.purpose == purpose]
+    used = {name for attempt in earlier for name in attempt.examples}
     examples = find_examples(step.reading, EXAMPLES if purpose == "first" else EXAMPLES - 1, used)
     notes = [*_notes(step), *warnings]
     stuck = purpose == "fresh" and step.work.repairs >= 3

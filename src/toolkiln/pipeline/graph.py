@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableLambda
@@ -30,7 +31,7 @@ from toolkiln.pipeline.work import Failure, Work
 from toolkiln.services import Services, shared_services
 from toolkiln.tables.locate import open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
-from toolkiln.tools.reply import Reply, Request
+from toolkiln.tools.reply import Progress, Reply, Request
 
 Graph = CompiledStateGraph[ToolGeneratorState, None, ToolGeneratorInput, ToolGeneratorOutput]
 
@@ -51,15 +52,26 @@ _NODES: dict[str, tuple[Callable[[Step], str], list[str]]] = {
 }
 
 
-def build_graph(
-    checkpointer: Any = None, *, services: Services | None = None, cancel: Cancel | None = None
-) -> Graph:
-    """Without `services`, each run uses the home and settings in force when it starts."""
+@dataclass(frozen=True)
+class Wiring:
+    """What a front inside Toolkiln hands to the graph."""
+
+    services: Services | None = None
+    cancel: Cancel | None = None
+    on_progress: Callable[[Progress], None] | None = None
+
+
+def build_graph(checkpointer: Any = None) -> Graph:
+    """Each run uses the home and settings in force when it starts, and streams progress as custom events."""
+    return compile_graph(Wiring(), checkpointer)
+
+
+def compile_graph(wiring: Wiring, checkpointer: Any = None) -> Graph:
     builder = StateGraph(
         ToolGeneratorState, input_schema=ToolGeneratorInput, output_schema=ToolGeneratorOutput
     )
     for stage, (_, onward) in _NODES.items():
-        builder.add_node(stage, _runnable(stage, services, cancel), input_schema=ToolGeneratorState)
+        builder.add_node(stage, _runnable(stage, wiring), input_schema=ToolGeneratorState)
         if stage != "project":
             builder.add_conditional_edges(stage, _next_stage, [*onward, "project"])
     builder.add_edge(START, "profile")
@@ -71,33 +83,31 @@ def _next_stage(state: ToolGeneratorState) -> str:
     return str(state["toolkiln_work"]["next"])
 
 
-def _runnable(stage: str, services: Services | None, cancel: Cancel | None) -> RunnableLambda[Any, Any]:
+def _runnable(stage: str, wiring: Wiring) -> RunnableLambda[Any, Any]:
     def run(state: ToolGeneratorState) -> ToolGeneratorState:
-        return _advance(stage, state, services, cancel or Cancel())
+        return _advance(stage, state, wiring, wiring.cancel or Cancel())
 
     async def run_async(state: ToolGeneratorState) -> ToolGeneratorState:
-        return await in_thread(lambda own: _advance(stage, state, services, cancel or own))
+        return await in_thread(lambda own: _advance(stage, state, wiring, wiring.cancel or own))
 
     return RunnableLambda(run, run_async, name=stage)
 
 
-def _advance(
-    stage: str, state: ToolGeneratorState, services: Services | None, cancel: Cancel
-) -> ToolGeneratorState:
+def _advance(stage: str, state: ToolGeneratorState, wiring: Wiring, cancel: Cancel) -> ToolGeneratorState:
     first = stage == "profile"
     work = (
         Work(question=str(state.get("user_query") or ""))
         if first
         else Work.model_validate(state["toolkiln_work"])
     )
-    write, started = get_stream_writer(), time.perf_counter()
+    services, started = wiring.services, time.perf_counter()
     try:
         services = services or shared_services()
         if first:
             work.request = _request(state)
         if stage != "project":
             cancel.raise_if_requested()
-        step = Step(stage, work, services, cancel, lambda progress: write(progress.model_dump(mode="json")))
+        step = Step(stage, work, services, cancel, wiring.on_progress or _stream)
         work.next = _NODES[stage][0](step)
     except errors.ToolkilnError as error:
         public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
@@ -111,6 +121,10 @@ def _advance(
     update = public_fields(work, services.settings if services else None)
     # Inputs that are not cleared would steer the next question on this thread.
     return {**update, "toolkiln_work": work.as_state(), "code": None, "toolkiln_request": None}
+
+
+def _stream(progress: Progress) -> None:
+    get_stream_writer()(progress.model_dump(mode="json"))
 
 
 def _request(state: ToolGeneratorState) -> Request:

@@ -40,26 +40,21 @@ def generate(
     if not resuming and (reused := try_reuse(request, services, cancel)):
         return reused
 
-    from toolkiln.pipeline.graph import build_graph
+    from toolkiln.pipeline.graph import Wiring, compile_graph
 
-    graph = build_graph(checkpointer, services=services, cancel=cancel)
+    graph = compile_graph(Wiring(services, cancel, on_progress), checkpointer)
     given: Any = {
         "user_query": request.query,
         "data_path": str(request.inputs.data.path),
         "toolkiln_request": request.model_dump(mode="json"),
     }
-    state: Any = {}
-    for mode, event in graph.stream(
+    # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.
+    state = graph.invoke(
         None if resuming else given,
         config,
-        stream_mode=["custom", "values"],
         output_keys=["toolkiln_work"],
         durability="sync" if checkpointer else None,
-    ):
-        if mode == "values":
-            state = event
-        elif on_progress:
-            on_progress(Progress.model_validate(event))
+    )
     work = Work.model_validate(state["toolkiln_work"])
     assert work.reply is not None
     if work.failure and work.reply.status != "cancelled":

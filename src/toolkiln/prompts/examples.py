@@ -57,17 +57,21 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
         )
         return fit + 0.7 * shared - 0.05 * extra
 
-    several_tables = len(reading.profiles) > 1
-    chosen: dict[str, Example] = {}
-    for example in sorted(load_examples(), key=likeness, reverse=True):
-        if example.id not in used and (several_tables or len(example.reading.profiles) == 1):
-            chosen.setdefault(example.topic, example)
-    best = list(chosen.values())[:count]
+    offered = [example for example in load_examples() if example.id not in used and _suits(example, reading)]
+    ranked = sorted(offered, key=likeness, reverse=True)
+    best = list({example.topic: example for example in reversed(ranked)}.values())
+    best = sorted(best, key=ranked.index)[:count]
     # An example that has little to do with the question costs time and gives the model a wrong idea.
-    floor = _RELEVANT * likeness(best[0])
-    return [example for rank, example in enumerate(best) if rank < count - 1 or likeness(example) >= floor][
-        ::-1
-    ]
+    if likeness(best[-1]) < _RELEVANT * likeness(best[0]):
+        best.pop()
+    # After a lone example a small model falls back on its own habits.
+    return (best if len(best) > 1 else ranked[:2])[::-1]
+
+
+def _suits(example: Example, reading: Reading) -> bool:
+    """Examples with further tables or named answers would be copied where neither is wanted."""
+    its = example.reading
+    return (len(its.profiles) == 1 or len(reading.profiles) > 1) and (not its.keys or bool(reading.keys))
 
 
 @cache

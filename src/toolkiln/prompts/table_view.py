@@ -59,5 +59,5 @@ def _column(column: Column, reading: Reading, relevant: bool, narrow: bool) -> C
         count = distinct if relevant and column.numeric and distinct <= 3 else 0
     named = [mention.value for mention in reading.values if column.name in mention.columns]
     values = list(dict.fromkeys([*named, *column.values[:count]]))[: max(count, len(named))]
-    kind = None if column.numeric else {"other": "object"}.get(column.type, column.type)
+    kind = {"integer": "number", "other": "object"}.get(column.type, column.type)
     return ColumnView(column.name, kind, values, bool(values) and len(values) < distinct)

@@ -1,6 +1,7 @@
 """Names the tool and states what its code has to take and give."""
 
 import re
+from collections.abc import Sequence
 
 from pydantic import ValidationError
 
@@ -36,7 +37,7 @@ def spec(step: Step) -> str:
 
 def _name(step: Step) -> str:
     words = [word for word in words_of(step.request.query) if word not in FUNCTION_WORDS or word == "by"]
-    from_question = safe_name("_".join(words[:_NAME_WORDS]))
+    from_question = _joined(words[:_NAME_WORDS])
     if step.request.code is not None:
         return from_question
     step.say("Specifying the tool")
@@ -44,9 +45,13 @@ def _name(step: Step) -> str:
         proposed = ToolSpec.model_validate(ask_about_question(step, "spec", _SCHEMA)).name
     except ValidationError:
         return from_question
-    name = safe_name("_".join(words_of(proposed)[: _NAME_WORDS + 1]))
-    # A lone word, such as "run" or a column's name, tells nobody what the tool does.
-    return name if "_" in name else from_question
+    name = _joined(words_of(proposed)[: _NAME_WORDS + 1])
+    # A lone word, or one copied from the prompt, tells nobody what the tool does.
+    return name if "_" in name and "x_by_y" not in name else from_question
+
+
+def _joined(words: Sequence[str]) -> str:
+    return safe_name(re.sub(r"_(by|of|and|for|in|per|with)$", "", "_".join(words)))
 
 
 def _description(question: str) -> str:

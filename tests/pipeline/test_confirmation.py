@@ -1,7 +1,8 @@
 import pytest
 
 from toolkiln import Kiln
-from toolkiln.pipeline.agreement import agree, contains
+from toolkiln.pipeline.agreement import agree
+from toolkiln.pipeline.expected import contains
 from toolkiln.tools.result import Result, Table
 
 
@@ -76,6 +77,60 @@ def test_the_model_is_never_told_the_expected_answer(kiln, ollama, people):
     assert "42.83" not in str(ollama.requests)
 
 
+SAME_ANSWER = [
+    ("Mean age", "df.age.mean()", "{'mean_age': df.age.mean(), 'n': len(df)}"),
+    ("How many people are there?", "len(df)", "df['name'].nunique()"),
+    ("Age of Ada", "df.loc[df['name'] == 'Ada', 'age'].item()", "df.set_index('name').age['Ada']"),
+    (
+        "Who has the highest age?",
+        "df.set_index('name').age.idxmax()",
+        "df[df.age == df.age.max()][['name', 'age', 'bmi']]",
+    ),
+    (
+        "Which region has the highest mean bmi?",
+        "df.groupby('region').bmi.mean().idxmax()",
+        "{'region': (m := df.groupby('region').bmi.mean()).idxmax(), 'mean': m.max()}",
+    ),
+    (
+        "Count by region and smoker",
+        "pd.crosstab(df.region, df.smoker)",
+        "df.groupby(['smoker', 'region']).size()",
+    ),
+]
+
+
+@pytest.mark.parametrize(("question", "first", "second"), SAME_ANSWER)
+def test_a_second_solution_of_another_shape_confirms(kiln, ollama, people, question, first, second):
+    ollama.script(returning(first), returning(second))
+    assert kiln.generate(question, people).verification == "confirmed"
+    assert len(ollama.code_requests) == 2
+
+
+def test_a_month_agrees_with_its_last_day(kiln, ollama, orders):
+    by_period = "df.groupby(df.date.dt.to_period('Q').dt.asfreq('M')).value.sum()"
+    ollama.script(returning(by_period), returning("df.resample('QE', on='date').value.sum()"))
+    assert kiln.generate("Total value by quarter", orders).verification == "confirmed"
+    assert len(ollama.code_requests) == 2
+
+
+def test_a_look_up_agrees_with_a_join(kiln, ollama, people, tmp_path):
+    zones = tmp_path / "zones.csv"
+    zones.write_text("region,tax\nnorth,1\nsouth,2\neast,4\n")
+    look_up = "df.region.map(zones.set_index('region').tax).sum()"
+    ollama.script(returning("df.merge(zones).tax.sum()"), returning(look_up))
+    assert (
+        kiln.generate("Total tax, joined on region", people, tables={"zones": zones}).verification
+        == "confirmed"
+    )
+    assert len(ollama.code_requests) == 2
+
+
+def test_a_bare_chart_costs_no_second_solution(kiln, ollama, people):
+    ollama.script(returning("df.bmi.plot.hist()"))
+    reply = kiln.generate("Histogram of bmi", people)
+    assert (reply.verification, reply.alternatives, len(ollama.code_requests)) == ("unconfirmed", [], 1)
+
+
 def values(**named):
     return Result(values=named)
 
@@ -98,6 +153,17 @@ def table(*rows):
         (values(x=5, y=3), table(["y", 3], ["x", 5]), True),
         (values(x=3, y=5), table(["y", 3], ["x", 5]), False),
         (table(["x", 5], ["y", 3]), table(["x", 3], ["y", 5]), False),
+        (values(**{"by.x": 3, "by.y": 5}), table(["y", 3], ["x", 5]), False),
+        (table(["x", 5], ["y", 3]), table([3, "y"], [5, "x"]), True),
+        (
+            table([1, 2]),
+            Result(tables=[Table(name="t", columns=["b", "a"], rows=[[1, 2]], total_rows=1)]),
+            False,
+        ),
+        (table(["2024-03", 5]), table(["2024-03-15", 5]), False),
+        (values(value="x"), values(best="y", mean=5.0), False),
+        (values(value=0.05), values(p_value=0.01, alpha=0.05), False),
+        (values(value=10**400), values(value=1.5), False),
         (values(value=[]), values(value=[]), True),
         (values(value=0.3), values(r=0.3, p_value=0.01, n=12), True),
         (values(value=12), values(r=0.3, p_value=0.01, n=12), False),
@@ -116,6 +182,14 @@ def test_agreement(left, right, same):
         (values(value=32.2042), "32.20", True),
         (values(value=32.2042), 32, False),
         (values(value=32.2042), 32.21, False),
+        (values(value=32.24), "32.20", False),
+        (values(value=32.04), 32.0, True),
+        (values(value=12345680.0), 12345678.9, False),
+        (values(value=1234.52), "$1,234.5", True),
+        (values(value=True), "yes", True),
+        (values(value=1.5), 10**400, False),
+        (values(value=1.5), "[" * 5000, False),
+        (values(**{"by.x": 3, "by.y": 5}), {"x": 5}, False),
         (values(value=0.049), 0.1, False),
         (values(value=1), True, False),
         (values(value="North"), "north", True),

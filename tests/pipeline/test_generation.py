@@ -129,6 +129,29 @@ def test_slips_with_one_clear_reading_need_no_repair(kiln, ollama, people, expre
     assert len(ollama.code_requests) == 2
 
 
+@pytest.mark.parametrize(
+    ("question", "code", "answer"),
+    [
+        ("Mean age to 1 d.p.", "def run(df):\n    return round(df.age.mean(), 1)", 42.8),
+        (
+            "Count the distinct bmi in tens",
+            "def tens(bmi):\n    return round(bmi / 100, 1)\n"
+            "def run(df):\n    return df.bmi.map(tens).nunique()",
+            2,
+        ),
+        (
+            "Count age between 30 and 50",
+            "LOW, WIDTH = 30, 20\nTOP = 50\nHIGH = max(TOP, LOW + WIDTH)\n"
+            "def run(df):\n    return df.age.between(LOW, HIGH).sum()\nprint(run(df))",
+            5,
+        ),
+    ],
+)
+def test_mending_keeps_the_meaning_of_right_code(kiln, ollama, people, question, code, answer):
+    ollama.script(f"```python\n{code}\n```")
+    assert kiln.generate(question, people).result.values == {"value": answer}
+
+
 def test_a_single_value_gets_the_name_asked_for(kiln, ollama, people):
     ollama.script('def run(df):\n    return df["age"].max()')
     assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}

@@ -51,3 +51,13 @@ def test_a_broken_override_names_itself(kiln, people, home):
     (home / "prompts" / "system.jinja").write_text("{{ nonesuch }}")
     with pytest.raises(SettingsError, match=r"system\.jinja.*nonesuch"):
         kiln.generate("Mean age", people)
+
+
+@pytest.mark.parametrize(
+    ("proposed", "name"),
+    [("Average Age", "average_age"), ("age_by_region", "mean_age"), ("sum_x_by_y", "mean_age")],
+)
+def test_a_proposed_name_is_taken_unless_it_would_mislead(kiln, ollama, people, proposed, name):
+    ollama.script(MEAN.format("age"))
+    ollama.script_json("ToolSpec", {"name": proposed})
+    assert kiln.generate("Mean age", people).tool.name == name

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from toolkiln.app import Kiln
 from toolkiln.integration.adapters import child_input, field_of, merged, new_entries
-from toolkiln.pipeline import Wiring, compile_graph
+from toolkiln.pipeline.graph import Wiring, compile_graph
 
 
 class ToolGeneratorNode(Runnable[Any, Command[Any]]):

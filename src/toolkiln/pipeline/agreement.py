@@ -1,43 +1,65 @@
-"""Decides whether two results give the same answer, and whether one holds a known answer."""
+"""Decides whether two results give the same answer, whatever shape each has."""
 
-import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from decimal import Decimal
-from typing import Any, TypeVar
+import re
+from typing import Any
 
-from toolkiln.pipeline.facts import Atom, all_atoms, atoms_of, is_number, is_report, labels_of, same_atom
-from toolkiln.tools.result import Result
+from toolkiln.pipeline.facts import (
+    Atom,
+    all_atoms,
+    atoms_of,
+    each_matched,
+    findings_of,
+    is_number,
+    is_report,
+    same_atom,
+)
+from toolkiln.tools.result import Result, Table
 
-T = TypeVar("T")
 Record = list[Atom]
 # True of any test on the same rows, so no sign that two solutions computed the same thing.
 _BOOKKEEPING = {"n", "rows_dropped", "significant", "alpha", "confidence", "method", "test"}
+_ROW_COUNT = re.compile(r"n|(n|num)_(rows|obs|used)|rows(_used)?|sample_size")
+_END_OF_PERIOD = re.compile(r"-(01|28|29|30|31|01-01|12-31)")
 
 
 def agree(left: Result, right: Result) -> bool:
-    """One result may say more than the other only as a test's report does, or as a label beside its value."""
-    if bool(left.plots) != bool(right.plots):
-        return False
+    """One result may say more than the other only as a report does, or beside a label that both have."""
     if is_report(left) and is_report(right):
         return _reports_agree(left, right)
     if is_report(left) or is_report(right):
         report, bare = (left, right) if is_report(left) else (right, left)
         wanted = all_atoms(bare)
-        return any(map(is_number, wanted)) and _each_matched(wanted, _findings(report), _close)
+        return any(map(is_number, wanted)) and each_matched(wanted, findings_of(report), _close)
     shared = set(left.values) & set(right.values) - {"value"}
     if not all(_same_value(left.values[name], right.values[name]) for name in shared):
         return False
+    if len(left.tables) == len(right.tables) == 1:
+        (first,), (second,) = left.tables, right.tables
+        if (
+            not left.values
+            and not right.values
+            and (_unfolds_to(first, second) or _unfolds_to(second, first))
+        ):
+            return True
+        right = right.model_copy(update={"tables": [_in_order_of(first, second)]})
     if _length(left) != _length(right) and left.tables and right.tables:
         return False
     ours, theirs = _records(left, right), _records(right, left)
     if not ours and not theirs:
-        return not left.plots  # Two pictures cannot be compared.
+        return not left.plots and not right.plots  # Two pictures cannot be compared.
     if len(ours) == len(theirs):
-        return _each_matched(ours, theirs, _same_record)
-    flat_ours, flat_theirs = all_atoms(left), all_atoms(right)
-    one_row = min(len(ours), len(theirs)) == 1
-    return one_row and len(flat_ours) == len(flat_theirs) and _each_matched(flat_ours, flat_theirs, _close)
+        return each_matched(ours, theirs, _same_record)
+    if min(len(ours), len(theirs)) != 1:
+        return False
+    few, many = sorted((all_atoms(left), all_atoms(right)), key=len)
+    return (len(few) == len(many) or _is_labelled_value(left) or _is_labelled_value(right)) and each_matched(
+        few, many, _close
+    )
+
+
+def without_row_counts(result: Result) -> Result:
+    values = {name: value for name, value in result.values.items() if not _ROW_COUNT.fullmatch(name)}
+    return result.model_copy(update={"values": values}) if values or result.tables else result
 
 
 def in_percent(result: Result) -> Result:
@@ -49,48 +71,6 @@ def in_percent(result: Result) -> Result:
     tables = [table.model_copy(update={"rows": scaled(table.rows)}) for table in result.tables]
     values = {name: scaled(value) for name, value in result.values.items()}
     return result.model_copy(update={"values": values, "tables": tables})
-
-
-def contains(result: Result, expected: Any) -> bool:
-    """Numbers match at the decimals that `expected` gives them, and text whatever its case."""
-    if isinstance(expected, str):
-        if any(_matches(expected, label) for label in labels_of(result)):
-            return True
-        with suppress(ValueError):
-            expected = json.loads(expected)
-    if isinstance(expected, dict):
-        return bool(expected) and all(_holds_entry(result, key, value) for key, value in expected.items())
-    wanted = list(atoms_of(expected))
-    held = _findings(result) if is_report(result) else all_atoms(result)
-    return _each_matched(wanted, held, _matches) if wanted else not held
-
-
-def _holds_entry(result: Result, key: str, value: Any) -> bool:
-    wanted = list(atoms_of(value))
-    places = [
-        list(atoms_of(held)) for name, held in result.values.items() if name.casefold() == key.casefold()
-    ]
-    for table in result.tables:
-        places += [row[1:] for row in table.rows if row and _matches(key, row[0])]
-        if key in table.columns:
-            places.append([row[table.columns.index(key)] for row in table.rows])
-    # A name that the result does not use cannot contradict it.
-    return any(_each_matched(wanted, place, _matches) for place in places or [all_atoms(result)])
-
-
-def _matches(wanted: Atom, held: Atom) -> bool:
-    if isinstance(wanted, str):
-        if wanted.strip().casefold() == str(held).strip().casefold():
-            return True
-        try:
-            wanted = float(wanted)
-        except ValueError:
-            return False
-    if isinstance(wanted, float) and isinstance(held, float) and not wanted.is_integer():
-        exponent = Decimal(repr(wanted)).as_tuple().exponent
-        if isinstance(exponent, int) and abs(held - wanted) <= 0.5000001 * 10.0**exponent:
-            return True
-    return same_atom(wanted, held)
 
 
 def _reports_agree(left: Result, right: Result) -> bool:
@@ -111,7 +91,7 @@ def _reports_agree(left: Result, right: Result) -> bool:
     tables = {table.name: table for table in right.tables}
     pairs = [(table, tables[table.name]) for table in left.tables if table.name in tables]
     same_tables = all(
-        a.total_rows == b.total_rows and _each_matched(_numbers(a.rows), _numbers(b.rows), _close)
+        a.total_rows == b.total_rows and each_matched(_numbers(a.rows), _numbers(b.rows), _close)
         for a, b in pairs
     )
     return same_tables and bool(pairs or any(is_number(ours[name]) for name in shared))
@@ -121,9 +101,33 @@ def _numbers(rows: Any) -> list[Atom]:
     return [atom for atom in atoms_of(rows) if is_number(atom)]
 
 
-def _findings(report: Result) -> list[Atom]:
-    values = {name: value for name, value in report.values.items() if name not in ("n", "rows_dropped")}
-    return all_atoms(report.model_copy(update={"values": values}))
+def _is_labelled_value(result: Result) -> bool:
+    """Such as {"region": "north", "mean": 5.2}, which is one record in two parts."""
+    parts = list(result.values.values())
+    labelled = any(isinstance(part, str) for part in parts) and any(map(is_number, parts))
+    return len(parts) == 2 and labelled and not result.tables
+
+
+def _in_order_of(model: Table, table: Table) -> Table:
+    if len(set(table.columns)) < len(table.columns) or sorted(model.columns) != sorted(table.columns):
+        return table
+    places = [table.columns.index(name) for name in model.columns]
+    return table.model_copy(update={"rows": [[row[place] for place in places] for row in table.rows]})
+
+
+def _unfolds_to(wide: Table, long: Table) -> bool:
+    """Whether a cross table holds the same cells as a table with a row for each pair of labels."""
+    if len(long.columns) != 3 or any(len(table.rows) < table.total_rows for table in (wide, long)):
+        return False
+
+    def filled(cells: list[tuple[Any, ...]]) -> list[Record]:
+        return [[*sorted((str(a), str(b))), cell] for a, b, cell in cells if cell not in (None, 0)]
+
+    ours = filled(
+        [(row[0], *cell) for row in wide.rows for cell in zip(wide.columns[1:], row[1:], strict=True)]
+    )
+    theirs = filled(list(map(tuple, long.rows)))
+    return bool(ours) and len(ours) == len(theirs) and each_matched(ours, theirs, _same_record)
 
 
 def _length(result: Result) -> int:
@@ -136,20 +140,37 @@ def _records(result: Result, other: Result) -> list[Record]:
     records: list[Record] = []
     for name, value in result.values.items():
         for item in value if isinstance(value, list) else [value]:
-            records.append([name, *atoms_of(item)] if name in labels else list(atoms_of(item)))
+            label = name if name in labels else name.rpartition(".")[2]
+            records.append([label, *atoms_of(item)] if label in labels else list(atoms_of(item)))
     return records + [list(atoms_of(row)) for table in result.tables for row in table.rows]
 
 
 def _same_record(left: Record, right: Record) -> bool:
     short, long = sorted((left, right), key=len)
     if len(short) == len(long):
-        return all(_close(a, b) or str(a) == str(b) for a, b in zip(short, long, strict=True))
-    return len(long) == len(short) + 1 and _each_matched(short, long, _close)
+        return all(map(_same_cell, short, long)) or all(
+            map(_same_cell, _labels_first(short), _labels_first(long))
+        )
+    # A name picks out its row, however many of the row's other cells come with it.
+    named = any(isinstance(atom, str) for atom in short)
+    return (named or len(long) == len(short) + 1) and each_matched(short, long, _close)
+
+
+def _labels_first(record: Record) -> Record:
+    return sorted(record, key=lambda atom: not isinstance(atom, str))
+
+
+def _same_cell(left: Atom, right: Atom) -> bool:
+    """A month or a year may be written as its first or last day."""
+    period, day = sorted((str(left), str(right)), key=len)
+    if len(day) == 10 and re.fullmatch(r"\d{4}(-\d\d)?", period) and day.startswith(period):
+        return bool(_END_OF_PERIOD.fullmatch(day[len(period) :]))
+    return period == day or _close(left, right)
 
 
 def _same_value(left: Any, right: Any) -> bool:
     ours, theirs = list(atoms_of(left)), list(atoms_of(right))
-    return len(ours) == len(theirs) and _each_matched(ours, theirs, _close)
+    return len(ours) == len(theirs) and each_matched(ours, theirs, _close)
 
 
 def _close(left: Atom, right: Atom) -> bool:
@@ -159,14 +180,3 @@ def _close(left: Atom, right: Atom) -> bool:
     if not (isinstance(left, float) and isinstance(right, float) and same_atom(left, right, 0.02)):
         return False
     return any(round(left, digits) == right or round(right, digits) == left for digits in (2, 3, 4))
-
-
-def _each_matched(wanted: Sequence[T], held: Sequence[T], same: Callable[[T, T], bool]) -> bool:
-    """Whether every wanted item has a partner of its own."""
-    free = list(held)
-    for item in wanted:
-        partner = next((index for index, candidate in enumerate(free) if same(item, candidate)), None)
-        if partner is None:
-            return False
-        del free[partner]
-    return True

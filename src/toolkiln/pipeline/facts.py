@@ -1,11 +1,12 @@
 """A result as plain facts, so that two answers can be compared whatever shape each was returned in."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from toolkiln.tools.result import Result
 
+T = TypeVar("T")
 Atom = bool | int | float | str | None
 
 
@@ -38,6 +39,8 @@ def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:
         if isinstance(left, int) and isinstance(right, int):
             return left == right
         assert isinstance(left, int | float) and isinstance(right, int | float)
+        if max(abs(left), abs(right)) > 1e300:  # An integer can be too long to become a float.
+            return left == right
         return math.isclose(left, right, rel_tol=tolerance) or (
             0 in (left, right) and abs(left - right) < 1e-12
         )
@@ -61,3 +64,31 @@ def identical(left: Result, right: Result) -> bool:
 def is_report(result: Result) -> bool:
     """A kit result or a test's, which holds the answer among figures that nobody asked for."""
     return bool({"rows_dropped", "p_value", "pvalue"} & set(result.values))
+
+
+def findings_of(result: Result) -> list[Atom]:
+    """Without the figures that a report holds whatever was asked."""
+    routine = ("n", "rows_dropped", "alpha", "confidence") if is_report(result) else ()
+    values = {name: value for name, value in result.values.items() if name not in routine}
+    return all_atoms(result.model_copy(update={"values": values}))
+
+
+def each_matched(wanted: Sequence[T], held: Sequence[T], same: Callable[[T, T], bool]) -> bool:
+    """Whether every wanted item has a partner of its own. Exact copies pair off first, which is quick."""
+    copies: dict[str, list[T]] = {}
+    for item in held:
+        copies.setdefault(repr(item), []).append(item)
+    unpaired = []
+    for item in wanted:
+        if twins := copies.get(repr(item)):
+            twins.pop()
+        else:
+            unpaired.append(item)
+    # Sorted alike, an item's partner is among the first few that are left.
+    free = sorted((item for twins in copies.values() for item in twins), key=repr)
+    for item in sorted(unpaired, key=repr):
+        partner = next((index for index, candidate in enumerate(free) if same(item, candidate)), None)
+        if partner is None:
+            return False
+        del free[partner]
+    return True

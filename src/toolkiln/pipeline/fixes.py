@@ -2,13 +2,11 @@
 
 import ast
 import re
-import textwrap
-from collections.abc import Collection
 
-from toolkiln.pipeline.checks.method import accidental_pattern
+from toolkiln.pipeline.checks.slips import accidental_pattern
 from toolkiln.source.edits import Edits, render
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, is_number, literal, parse
+from toolkiln.source.syntax import called_name, literal, parse
 
 _IMPORTS = {
     "math": "import math",
@@ -25,7 +23,11 @@ _IMPORTS = {
     "kit": "from toolkiln import kit",
 }
 _REDUCTIONS = ("mean", "median", "sum", "std", "var", "min", "max", "quantile", "skew", "sem")
-_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_ROUNDING = re.compile(
+    r"round|d[eé]cim|dezimal|nearest|digit|\d ?d\.?p\b|\bdp\b|precision|places\b|significant fig|\bcents?\b|"
+    r"redond|arrondi|arrotond|runde|komma|округл|小数|四舍五入|四捨五入|반올림",
+    re.IGNORECASE,
+)
 
 
 def with_imports(code: str) -> str:
@@ -35,6 +37,7 @@ def with_imports(code: str) -> str:
     bound = {(node.asname or node.name).split(".")[0] for node in nodes if isinstance(node, ast.alias)}
     bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    bound |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     read = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
     added = [line for name, line in _IMPORTS.items() if name in read]
     if not added:
@@ -44,62 +47,11 @@ def with_imports(code: str) -> str:
         for index, node in enumerate(tree.body)
         if (index == 0 and ast.get_docstring(tree) is not None) or getattr(node, "module", "") == "__future__"
     ]
-    lines = code.splitlines()
+    lines = re.split(r"\r\n?|\n", code)  # Not splitlines(), which also splits inside a string.
     split = (preamble[-1].end_lineno or 0) if preamble else 0
     rest = "\n".join(lines[split:]).strip("\n")
     gap = "\n" if rest.startswith(("import ", "from ")) else "\n\n\n"
     return "\n".join([*lines[:split], *added]) + gap + rest + "\n"
-
-
-def as_tool(code: str, tables: Collection[str]) -> str:
-    """Gives a model's reply the form of a tool: one `run` that is handed its tables, and no demonstration."""
-    tree = parse(code)
-    before = ast.dump(tree)
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    if len(functions) == 1 and functions[0].args.args and functions[0].args.args[0].arg == "df":
-        functions[0].name = "run"
-    run = next((node for node in reversed(functions) if node.name == "run"), None)
-    if run is None:
-        imports = [node for node in tree.body if isinstance(node, _DEFINITIONS)]
-        body = [node for node in tree.body if node not in imports]
-        if not body:
-            return code
-        script = textwrap.indent("\n".join(map(ast.unparse, body)), "    ")
-        return as_tool("\n".join([*map(ast.unparse, imports), "def run(df):", script]) + "\n", tables)
-    needed = {node.id for function in functions for node in ast.walk(function) if isinstance(node, ast.Name)}
-    tree.body = [node for node in tree.body if _belongs_in_module(node, needed - {"df", *tables})]
-    run.body = [node for node in run.body if not _loads_a_table(node, ["df", *tables])] or run.body
-    taken = {argument.arg for argument in [*run.args.args, *run.args.kwonlyargs]}
-    run.args.args[1:1] = [ast.arg(name, ast.Name("pd.DataFrame")) for name in tables if name not in taken]
-    if not any(isinstance(node, ast.Return) for node in ast.walk(run)):
-        _return_last_value(run)
-    return code if ast.dump(tree) == before else ast.unparse(ast.fix_missing_locations(tree)) + "\n"
-
-
-def _belongs_in_module(node: ast.stmt, needed: set[str]) -> bool:
-    if isinstance(node, ast.Assign):
-        calls_run = any(called_name(inner) == "run" for inner in ast.walk(node))
-        return not calls_run and any(getattr(target, "id", None) in needed for target in node.targets)
-    docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return docstring or isinstance(node, (*_DEFINITIONS, ast.AnnAssign))
-
-
-def _loads_a_table(node: ast.stmt, tables: list[str]) -> bool:
-    return (
-        isinstance(node, ast.Assign)
-        and getattr(node.targets[0], "id", None) in tables
-        and called_name(node.value).startswith("read_")
-    )
-
-
-def _return_last_value(run: ast.FunctionDef) -> None:
-    last = run.body[-1]
-    prints = sum(called_name(node) == "print" for node in ast.walk(run))
-    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and called_name(last.value) == "print":
-        if prints == 1 and len(last.value.args) == 1:
-            run.body[-1] = ast.Return(last.value.args[0])
-    elif isinstance(last, ast.Expr) and called_name(last.value) != "show":
-        run.body[-1] = ast.Return(last.value)
 
 
 def respelled(outline: Outline, wrong: str, right: str) -> str:
@@ -127,7 +79,7 @@ def with_literal_search(outline: Outline, question: str) -> str:
 
 
 def with_column_first(outline: Outline) -> str:
-    """`df.mean()["age"]` fails on the text columns that it is about to discard; `df["age"].mean()` does not."""
+    """`df.mean()["age"]` fails on text columns that it then discards; `df["age"].mean()` does not."""
     edits = Edits(outline)
     for node in outline.nodes:
         match node:
@@ -144,21 +96,32 @@ def with_column_first(outline: Outline) -> str:
 
 def unrounded(outline: Outline, question: str) -> str:
     """Digits that nobody asked to lose are kept."""
-    if re.search(r"round|decimal|nearest|digit|\bdp\b|precision|redonde|arrondi|runde|小数", question, re.I):
+    if _ROUNDING.search(question):
         return outline.code
     edits = Edits(outline)
     for node in outline.nodes:
         if not isinstance(node, ast.Call) or called_name(node) != "round" or not node.args:
             continue
         digits = literal(node.args[-1])
-        feeds_a_calculation = not isinstance(outline.parents[node], ast.Return | ast.Dict)
-        if not is_number(digits) or digits < 1 or feeds_a_calculation:
+        if not isinstance(digits, int) or digits < 1 or not _is_returned(outline, node):
             continue
         if len(node.args) == 2:
             edits.replace(node, edits.source(node.args[0]))
         elif isinstance(node.func, ast.Attribute):
             edits.replace(node, edits.source(node.func.value))
     return edits.apply()
+
+
+def _is_returned(outline: Outline, node: ast.AST) -> bool:
+    """False for a value that goes on into a calculation, as a helper's or a new column's may."""
+    parent = outline.parents[node]
+    if isinstance(parent, ast.Dict):
+        return _is_returned(outline, parent)
+    if isinstance(parent, ast.Assign) and isinstance(node, ast.Dict):
+        reads = outline.reads_of(getattr(parent.targets[0], "id", ""))
+        return bool(reads) and all(isinstance(outline.parents[read], ast.Return) for read in reads)
+    functions = (outer for outer in outline.ancestors(node) if isinstance(outer, ast.FunctionDef))
+    return isinstance(parent, ast.Return) and next(functions, None) is outline.run
 
 
 def under_key(outline: Outline, key: str) -> str:

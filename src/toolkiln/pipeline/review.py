@@ -1,14 +1,18 @@
 """Puts one attempt through every check, mending on the way whatever has a single clear reading."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal
 
 from toolkiln.pipeline import fixes, hints
-from toolkiln.pipeline.agreement import contains
 from toolkiln.pipeline.checks import coverage, filters, honesty, method
+from toolkiln.pipeline.checks.quantities import names_a_date
+from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.pipeline.expected import contains
 from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.tool_form import as_tool
 from toolkiln.pipeline.work import Attempt, Finding
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.words import squash
@@ -22,6 +26,7 @@ from toolkiln.tools.tool import Check
 
 Severity = Literal["doubt", "error"]
 _MOST_FIXES = 8
+_MOST_FINDINGS = 10  # Of one check.
 
 
 def review(step: Step, attempt: Attempt) -> None:
@@ -53,7 +58,7 @@ class _Review:
         self.attempt.result, self.attempt.columns_used = outcome.result, subject.columns
         self._add(filters.CHECK, list(filters.wrong_filters(subject)))
         self._record("result is not empty", "error", honesty.empty_answer(subject))
-        if self.attempt.clean:
+        if self.attempt.runs:
             scrambled = honesty.not_derived(subject, lambda: self.step.run(subject.outline.code, "scrambled"))
             self._record("result comes from the table", "error", scrambled)
         if self.attempt.runs:
@@ -71,7 +76,7 @@ class _Review:
         try:
             parse(attempt.code)
             if self.by_model:
-                attempt.code = fixes.as_tool(attempt.code, self.step.request.inputs.tables)
+                attempt.code = as_tool(attempt.code, self.step.request.inputs.tables)
             attempt.code = fixes.with_imports(attempt.code)
         except SourceError as error:
             return self._record("syntax", "error", [str(error)])
@@ -159,13 +164,13 @@ class _Review:
 
     def _check_against_question(self, subject: Subject) -> None:
         reading, expected = self.reading, self.step.request.expected
-        if reading.named:
-            self._record("uses the columns named", "doubt", coverage.ignored_columns(subject))
+        if (ignored := list(coverage.ignored_columns(subject))) or reading.named:
+            self._record("uses the columns named", "doubt", ignored)
         if reading.values:
             self._record("uses the values named", "doubt", coverage.ignored_values(subject))
-        if reading.numbers:
+        if reading.numbers or names_a_date(subject):
             self._record("uses the numbers named", "doubt", coverage.ignored_numbers(subject))
-        if reading.wants_chart:
+        if asks_for_chart(reading):
             self._record("draws the chart", "doubt", coverage.missing_chart(subject))
         self._record("returns the names asked for", "doubt", coverage.missing_names(subject))
         self._record("calculates what was asked", "doubt", method.wrong_method(subject))
@@ -183,7 +188,8 @@ class _Review:
             )
 
     def _record(self, check: str, severity: Severity, problems: Iterable[str], detail: str = "") -> bool:
-        found = [Finding(check=check, severity=severity, message=text) for text in dict.fromkeys(problems)]
+        texts = dict.fromkeys(islice(problems, _MOST_FINDINGS))
+        found = [Finding(check=check, severity=severity, message=text) for text in texts]
         return self._add(check, found, detail)
 
     def _add(self, check: str, findings: list[Finding], detail: str = "") -> bool:

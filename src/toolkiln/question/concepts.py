@@ -29,7 +29,8 @@ CONCEPTS = (
     Concept(
         "mean",
         r"average|avg\b|mean\b|means\b|promedio|media\b|medio\b|moyen|durchschnitt|mittelwert|средн|平均|均值|평균",
-        rf"mean|average|pivot_table|{_SUMMARY}|ttest|anova|f_oneway|zscore|outliers|_chart|trend|barplot|lineplot",
+        rf"mean|average|pivot_table|{_SUMMARY}|ttest|anova|f_oneway|zscore|outliers|_chart|trend|barplot|lineplot|"
+        r"polyfit|regress|\bols\b",
         ".mean()",
     ),
     Concept(
@@ -41,7 +42,7 @@ CONCEPTS = (
     Concept(
         "sum",
         r"total|sum\b|suma\b|somme|summe|gesamt|combined|сумм|总|合計|合计",
-        r"sum|len\(|count|shape|size|nunique|pie_chart|crosstab",
+        r"sum|dot|len\(|count|shape|size|nunique|pie_chart|crosstab",
         ".sum()",
     ),
     Concept(
@@ -51,7 +52,10 @@ CONCEPTS = (
         ".std()",
     ),
     Concept(
-        "variance", r"(?<!of )variance\b|varianz|方差(?!分析)", r"var|levene|bartlett|ttest|anova", ".var()"
+        "variance",
+        r"(?<!of )variance\b|varianz|方差(?!分析)",
+        r"var|levene|bartlett|ttest|anova|r_?squared|r2|score|regress",
+        ".var()",
     ),
     Concept("standard error", r"standard error|sem\b", r"sem|std|bse|regress|summary", ".sem()"),
     Concept("skewness", r"skew", r"skew", ".skew()"),
@@ -60,7 +64,7 @@ CONCEPTS = (
     Concept(
         "most common value",
         r"(most|least) (common|frequent|popular|often)|mode\b|rarest|mas (comun|frecuente)|haufigst|最常见",
-        r"mode|value_counts|size|count|sum|Counter",
+        r"mode|value_counts|size|count|sum|crosstab",
         ".value_counts()",
     ),
     Concept(
@@ -104,7 +108,9 @@ CONCEPTS = (
         r"(?<!dataset )(?<!table )(?<!data )contain|(start|begin|end)\w* with|"
         r"mention|the word|(?<!\w)[\"'“][^\"'_]+[\"'”] in\b",
     ),
-    Concept("weighting", r"weighted|ponderad|gewichtet|加权", r"weights|\*|dot", "np.average(x, weights=w)"),
+    Concept(
+        "weighting", r"weighted|ponderad|gewichtet|加权", r"weights|\*|dot|\bmul", "np.average(x, weights=w)"
+    ),
     Concept("geometric mean", r"geometric", r"gmean|log|geometric|prod", "stats.gmean(x)"),
     Concept("harmonic mean", r"harmonic", r"hmean|harmonic", "stats.hmean(x)"),
     Concept(
@@ -122,7 +128,7 @@ CONCEPTS = (
     Concept(
         "Welch's test",
         r"welch",
-        r"welch|equal_var=False|unequal|kit\.t_?test(?!.*equal_var=True)",
+        r"welch|equal_var=False|unequal|anova_oneway|kit\.t_?test(?!.*equal_var=True)",
         "kit.ttest",
     ),
     Concept(
@@ -138,7 +144,7 @@ CONCEPTS = (
     Concept("Shapiro-Wilk test", r"shapiro", r"shapiro|normality", "kit.normality"),
     Concept("equal variances", r"levene|bartlett|homogene|(equal|same) variance|variances"),
     Concept("outliers", r"outlier|anomal|atipic|ausreisser|aberrant|异常值|外れ値"),
-    Concept("z-score", r"z.?scores?", r"z_?-?score|std", 'method="zscore"'),
+    Concept("z-score", r"z.?scores?", r"z_?-?score|std|scale", 'method="zscore"'),
     Concept(
         "chart",
         r"plot(?! (size|area|number|id))|(box|scatter|bar|line)plot|chart|graph\b|"

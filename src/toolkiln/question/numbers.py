@@ -16,10 +16,11 @@ _SCALES = {"k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}")
 # Numbers about the form of the answer, not about the data.
 _PRESENTATION = re.compile(
-    r"\d+[ -](?:decimal|digit|dp\b|significant|way\b|sample t|sided|tailed)|(?:^|\n|[.:] )\(?\d[.)] |\(\d\)|"
+    r"(?<!\d)\d+[ -](?:decimal|digit|dp\b|significant|way\b|sample t|sided|tailed)|"
+    r"(?:^|\n|[.:] )\(?\d[.)] |\(\d\)|"
     r"(?:number|value|float|integer) (?:between|from) -?\d+ (?:and|to) \d+|"
     r"(?:e\.g\.|for example|such as)[^.\n]*|"
-    r"(?:\^|\*\* ?|chi-?|\bR-?)2|\d+ ?位小数",
+    r"(?:\^|\*\* ?|chi-?|\bR-?)2|(?<!\d)\d+ ?位小数",
     re.IGNORECASE,
 )
 _BEFORE = (

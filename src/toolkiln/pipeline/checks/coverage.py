@@ -1,75 +1,131 @@
 """Checks that the code uses what the question names, and returns what it asks for."""
 
 import ast
-import math
 import re
 from collections.abc import Iterator
 
+from toolkiln.pipeline.checks.conditions import conditions_of
+from toolkiln.pipeline.checks.quantities import number_used, unused_dates
+from toolkiln.pipeline.checks.senses import may_negate, text_before
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import Atom, all_atoms, is_number, is_report
+from toolkiln.pipeline.facts import all_atoms, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.mentions import Mention
-from toolkiln.question.numbers import Number
-from toolkiln.question.words import squash
+from toolkiln.question.words import ANALYSIS_WORDS, singular, squash, words_of
+from toolkiln.source.syntax import called_name
+from toolkiln.tools.data import Column
 
-# Defaults of the usual methods, which a question may spell out and code need not.
-_IMPLIED = {
-    "outliers": (1.5, 25, 75, 1, 3, 0.25, 0.75),
-    "percentile": (1, 3),
-    "median": (50, 2),
-    "share": (100,),
-}
-_TEST_LEVELS = (0.05, 5, 95, 0.95)
 _EXCLUDED = re.compile(
     r"(?:regardless of|ignor\w+|irrespective of|not use|without using|drop)(?: the)? \W?$", re.I
 )
+_MEASURED = r"mean|average|median|total|highest|lowest|maximum|minimum|(?:sum|deviation|histogram) of"
+_PHRASE_ENDS = r"(?=\s*(?:$|[.,?;]|(?:by|for|per|in|where|when|across|after|before)\b))"
 
 
 def ignored_columns(subject: Subject) -> Iterator[str]:
-    reading = subject.reading
-    listed = {squash(str(cell)) for cell in _table_labels(subject)}
-    for mention in _distinct(reading.named):
-        if _EXCLUDED.search(reading.question[: mention.start]) or _only_counts_rows(subject, mention):
-            continue
-        used = set(mention.columns) & set(subject.columns) or squash(mention.columns[0]) in listed
-        # Code that names no column works on them all, as df.describe() and df.corr() do.
-        whole = not subject.columns and squash(mention.columns[0]) in subject.shown - set(
-            map(squash, subject.result.values)
-        )
-        if not used and not whole and not _named_as_value_too(subject, mention):
+    mentions = [mention for mention in subject.reading.named if _stands_for_its_column(subject, mention)]
+    for mention in _distinct([*mentions, *_everyday_names(subject)]):
+        if not set(mention.columns) & set(subject.columns) and not _used_unnamed(subject, mention):
             yield f"The question names the column {quoted(mention.columns[0])}, but the code does not use it."
+
+
+def _stands_for_its_column(subject: Subject, mention: Mention) -> bool:
+    """Not in "name the city", "over 40 years" or "how many products", where the word stands for the rows."""
+    reading, column = subject.reading, subject.table_columns[mention.columns[0]]
+    before, after = text_before(reading, mention.start), reading.question[mention.end :]
+    written = reading.question[mention.start : mention.end].casefold()
+    plural = written.endswith("s") and not column.name.casefold().endswith("s")
+    verb = re.search(r"(^|[.?!] |\band )$", before) and re.match(r" (the|all|every|each|them)\b", after)
+    unit = plural and re.search(r"\d $", before) and re.fullmatch("(year|month|week|day|hour)s", written)
+    term = re.search(r"(sample|effect) $", before, re.I) and written == "size"
+    rows = max(profile.rows for profile in reading.profiles.values())
+    if column.type == "text":
+        counts_rows = (plural or column.distinct == rows) and (column.distinct or 0) > rows / 2
+    else:
+        counted = re.search(r"(how many|number of|count( the)?) $", before, re.I)
+        counts_rows = bool(counted) and plural and column.distinct == rows
+    return not (verb or unit or term or counts_rows or _EXCLUDED.search(before))
+
+
+def _everyday_names(subject: Subject) -> Iterator[Mention]:
+    """A column called "value" or "group" is meant where the word stands as what is measured or grouped by."""
+    reading = subject.reading
+    measures_another = any(subject.table_columns[m.columns[0]].numeric for m in reading.named)
+    for name, column in subject.table_columns.items():
+        if name.casefold() in ANALYSIS_WORDS and not (column.numeric and measures_another):
+            lead = _MEASURED if column.numeric else "by|per|each|across"
+            if found := re.search(rf"\b(?:{lead}) (?:the )?({name}){_PHRASE_ENDS}", reading.wording, re.I):
+                yield Mention(*found.span(1), (name,))
+
+
+def _used_unnamed(subject: Subject, mention: Mention) -> bool:
+    name, reading, result = mention.columns[0], subject.reading, subject.result
+    spelling = squash(name)
+    if spelling in {squash(str(text)) for text in [*subject.row_labels, *subject.texts]}:
+        return True
+    # Code that names no column works on them all, as df.describe() and df.corr() do.
+    if not subject.columns and spelling in subject.shown - set(map(squash, result.values)):
+        return True
+    calls = {called_name(node) for node in subject.nodes}
+    tables = reading.profiles.values()
+    if "merge" in calls and sum(name in profile.names for profile in tables) > 1:
+        return True
+    written = any(isinstance(text, str) and squash(text) == spelling for _, text in subject.outline.constants)
+    if written or any(isinstance(node, ast.keyword) and node.arg == name for node in subject.nodes):
+        return False  # Only as a label.
+    # What is asked to be shown may come along in whole rows; what they are picked or ranked by may not.
+    picks_rows = re.search(
+        r"\b(of|for|with|by|where|whose?|that|in|ha(s|ve)|top|\w+est)\b",
+        reading.wording[: mention.start],
+        re.I,
+    )
+    if spelling in subject.shown and not picks_rows:
+        return True
+    return bool(calls & {"select_dtypes", "filter", "drop"}) and name in subject.observations.columns_used
 
 
 def ignored_values(subject: Subject) -> Iterator[str]:
     reading = subject.reading
-    written = [squash(text) for text in subject.texts]
+    shown = {squash(str(cell)) for cell in subject.row_labels} | subject.shown
     for mention in _distinct(reading.values):
-        column, value = reading.columns[mention.columns[0]], mention.value
-        if isinstance(value, str):
-            used = any(squash(value) == text or (len(text) > 2 and squash(value) in text) for text in written)
-        else:
-            used = value in subject.numbers
+        column, value = subject.table_columns[mention.columns[0]], mention.value
+        used = _written(subject, column, value) if isinstance(value, str) else value in subject.numbers
         column_used = bool(set(mention.columns) & set(subject.columns))
         named = {other.value for other in reading.values if other.columns == mention.columns}
-        # With two values, naming the other one or both picks the same rows.
-        implied = column.distinct == len(named) or (
-            column.distinct == 2 and any(v in subject.texts for v in column.values)
-        )
-        shown = squash(str(value)) in {squash(str(cell)) for cell in _table_labels(subject)} | subject.shown
-        if not used and not (column_used and (implied or shown)):
+        implied = column.distinct == len(named) or _picked_by_the_other(subject, column)
+        if not used and not (column_used and (implied or squash(str(value)) in shown)):
             yield (
                 f"The question is about {quoted(value)}, but the code does not select it. "
                 f"Use df[{quoted(column.name)}] == {quoted(value)}."
             )
 
 
+def _written(subject: Subject, column: Column, value: str) -> bool:
+    """As whole words, so that "female" does not hold "male"."""
+
+    def spaced(text: str) -> str:
+        return f" {' '.join(map(singular, words_of(text)))} "
+
+    return any(
+        squash(text) == squash(value) or (spaced(value) in spaced(text) and text not in column.values)
+        for text in subject.texts
+    )
+
+
+def _picked_by_the_other(subject: Subject, column: Column) -> bool:
+    """With two values, leaving out one picks the other."""
+    if column.distinct != 2 or not any(value in subject.texts for value in column.values):
+        return False
+    signs = {condition.sign for condition in conditions_of(subject) if condition.column == column.name}
+    return signs != {"=="} or may_negate(subject.reading)
+
+
 def ignored_numbers(subject: Subject) -> Iterator[str]:
-    implied = {value for concept in subject.reading.concepts for value in _IMPLIED.get(concept, ())}
-    if is_report(subject.result) or re.search(r"p.?value|significan|alpha", subject.reading.question, re.I):
-        implied |= {*_TEST_LEVELS, 0}
     for number in {number.value: number for number in subject.reading.numbers}.values():
-        if number.value not in implied and not _number_used(subject, number):
+        if not number_used(subject, number):
             yield f"The question has the number {number.text}, but the code does not use it."
+    for date in unused_dates(subject):
+        yield f"The question has the date {date}, but the code does not use it."
 
 
 def missing_chart(subject: Subject) -> Iterator[str]:
@@ -80,56 +136,29 @@ def missing_chart(subject: Subject) -> Iterator[str]:
 def missing_names(subject: Subject) -> Iterator[str]:
     reading, result = subject.reading, subject.result
     headings = {heading for table in result.tables for heading in table.columns}
-    missing = [key for key in reading.keys if key not in result.values and key not in headings]
-    if missing:
+    names = {*result.values, *headings}
+    if "@" not in reading.question:  # A name may hold a table or a dict, unless its one value is spelled out.
+        parents = [name.partition(".")[0] for name in result.values]
+        names |= {table.name for table in result.tables} | {
+            name for name in parents if parents.count(name) > 1
+        }
+    if not names.issuperset(reading.keys):
         yield f"Return a dict with the keys {', '.join(map(quoted, reading.keys))}, one value each."
     atoms = all_atoms(result)
     for mention in reading.named if not reading.keys and not is_report(result) else ():
-        column = reading.columns[mention.columns[0]]
+        column = subject.table_columns[mention.columns[0]]
         if re.search(r"^(?:\w+ )?which (?:\w+ )?$", reading.question[: mention.start], re.I) and atoms:
-            labelled = column.name in headings or any(
-                isinstance(atom, str) if column.type == "text" else atom in column.values for atom in atoms
+            keyed = {name.rpartition(".")[2] for name in result.values} & set(map(str, column.values))
+            labelled = (
+                column.name in headings
+                or keyed
+                or any(
+                    isinstance(atom, str) if column.type == "text" else atom in column.values
+                    for atom in atoms
+                )
             )
             if not labelled and (column.type == "text" or column.lists_every_value):
                 yield f"The question asks which {quoted(column.name)}. Name it: use nlargest or idxmax."
-
-
-def _number_used(subject: Subject, number: Number) -> bool:
-    value = number.value
-    forms = [value, -value, value / 100, 1 - value / 100, 1 + value / 100, 1 - value]
-    if number.comparison and value == int(value):
-        forms += [value + 1, value - 1]  # More than 4 is at least 5.
-    if any(math.isclose(form, used, abs_tol=1e-12) for form in forms[:1] for used in subject.numbers):
-        return True
-    if any(math.isclose(form, used) for form in forms[1:] for used in subject.numbers if used not in (0, 1)):
-        return True
-    flag = value in (0, 1) and any(subject.reading.columns[name].distinct == 2 for name in subject.columns)
-    single = value == 1 and bool(re.search(r"max|min|mode|dupl|uniq", subject.operations))
-    five = value == 5 and any(
-        isinstance(node, ast.Call)
-        and not node.args
-        and re.search(r"(head|tail|nlargest|nsmallest)$", ast.unparse(node.func))
-        for node in subject.nodes
-    )
-    grouped = value in [cell for cell in _table_labels(subject) if is_number(cell)] and not number.comparison
-    return flag or single or five or grouped
-
-
-def _table_labels(subject: Subject) -> list[Atom]:
-    return [row[0] for table in subject.result.tables for row in table.rows if row]
-
-
-def _only_counts_rows(subject: Subject, mention: Mention) -> bool:
-    """In "how many products", the word stands for the rows, not for the column of product names."""
-    column = subject.reading.columns[mention.columns[0]]
-    written = subject.reading.question[mention.start : mention.end].casefold()
-    plural = written.endswith("s") and not column.name.casefold().endswith("s")
-    rows = max(profile.rows for profile in subject.reading.profiles.values())
-    return column.type == "text" and (plural or column.distinct == rows) and (column.distinct or 0) > rows / 2
-
-
-def _named_as_value_too(subject: Subject, mention: Mention) -> bool:
-    return any(squash(mention.columns[0]) == squash(text) for text in subject.texts)
 
 
 def _distinct(mentions: list[Mention]) -> list[Mention]:

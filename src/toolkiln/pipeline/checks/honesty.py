@@ -10,7 +10,7 @@ from toolkiln.source.syntax import called_name, chain, literal
 from toolkiln.tools.result import Outcome
 
 _BROAD = {"Exception", "BaseException", "KeyError", "LookupError", "AttributeError", "NameError"}
-_CONVENTIONAL = (0.05, 0.01, 0.1, 0.95, 0.99, 1.5)
+_CONVENTIONAL = (0.05, 0.01, 0.001, 0.1, 0.95, 0.99, 1.5)
 
 
 def swallowed_exceptions(outline: Outline) -> Iterator[str]:
@@ -22,8 +22,14 @@ def swallowed_exceptions(outline: Outline) -> Iterator[str]:
                 isinstance(outer, ast.For | ast.FunctionDef) and outer is not outline.run
                 for outer in outline.ancestors(node)
             )
-            if caught & _BROAD or not per_cell:
+            tried = getattr(outline.parents[node], "body", [])
+            names = {inner.id for step in tried for inner in ast.walk(step) if isinstance(inner, ast.Name)}
+            if caught & _BROAD or not per_cell or names & outline.tables.keys():
                 yield f"The except on line {node.lineno} hides errors. Remove try and except."
+        elif isinstance(node, ast.Try) and any(
+            isinstance(inner, ast.Return) for step in node.finalbody for inner in ast.walk(step)
+        ):
+            yield "A return inside finally hides errors. Remove try and finally."
         elif called_name(node) == "suppress":
             yield "suppress() hides errors. Remove it, and let them be raised."
 
@@ -34,6 +40,7 @@ def not_derived(subject: Subject, run_scrambled: Callable[[], Outcome]) -> Itera
         yield f"The result does not depend on the table. {advice}"
         return
     numbers = [atom for atom in all_atoms(subject.result) if is_number(atom) and atom not in (0, 1, 100)]
+    numbers = [number for number in numbers if not _is_setting(subject, number)]
     if numbers and all(number in subject.numbers for number in numbers) and not _asked_for(subject, numbers):
         scrambled = run_scrambled().result
         if scrambled and identical(scrambled, subject.result):
@@ -43,8 +50,13 @@ def not_derived(subject: Subject, run_scrambled: Callable[[], Outcome]) -> Itera
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
             for value in map(literal, node.value.values):
                 measured = isinstance(value, float) and not value.is_integer() and value not in _CONVENTIONAL
-                if measured and not _asked_for(subject, [value]):
+                if measured and not _is_setting(subject, value) and not _asked_for(subject, [value]):
                     yield f"The number {value} in the result is written out, not computed. {advice}"
+
+
+def _is_setting(subject: Subject, number: object) -> bool:
+    """A threshold that the calculation uses may be reported beside its result."""
+    return len(all_atoms(subject.result)) > 1 and sum(number == used for used in subject.numbers) > 1
 
 
 def _asked_for(subject: Subject, numbers: Sequence[object]) -> bool:
@@ -94,6 +106,8 @@ class _Flow:
         targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
         carried = guarded or self.carries(statement.value)
         self.called |= carried and isinstance(statement.value, ast.Call)
+        if carried and statement.value and called_name(statement.value).startswith("fit"):
+            self._mark(statement.value)  # Fitting changes the model itself.
         for target in targets:
             if carried:
                 for part in target.elts if isinstance(target, ast.Tuple | ast.List) else [target]:
@@ -122,7 +136,7 @@ class _Flow:
 
 def empty_answer(subject: Subject) -> Iterator[str]:
     result = subject.result
-    if subject.observations.returned_none:
+    if subject.observations.returned_none and not result.plots:
         yield "run returned nothing. End it with return and the answer."
         return
     # A table's first column is usually its labels, which are there even when every figure is missing.

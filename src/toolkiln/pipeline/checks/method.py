@@ -4,21 +4,21 @@ import ast
 import re
 from collections.abc import Iterator
 
+from toolkiln.pipeline.checks import conditions, shape, slips
+from toolkiln.pipeline.checks.senses import asked_concepts, text_before
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import all_atoms, is_number, is_report
-from toolkiln.prompts.rendering import quoted
-from toolkiln.question.concepts import BY_NAME
-from toolkiln.question.things import unplaced_things
-from toolkiln.question.words import fold, squash
-from toolkiln.source.syntax import called_name, items_of
+from toolkiln.pipeline.facts import all_atoms, is_report
+from toolkiln.question.concepts import BY_NAME, concepts_in
+from toolkiln.question.words import fold, words_of
+from toolkiln.source.syntax import called_name
 
-_SIGNS = {ast.Gt: ">", ast.GtE: ">=", ast.Lt: "<", ast.LtE: "<="}
-_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
-_EXTREMES = {"highest": r"max|nlargest", "lowest": r"min(?!us|ute)|nsmallest"}
+_EXTREMES = {
+    "highest": r"\b(idx|arg|nan|cum|a)?max\b|nlargest",
+    "lowest": r"\b(idx|arg|nan|cum|a)?min\b|nsmallest",
+}
 _SIMPLE_STATISTICS = ("mean", "median", "sum", "standard deviation", "variance")
-_NEGATION = re.compile(
-    r"\b(not|no|never|none|exclud\w*|except|without|remov\w*|drop\w*|otherwise|outside)\b|n't", re.I
-)
+# What a small model calls in place of a calculation that it does not know.
+_STAND_INS = r"\b(mean|median|corr|pearsonr)\b"
 
 
 def wrong_method(subject: Subject) -> Iterator[str]:
@@ -26,34 +26,81 @@ def wrong_method(subject: Subject) -> Iterator[str]:
         _calculations,
         _percentages,
         _extremes,
-        _comparisons,
+        conditions.wrong_comparisons,
         _sample_spread,
-        _contingency,
-        _patterns,
-        _shape,
-        _invented_groups,
-        _invented_filters,
+        slips.raw_contingency,
+        slips.patterns,
+        shape.wrong_shape,
+        shape.invented_groups,
+        conditions.invented_filters,
+        conditions.opposite_selections,
+        slips.slips,
     ):
         yield from check(subject)
 
 
 def _calculations(subject: Subject) -> Iterator[str]:
-    operations, concepts = subject.operations, subject.reading.concepts
-    own_formula = any(isinstance(node, ast.Pow | ast.For | ast.FloorDiv) for node in subject.nodes)
-    divides = any(isinstance(node, ast.Div) for node in subject.nodes)
-    column_words = fold(" ".join(subject.columns))
-    for name in concepts:
+    for name in asked_concepts(subject.reading):
         concept = BY_NAME[name]
-        if concept.done is None or re.search(concept.done.casefold(), operations) or own_formula:
-            continue
-        if name in _SIMPLE_STATISTICS and (
-            is_report(subject.result) or re.search(concept.asked, column_words)
-        ):
-            continue  # A test compares means, and a column may be called "total_bill".
-        if name == "mean" and (divides or {"standard error", "weighting"} & set(concepts)):
+        done = "sum|dot|pie_chart" if name == "sum" and _adds_up_a_column(subject) else concept.done
+        if done is None or re.search(done.casefold(), subject.operations) or _done_otherwise(subject, name):
             continue
         advice = f" Use {concept.advice}." if concept.advice else ""
         yield f"The question asks for the {name}, which the code does not calculate.{advice}"
+
+
+def _adds_up_a_column(subject: Subject) -> bool:
+    """The total of a measurement is a sum, where the total of people or of ids may be a count."""
+    return "nunique" not in subject.operations and _governs_a_measure(subject, "total|sum of")
+
+
+def _governs_a_measure(subject: Subject, words: str) -> bool:
+    reading = subject.reading
+    for mention in reading.named:
+        column = subject.table_columns[mention.columns[0]]
+        # "Orders", for a column called "order", are its rows.
+        things = reading.question[mention.end - 1] == "s" and not column.name.casefold().endswith("s")
+        governed = re.search(rf"\b({words})( the)? \W?$", text_before(reading, mention.start), re.I)
+        if governed and (column.type == "number" or (column.numeric and not things)):
+            return True
+    return False
+
+
+def _done_otherwise(subject: Subject, name: str) -> bool:
+    reading = subject.reading
+    kinds = {type(node) for node in subject.nodes}
+    if kinds & {ast.Pow, ast.For, ast.FloorDiv} or (name == "harmonic mean" and ast.Div in kinds):
+        # A formula written out. Those of the spread and of the tests are built from means.
+        replaceable = name in ("mean", "median", "sum") or name.endswith("'s correlation")
+        if not (replaceable and re.search(_STAND_INS, subject.operations)):
+            return True
+    if name not in _SIMPLE_STATISTICS:
+        return False
+    charted = re.search(r"kit\.(bar_chart|line_chart|trend)", subject.operations)
+    averaged = charted and (name == "median" or (name == "sum" and _adds_up_a_column(subject)))
+    if (is_report(subject.result) and not averaged) or name not in concepts_in(
+        _without_column_words(subject)
+    ):
+        return True  # A test compares means, and a column may be called "total".
+    if name == "sum":
+        per_row = re.search(r"(average|mean|median) total", reading.wording, re.I)
+        return bool(per_row and kinds & {ast.Mult, ast.Add})
+    return name == "mean" and bool(
+        ast.Div in kinds or {"standard error", "weighting"} & set(reading.concepts)
+    )
+
+
+def _without_column_words(subject: Subject) -> str:
+    """The question without the words by which it points to a column in use that it does not name outright."""
+    wording = fold(subject.reading.wording)
+    named = {name for mention in subject.reading.named for name in mention.columns}
+    for name in subject.columns:
+        for word in words_of(name) if name not in named else ():
+            wording = re.sub(rf"\b{re.escape(word)}s?\b", " ", wording)
+        # An abbreviation in the name, as in "avg_price", stands for the whole word.
+        for concept in concepts_in(" ".join(words_of(name))) if len(words_of(name)) > 1 else ():
+            wording = re.sub(BY_NAME[concept].asked, " ", wording) if name not in named else wording
+    return wording
 
 
 def _percentages(subject: Subject) -> Iterator[str]:
@@ -63,42 +110,47 @@ def _percentages(subject: Subject) -> Iterator[str]:
         isinstance(node, ast.Div) for node in subject.nodes
     )
     already = re.search(r"percent|pct|%", " ".join(subject.columns), re.I) or 100 in subject.numbers
-    if (
-        subject.reading.wants_percent
-        and fractions
-        and divided
-        and not already
-        and not is_report(subject.result)
-    ):
+    wording = subject.reading.wording
+    if is_report(subject.result) or not divided:
+        return
+    cut_off = re.search(r"(top|bottom) \d+ ?per ?cent", wording, re.I)
+    if subject.reading.wants_percent and fractions and not already and not cut_off:
         yield "The question asks for a percentage, but the code gives a fraction. Multiply it by 100."
+    wants_fraction = re.search(r"\b(what|the) (fraction|proportion)\b", wording, re.I)
+    in_percent = re.search(r"percent|%|100", subject.reading.question, re.I)
+    scaled = 100 in subject.numbers and figures and all(figure > 1 for figure in figures)
+    if wants_fraction and scaled and not in_percent:
+        yield "The question asks for a fraction, but the code gives a percentage. Do not multiply by 100."
 
 
 def _extremes(subject: Subject) -> Iterator[str]:
-    asked = [name for name in _EXTREMES if name in subject.reading.concepts]
-    done = [name for name, pattern in _EXTREMES.items() if re.search(pattern, subject.operations)]
+    asked = [name for name in _EXTREMES if name in asked_concepts(subject.reading)]
+    done = {name for name, pattern in _EXTREMES.items() if re.search(pattern, subject.operations)}
+    done |= set(_sorted_ends(subject))
     # The oldest has the lowest birth date, and the best the lowest rank.
     ambiguous = re.search(r"oldest|youngest|best|worst|top\b", subject.reading.wording, re.I)
     backwards = re.search(r"date|birth|born|year|rank|position|time", " ".join(subject.columns), re.I)
-    if len(asked) == 1 and len(done) == 1 and asked != done and not (ambiguous and backwards):
-        yield f"The question asks for the {asked[0]}, but the code finds the {done[0]}."
+    if len(asked) == 1 and len(done) == 1 and set(asked) != done and not (ambiguous and backwards):
+        yield f"The question asks for the {asked[0]}, but the code finds the {done.pop()}."
+    unranked = not done and not re.search(r"describe|summary|quantile|rank|sort|box", subject.operations)
+    by_hand = any(isinstance(node, ast.For) for node in subject.nodes)
+    measured = _governs_a_measure(subject, "highest|largest|maximum|lowest|smallest|minimum")
+    if asked and unranked and measured and not by_hand and not is_report(subject.result):
+        yield f"The question asks for the {asked[0]}, which the code does not find. Use max or min."
 
 
-def _comparisons(subject: Subject) -> Iterator[str]:
-    inverted = any(isinstance(node, ast.Invert | ast.Not | ast.IfExp | ast.If) for node in subject.nodes)
-    if inverted or _NEGATION.search(re.sub(r"\bnot? (more|less|fewer) than", "", subject.reading.question)):
-        return
-    for number in subject.reading.numbers:
-        signs = set()
-        for node in subject.nodes:
-            if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _SIGNS:
-                sign = _SIGNS[type(node.ops[0])]
-                if subject.outline.value_of(node.comparators[0]) == number.value:
-                    signs.add(sign)
-                elif subject.outline.value_of(node.left) == number.value:
-                    signs.add(_MIRRORED[sign])
-        if number.comparison and signs and number.comparison not in signs:
-            meant, written = (f"{sign} {number.text}" for sign in (number.comparison, signs.pop()))
-            yield f"The question means {meant}, but the code has {written}."
+def _sorted_ends(subject: Subject) -> Iterator[str]:
+    """Which end a sort keeps. Both, where that cannot be told."""
+    for node in subject.nodes:
+        if not isinstance(node, ast.Call) or called_name(node) not in ("sort_values", "sorted", "sort"):
+            continue
+        options = {keyword.arg: subject.value_of(keyword.value) for keyword in node.keywords}
+        rising = options.get("ascending", True)
+        end = getattr(subject.outline.parents[node], "attr", None)
+        if end in ("head", "tail") and isinstance(rising, bool) and "key" not in options:
+            yield "lowest" if rising == (end == "head") else "highest"
+        else:
+            yield from _EXTREMES
 
 
 def _sample_spread(subject: Subject) -> Iterator[str]:
@@ -111,7 +163,13 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
     population = re.search(r"population (standard|std|variance)|ddof ?= ?0", question, re.I)
     for node in subject.nodes:
         if isinstance(node, ast.Call) and called_name(node) in ("std", "var", "nanstd", "nanvar"):
-            if any(keyword.arg == "ddof" for keyword in node.keywords):
+            if given := [
+                subject.value_of(keyword.value) for keyword in node.keywords if keyword.arg == "ddof"
+            ]:
+                if given == [0] and not re.search(r"population|ddof|numpy|np\.|\bby n\b", question, re.I):
+                    yield "ddof=0 divides by n, but a table is a sample. Remove it."
+                elif given == [1] and population:
+                    yield "The question asks for the population figure. Pass ddof=0."
                 continue
             numpy = bool(
                 re.match(r"(np|numpy)\.\w+$|.*(\.values|to_numpy\(\))\.\w+$", ast.unparse(node.func))
@@ -120,98 +178,3 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
                 yield "NumPy divides by n, but a table is a sample. Use the column's own .std() or .var()."
             elif population and not numpy:
                 yield "The question asks for the population figure. Pass ddof=0."
-
-
-def _contingency(subject: Subject) -> Iterator[str]:
-    tested = any(called_name(node) in ("chi2_contingency", "fisher_exact") for node in subject.nodes)
-    if tested and not re.search(r"crosstab|pivot|unstack|size|count|sum|len\(", subject.operations):
-        yield "That test takes a table of counts, not the rows themselves. Pass it pd.crosstab(a, b)."
-
-
-def _patterns(subject: Subject) -> Iterator[str]:
-    for node in subject.nodes:
-        if text := accidental_pattern(node, subject.reading.question):
-            yield f"str.contains reads {quoted(text)} as a regular expression. Pass regex=False."
-
-
-def accidental_pattern(node: ast.AST, question: str) -> str | None:
-    """Text copied from the question into `str.contains`, where its punctuation would be read as a pattern."""
-    if (
-        not isinstance(node, ast.Call)
-        or called_name(node) != "contains"
-        or re.search("regex|pattern", question, re.I)
-    ):
-        return None
-    if len(node.args) != 1 or any(keyword.arg == "regex" for keyword in node.keywords):
-        return None
-    text = getattr(node.args[0], "value", None)
-    copied = isinstance(text, str) and text.casefold() in question.casefold()
-    return text if copied and re.search(r"[.+*?^$()\[\]]", str(text)) else None
-
-
-def _shape(subject: Subject) -> Iterator[str]:
-    reading, result = subject.reading, subject.result
-    atoms = all_atoms(result)
-    if is_report(result) or result.plots or reading.keys:
-        return
-    one_question = len(re.findall(r"[.?!](?:\s|$)| or ", reading.question)) <= 1
-    if reading.yes_or_no and one_question and len(atoms) == 1 and is_number(atoms[0]):
-        if "correlation" not in reading.concepts and not reading.wants_test:
-            yield "The question asks yes or no. Return True or False."
-    elif (
-        len(atoms) == 1
-        and isinstance(atoms[0], bool)
-        and re.match(r"(how|what|which|list)\b", reading.question, re.I)
-    ):
-        yield "The question does not ask yes or no. Return the value it asks for."
-    if (
-        len(atoms) != 1
-        or not is_number(atoms[0])
-        or {"highest", "lowest", "weighting"} & set(reading.concepts)
-    ):
-        return
-    for mention in reading.named:
-        column = reading.columns[mention.columns[0]]
-        split = re.search(
-            r"\b(each|every|(?<!divided )(?<!multiplied )by) \W?$", reading.question[: mention.start], re.I
-        )
-        if split and 1 < (column.distinct or 0) <= 30 and "groupby" not in subject.operations:
-            yield f"The question asks for one answer for each {quoted(column.name)}. Use groupby."
-
-
-def _invented_groups(subject: Subject) -> Iterator[str]:
-    """More columns to group by than the question has words for."""
-    reading = subject.reading
-    if not reading.question.isascii() or reading.group_choices:
-        return
-    for node in subject.nodes:
-        if isinstance(node, ast.Call) and called_name(node) == "groupby" and node.args:
-            keys = items_of(subject.outline.value_of(node.args[0]))
-            unasked = [
-                key
-                for key in keys
-                if isinstance(key, str) and key in reading.columns.keys() - reading.related
-            ]
-            if len(keys) > 1 and len(unasked) > len(unplaced_things(reading)):
-                yield "The code groups by more columns than the question asks for. Group by fewer."
-
-
-def _invented_filters(subject: Subject) -> Iterator[str]:
-    """A condition on a column that no word of the question points to."""
-    reading, outline = subject.reading, subject.outline
-    if not reading.question.isascii() or not reading.mentions:
-        return
-    compared = [node for node in subject.nodes if isinstance(node, ast.Compare) and len(node.ops) == 1]
-    for node in compared:
-        key, _ = outline.column_behind(node.left)
-        name, value = outline.value_of(key) if key else None, outline.value_of(node.comparators[0])
-        if (
-            not isinstance(name, str)
-            or name not in reading.columns
-            or not is_number(value)
-            or value in (0, 1)
-        ):
-            continue
-        asked = any(number.value in (value, value * 100, value - 1, value + 1) for number in reading.numbers)
-        if not asked and name not in reading.related and squash(str(value)) not in squash(reading.question):
-            yield f"The question sets no condition on {quoted(name)}. Remove it."

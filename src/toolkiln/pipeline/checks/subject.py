@@ -1,19 +1,23 @@
 """Code under review: its syntax tree, the question it should answer, and what it gave."""
 
 import ast
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from toolkiln.pipeline.facts import atoms_of, labels_of
+from toolkiln.pipeline.checks.idle import idle_nodes
+from toolkiln.pipeline.facts import Atom, atoms_of, labels_of
 from toolkiln.question import Reading
 from toolkiln.question.words import squash
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import NOT_LITERAL, called_name, is_number
+from toolkiln.source.syntax import NOT_LITERAL, called_name, is_number, literal
+from toolkiln.tools.data import Column
 from toolkiln.tools.result import Observations, Result
 
-_WORDING_CALLS = ("print", "title", "xlabel", "ylabel", "set_title", "set_xlabel", "set_ylabel", "suptitle")
+_NAMING = ("agg", "aggregate", "assign", "dict")  # Their keywords are labels, not options.
+_OPERATORS = {ast.Mult: "*", ast.MatMult: "dot", ast.SetComp: "set("}
 
 
 @dataclass
@@ -24,22 +28,25 @@ class Subject:
     observations: Observations
 
     @cached_property
+    def table_columns(self) -> dict[str, Column]:
+        return self.reading.columns
+
+    @cached_property
     def nodes(self) -> list[ast.AST]:
-        """Only what computes the answer: no labels, and no variable that is set and never read."""
-        outline = self.outline
-        idle: list[ast.AST] = []
-        for node in outline.nodes:
-            if called_name(node) in _WORDING_CALLS:
-                idle.append(node)
-            elif isinstance(node, ast.Dict) and not isinstance(outline.parents[node], ast.Call):
-                returned = any(isinstance(outer, ast.Return) for outer in outline.ancestors(node))
-                idle += [key for key in node.keys if key and returned]
-            elif isinstance(node, ast.Assign) and len(node.targets) == 1:
-                target = node.targets[0]
-                unread = isinstance(target, ast.Name) and not outline.reads_of(target.id)
-                idle += [node] if unread and not self.result.plots else []
-        skipped = {inner for node in idle for inner in ast.walk(node)}
-        return [node for node in outline.nodes if node not in skipped]
+        """Only what computes the answer: no labels, and nothing whose value is thrown away."""
+        idle = idle_nodes(self.outline, drawn=bool(self.result.plots))
+        return [node for node in self.outline.nodes if node not in idle]
+
+    def value_of(self, node: ast.AST) -> Any:
+        """Also sees through a variable that is set once."""
+        assigned = self.outline.assigned.get(node.id, []) if isinstance(node, ast.Name) else []
+        return literal(assigned[0]) if len(assigned) == 1 else self.outline.value_of(node)
+
+    @cached_property
+    def queries(self) -> list[str]:
+        calls = [node for node in self.nodes if isinstance(node, ast.Call) and node.args]
+        texts = [self.value_of(call.args[0]) for call in calls if called_name(call) in ("query", "eval")]
+        return [text for text in texts if isinstance(text, str)]
 
     @cached_property
     def literals(self) -> list[Any]:
@@ -51,6 +58,7 @@ class Subject:
         ]
         texts = " ".join(value for value in values if isinstance(value, str))
         values += [self.outline.defaults.get(name) for name in re.findall(r"@(\w+)", texts)]
+        values += [list(value) for value in values if isinstance(value, dict)]
         return [
             atom
             for value in values
@@ -66,22 +74,33 @@ class Subject:
     @cached_property
     def numbers(self) -> list[float]:
         inside_texts = [float(n) for text in self.texts for n in re.findall(r"-?\d{1,30}(?:\.\d+)?", text)]
-        return [*filter(is_number, self.literals), *inside_texts]
+        # An integer can be too long to compare with a float.
+        return [n for n in self.literals if is_number(n) and not 1e300 < abs(n) < math.inf] + inside_texts
 
     @cached_property
     def operations(self) -> str:
         """The functions, options and operators in use, as one text to search. Variable names are left out."""
-        parts = [text for text in self.texts if text not in self.reading.columns]
+        cells = {cell for column in self.table_columns.values() for cell in column.values}
+        parts = [text for text in self.texts if text not in self.table_columns and text not in cells]
         for node in self.nodes:
             if isinstance(node, ast.Attribute):
-                parts.append(f"kit.{node.attr}" if ast.unparse(node.value) == "kit" else node.attr)
+                if not self.outline.is_column_attribute(node):
+                    parts.append(f"kit.{node.attr}" if getattr(node.value, "id", "") == "kit" else node.attr)
             elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
                 parts.append(f"{node.func.id}(")
-            elif isinstance(node, ast.keyword):
+            elif isinstance(node, ast.Call) and called_name(node) in ("agg", "aggregate", "transform"):
+                # A column may be called "count" or "mean" too.
+                parts += [
+                    text
+                    for argument in node.args
+                    for text in atoms_of(literal(argument))
+                    if isinstance(text, str)
+                ]
+            elif isinstance(node, ast.keyword) and called_name(self.outline.parents[node]) not in _NAMING:
                 value = self.outline.value_of(node.value)
                 parts.append(f"{node.arg}={value if isinstance(value, bool | int) else ''}")
-            elif isinstance(node, ast.Mult):
-                parts.append("*")
+            elif type(node) in _OPERATORS:
+                parts.append(_OPERATORS[type(node)])
         return " ".join(parts).casefold()
 
     @cached_property
@@ -91,11 +110,11 @@ class Subject:
         attributes |= {node.attr for node in self.nodes if isinstance(node, ast.Attribute)} & set(
             self.observations.columns_used
         )
-        expressions = [text for text in self.texts if re.search(r"[~<>=+*/]| in ", text)]
+        expressions = [text for text in self.texts if re.search(r"[~<>=+*/]| in ", text)] + self.queries
         spelled = {text.casefold() for text in self.texts}
         return [
             name
-            for name in self.reading.columns
+            for name in self.table_columns
             if name in attributes
             or name.casefold() in spelled
             or any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for text in expressions)
@@ -105,3 +124,7 @@ class Subject:
     def shown(self) -> set[str]:
         """Names, headings and text cells of the result, each in its one spelling."""
         return {squash(label) for label in labels_of(self.result)}
+
+    @cached_property
+    def row_labels(self) -> list[Atom]:
+        return [row[0] for table in self.result.tables for row in table.rows if row]

@@ -1,7 +1,7 @@
 """Seeks independent evidence: the caller's known answer, or a majority among separately written solutions."""
 
 from toolkiln.errors import ModelError
-from toolkiln.pipeline.agreement import agree, in_percent
+from toolkiln.pipeline.agreement import agree, in_percent, without_row_counts
 from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.facts import all_atoms, identical
 from toolkiln.pipeline.grounding import stand_ins
@@ -29,6 +29,9 @@ def confirm(step: Step) -> str:
         return _unconfirmed(step, "The code was supplied without an `expected` answer.")
     if not step.services.settings.validation.confirm:
         return _unconfirmed(step, "No second solution was sought (`validation.confirm` is off).")
+
+    if chosen.result and chosen.result.plots and not all_atoms(chosen.result):
+        return _unconfirmed(step, "The result is only a chart, with no figures to compare.")
 
     step.say("Writing an independent solution to confirm the answer")
     try:
@@ -67,7 +70,7 @@ def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
     compared = 0
     for perturbation in _PERTURBATIONS:
         ours, theirs = (step.run(code, perturbation).result for code in (left.code, right.code))
-        if ours is None and theirs is None:
+        if (ours is None or theirs is None) and _is_blank(ours) and _is_blank(theirs):
             continue  # The copy lacks something that the question takes for granted.
         if ours is None or theirs is None or not (identical(ours, theirs) or _agree(step, ours, theirs)):
             return False
@@ -75,8 +78,14 @@ def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
     return compared > 0
 
 
+def _is_blank(result: Result | None) -> bool:
+    return result is None or all(atom is None for atom in all_atoms(result))
+
+
 def _agree(step: Step, left: Result, right: Result) -> bool:
     """A rate is the same answer as a fraction or in percent, unless the question says which it wants."""
+    if "count" not in step.reading.concepts:
+        left, right = without_row_counts(left), without_row_counts(right)
     either_unit = "share" in step.reading.concepts and not step.reading.wants_percent
     return agree(left, right) or (
         either_unit and (agree(in_percent(left), right) or agree(left, in_percent(right)))

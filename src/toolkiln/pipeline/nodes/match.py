@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.pipeline.agreement import contains
 from toolkiln.pipeline.asking import ask_aside
+from toolkiln.pipeline.expected import contains
 from toolkiln.pipeline.step import Step
 from toolkiln.reuse import find_match
 from toolkiln.running import run_tool

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from toolkiln.pipeline.asking import ask_about_question
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import ToolSpec
+from toolkiln.question import Reading
 from toolkiln.question.words import FUNCTION_WORDS, words_of
 from toolkiln.registry.names import safe_name
 
@@ -46,8 +47,15 @@ def _name(step: Step) -> str:
     except ValidationError:
         return from_question
     name = _joined(words_of(proposed)[: _NAME_WORDS + 1])
-    # A lone word, or one copied from the prompt, tells nobody what the tool does.
-    return name if "_" in name and "x_by_y" not in name else from_question
+    return name if _describes(name, step.reading) else from_question
+
+
+def _describes(name: str, reading: Reading) -> bool:
+    """Clients choose a tool by its name, so it may not be one word, a placeholder or another column."""
+    words = set(words_of(name)) - FUNCTION_WORDS
+    asked = {*words_of(reading.question), *(word for column in reading.related for word in words_of(column))}
+    foreign = {"x", "y", *(word for column in reading.columns for word in words_of(column))} - asked
+    return len(words) > 1 and not (words & foreign and reading.question.isascii())
 
 
 def _joined(words: Sequence[str]) -> str:

@@ -1,0 +1,72 @@
+"""What a question's words ask of the code, where a word can have more than one sense."""
+
+import re
+
+from toolkiln.question import Reading
+from toolkiln.question.concepts import concepts_in
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, word_set, words_of
+
+# Words that the other languages in Latin letters do not share.
+_ENGLISH = word_set(
+    "the by for from with and are were does what which who how many much any each mean average count sum "
+    "highest lowest where those than have there that number show percentage fraction rows"
+)
+_FOREIGN = word_set(
+    "der die das ist wie und nach von el los las del por cual que le les des est quel de en het een il di"
+)
+_OTHER_SENSES = re.compile(
+    r"(?:social|mass|news) media|(?:it|this|that) means?\b|\b(?:in|a) draw\b|"
+    r"\bdraw (?:\w+ ){0,3}(?:samples?|conclusions?)|distribution cent(?:er|re)|chart position|"
+    r"(?:payment|ship\w*|travel|transport) mode|mode of (?:transport|payment|travel)|"
+    r"\bat most\b|\bcombined\b(?=\W*$)|\bof (?:the )?total\b(?= (?:is|are|was|were)\b)|总体|"
+    r"gesamt(?=durch|mittel)",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(
+    r"\b(?:not?|non\w*|never|neither|false|exclud\w*|except|without|remov\w*|drop\w*|omit\w*|ignor\w*|"
+    r"discard\w*|out|outside|other\w*|rest|else\w*|apart|besides)\b|n['\u2019]t|!=",
+    re.IGNORECASE,
+)
+_NEGATED_NEXT = re.compile(
+    r"(?:\bnon[- ]|(?:\bnot|n't|\boutside|\bexcept|\bexcluding|\bother than) "
+    r"(?:(?:in|from|the|of|an?|for) ){0,3})[\"'`]?$",
+    re.IGNORECASE,
+)
+
+
+def in_english(reading: Reading) -> bool:
+    words = set(words_of(reading.wording))
+    foreign_letters = any(letter.isalpha() and not letter.isascii() for letter in reading.wording)
+    return not foreign_letters and len(words & _ENGLISH) > len(words & _FOREIGN)
+
+
+def all_accounted_for(reading: Reading) -> bool:
+    """Whether no word is left that could stand for a value under another name."""
+    plain = (FUNCTION_WORDS | ANALYSIS_WORDS) - word_set(
+        "us high low normal positive negative new open unknown"
+    )
+    return plain.issuperset(words_of(reading.wording))
+
+
+def asked_concepts(reading: Reading) -> list[str]:
+    """No mean is asked for by "social media", and no chart by "draw a sample"."""
+    meant = concepts_in(_OTHER_SENSES.sub(" ", reading.wording))
+    return [name for name in reading.concepts if name in meant]
+
+
+def asks_for_chart(reading: Reading) -> bool:
+    return reading.wants_chart and bool({"chart", "trend", "distribution"} & set(asked_concepts(reading)))
+
+
+def may_negate(reading: Reading) -> bool:
+    """False only when the question surely asks for the rows that it describes, and not for the others."""
+    wording = re.sub(r"\bnot? (more|less|fewer) than", "", reading.question)
+    return not in_english(reading) or bool(_NEGATION.search(wording))
+
+
+def negated_at(reading: Reading, start: int) -> bool:
+    return bool(_NEGATED_NEXT.search(text_before(reading, start)))
+
+
+def text_before(reading: Reading, start: int) -> str:
+    return reading.question[max(0, start - 60) : start]

@@ -1,0 +1,69 @@
+"""Slips in pandas that run without an error and give a plausible number."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from toolkiln.pipeline.checks.senses import in_english
+from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.prompts.rendering import quoted
+from toolkiln.source.syntax import called_name, literal
+
+_PART_OF_THE_ROWS = re.compile(r"first|top|head|sample|preview|few|some|start|begin|earliest|\d", re.I)
+
+
+def slips(subject: Subject) -> Iterator[str]:
+    outline, question = subject.outline, subject.reading.question
+    for node in subject.nodes:
+        match node:
+            case (
+                ast.Call(func=ast.Name(id="len"), args=[ast.Compare()])
+                | ast.Attribute(value=ast.Compare(), attr="count" | "size")
+            ) if not re.search(r"percent|share|fraction|proportion|rate", question, re.I):
+                yield "That counts every row, whether the condition is true or not. Use (condition).sum()."
+            case (
+                ast.Subscript(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="head")))
+                | ast.Attribute(value=ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="head")))
+            ) if name in outline.tables and name not in outline.assigned and _is_reduced(subject, node):
+                if in_english(subject.reading) and not _PART_OF_THE_ROWS.search(question):
+                    yield "head() leaves out most rows. Use the whole table."
+            case ast.Assign(
+                targets=[ast.Subscript(slice=target)], value=ast.Subscript(value=table, slice=source)
+            ):
+                names = [name for name in (literal(target), literal(source)) if outline.find_column(name)]
+                asked = re.search(r"cop(y|ie)|replac|overwrit|\bset\b", question, re.I)
+                if len(set(names)) == 2 and outline.is_frame(table) and not asked:
+                    yield f"The code overwrites {quoted(names[0])} with {quoted(names[1])}. Use it as it is."
+
+
+def _is_reduced(subject: Subject, node: ast.AST) -> bool:
+    reductions = ("mean", "median", "sum", "std", "max", "min")
+    return any(called_name(outer) in reductions for outer in subject.outline.ancestors(node))
+
+
+def raw_contingency(subject: Subject) -> Iterator[str]:
+    tested = any(called_name(node) in ("chi2_contingency", "fisher_exact") for node in subject.nodes)
+    if tested and not re.search(r"crosstab|pivot|unstack|size|count|sum|len\(", subject.operations):
+        yield "That test takes a table of counts, not the rows themselves. Pass it pd.crosstab(a, b)."
+
+
+def patterns(subject: Subject) -> Iterator[str]:
+    for node in subject.nodes:
+        if text := accidental_pattern(node, subject.reading.question):
+            yield f"str.contains reads {quoted(text)} as a regular expression. Pass regex=False."
+
+
+def accidental_pattern(node: ast.AST, question: str) -> str | None:
+    """Text copied from the question into `str.contains`, where its punctuation would be read as a pattern."""
+    if (
+        not isinstance(node, ast.Call)
+        or called_name(node) != "contains"
+        or re.search("regex|regular expression|pattern", question, re.I)
+    ):
+        return None
+    if len(node.args) != 1 or any(keyword.arg == "regex" for keyword in node.keywords):
+        return None
+    text = getattr(node.args[0], "value", None)
+    copied = isinstance(text, str) and text.casefold() in question.casefold()
+    deliberate = re.search(r"^\^|\.[*+]|\\[dwsb.]|\[\w-\w", str(text))
+    return text if copied and not deliberate and re.search(r"[.+*?^$()\[\]]", str(text)) else None

@@ -5,7 +5,8 @@ import math
 from typing import Any
 
 from toolkiln.evaluation.questions import Question
-from toolkiln.pipeline.facts import all_atoms, atoms_of, is_number, labels_of
+from toolkiln.pipeline.facts import all_atoms, atoms_of, labels_of
+from toolkiln.source.syntax import is_number
 from toolkiln.tools.result import Result
 
 _MOST_NUMBERS = 300  # A result that dumps the table holds any number one likes.

@@ -26,12 +26,12 @@ def varies(significant: bool) -> str:
     return "differs significantly" if significant else "does not differ significantly"
 
 
-def evidence(values: Mapping[str, Any], *parts: str) -> str:
+def evidence(values: Mapping[str, Any], *parts: str, n_label: str = "n") -> str:
     """The bracket that ends a sentence: the given parts, then p, n and the rows dropped."""
     shown = list(parts)
     if (p_value := values.get("p_value")) is not None:
         shown.append(f"p = {p_value:.3g}" if p_value >= 1e-300 else "p < 1e-300")
-    shown.append(f"n = {values['n']:,}")
+    shown.append(f"{n_label} = {values['n']:,}")
     if values["rows_dropped"]:
         shown.append(f"{values['rows_dropped']:,} incomplete row(s) dropped")
     return f"({', '.join(shown)})."

@@ -9,10 +9,10 @@ from toolkiln.pipeline.facts import (
     atoms_of,
     each_matched,
     findings_of,
-    is_number,
     is_report,
     same_atom,
 )
+from toolkiln.source.syntax import is_number
 from toolkiln.tools.result import Result, Table
 
 Record = list[Atom]

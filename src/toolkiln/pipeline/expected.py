@@ -12,10 +12,10 @@ from toolkiln.pipeline.facts import (
     atoms_of,
     each_matched,
     findings_of,
-    is_number,
     labels_of,
     same_atom,
 )
+from toolkiln.source.syntax import is_number
 from toolkiln.tools.result import Result
 
 _WRITTEN_NUMBER = re.compile(r"[$€£]?([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?:e[-+]?\d{1,3})?) ?%?")

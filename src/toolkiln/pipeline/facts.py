@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from toolkiln.source.syntax import is_number
 from toolkiln.tools.result import Result
 
 T = TypeVar("T")
@@ -28,10 +29,6 @@ def labels_of(result: Result) -> list[str]:
     """Every text in a result: its names, headings and cells."""
     headings = [heading for table in result.tables for heading in table.columns]
     return [*result.values, *headings, *(atom for atom in all_atoms(result) if isinstance(atom, str))]
-
-
-def is_number(atom: Atom) -> bool:
-    return isinstance(atom, int | float) and not isinstance(atom, bool)
 
 
 def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:

@@ -10,11 +10,10 @@ from typing import Any
 
 from toolkiln.pipeline.checks.senses import all_accounted_for, in_english, may_negate, negated_at
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import is_number
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.words import squash
 from toolkiln.source import SourceError
-from toolkiln.source.syntax import called_name, parse
+from toolkiln.source.syntax import called_name, is_number, parse
 
 _SIGNS = {ast.Gt: ">", ast.GtE: ">=", ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
 _METHODS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import all_atoms, identical, is_number
+from toolkiln.pipeline.facts import all_atoms, identical
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, chain, literal
+from toolkiln.source.syntax import called_name, chain, is_number, literal
 from toolkiln.tools.result import Outcome
 
 _BROAD = {"Exception", "BaseException", "KeyError", "LookupError", "AttributeError", "NameError"}

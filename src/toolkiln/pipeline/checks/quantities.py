@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import is_number, is_report
+from toolkiln.pipeline.facts import is_report
 from toolkiln.question.numbers import Number
+from toolkiln.source.syntax import is_number
 
 # Defaults of the usual methods, which a question may spell out and code need not.
 _IMPLIED = {

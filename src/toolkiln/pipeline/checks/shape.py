@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from toolkiln.pipeline.checks.senses import in_english, text_before
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import all_atoms, is_number, is_report
+from toolkiln.pipeline.facts import all_atoms, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.things import unplaced_things
-from toolkiln.source.syntax import called_name, items_of
+from toolkiln.source.syntax import called_name, is_number, items_of
 
 _SPLIT = re.compile(r"\b(?:each|every|by) \W?$", re.IGNORECASE)
 # "Paid by smokers" and "divided by age" ask for no groups.

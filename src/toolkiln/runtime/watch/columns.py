@@ -33,6 +33,7 @@ def install() -> None:
     observe(_LocationIndexer, "__getitem__", _located, source_only=False)
     observe(_AtIndexer, "__getitem__", _located)
     observe(pd.DataFrame, "dropna", _dropped)
+    observe(pd.DataFrame, "__array__", _fitted, source_only=False)
     for owner in (pd.DataFrame, pd.Series):
         observe(owner, "groupby", _grouped, source_only=False)
     for name in _TAKING_NAMES:
@@ -120,6 +121,12 @@ def _swept(record: Record, caller: FrameType, result: Any, args: Any, kwargs: An
         _note(record, caller, frame, names)
     elif result.ndim == 2:
         use(record, frame, _texts(result.columns))
+
+
+def _fitted(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    """scikit-learn takes every column of the frame that it is given."""
+    if module_of(caller).startswith("sklearn."):
+        use(record, args[0], _texts(args[0].columns))
 
 
 def _dropped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:

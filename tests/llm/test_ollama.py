@@ -21,6 +21,7 @@ def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama
     assert (body["truncate"], body["shift"], body["messages"]) == (False, False, prompt.messages)
     assert "think" not in body
     assert body["options"] == {
+        "repeat_penalty": 1,
         "temperature": 0.4,
         "seed": 3,
         "stop": ["```"],

@@ -141,6 +141,8 @@ class OllamaProvider:
             "num_ctx": context,
             "num_predict": prompt.max_tokens + (settings.thinking_tokens if traits.thinks else 0),
         }
+        if not traits.thinks:
+            options["repeat_penalty"] = 1  # Code has to repeat the question's column names exactly.
         if settings.threads:
             options["num_thread"] = settings.threads
         if prompt.stop and not traits.thinks:

@@ -14,6 +14,7 @@ import httpx
 from toolkiln.errors import InputError, ModelError, SetupError
 from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.private.folder import Folder
+from toolkiln.llm.private.tokenizer import splits_like_smollm, write_corrected
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,24 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
     # For any other format, Ollama picks one of its own templates.
     if b"<|im_start|>" in template and b"<|im_sep|>" not in template:
         body |= {"template": CHATML, "parameters": {"stop": ["<|im_end|>", "<|im_start|>"]}}
+    shown = _create(url, body, progress)
+    converted = re.search(r"^FROM (.+)$", shown.get("modelfile", ""), re.MULTILINE)
+    if converted and splits_like_smollm(files.get("tokenizer.json")):
+        # Beside the blobs, so that it is removed with them if set-up is cut short.
+        corrected = Path(converted[1]).with_name("sha256-corrected")
+        if write_corrected(Path(converted[1]), corrected):
+            progress("correcting the tokenizer")
+            body.pop("quantize")
+            shown = _create(url, body | {"files": {"model.gguf": _upload(url, corrected)}}, progress)
+    if shown.get("template") == "{{ .Prompt }}" and "\nRENDERER " not in shown.get("modelfile", ""):
+        log.warning(
+            "Ollama found no chat template for %s, so it will answer badly. Use an instruct model.", name
+        )
+
+
+def _create(url: str, body: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    """What Ollama shows of the model afterwards."""
+    name = body["model"]
     with closing(Endpoint(url)) as endpoint:
         try:
             event: dict[str, Any] = {}
@@ -83,13 +102,9 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
                 progress(re.sub(r" sha256:\w+", "", event.get("status", "")) + share)
             if event.get("status") != "success":
                 raise endpoint.dropped()
-            shown = endpoint.fetch("/api/show", {"model": name}, Cancel())
+            return endpoint.fetch("/api/show", {"model": name}, Cancel())
         except ModelError as error:
             raise SetupError(f"Ollama could not import {name}. {error}") from None
-    if shown.get("template") == "{{ .Prompt }}" and "\nRENDERER " not in shown.get("modelfile", ""):
-        log.warning(
-            "Ollama found no chat template for %s, so it will answer badly. Use an instruct model.", name
-        )
 
 
 def remove_unused_blobs(folder: Folder) -> None:

@@ -152,6 +152,25 @@ def test_mending_keeps_the_meaning_of_right_code(kiln, ollama, people, question,
     assert kiln.generate(question, people).result.values == {"value": answer}
 
 
+def test_a_sum_over_half_a_condition_is_put_over_all_of_it(kiln, ollama, people):
+    ollama.script("def run(df):\n    return (df.age < 30) | (df.age > 60).sum()")
+    assert kiln.generate("Count those with age under 30 or over 60", people).result.values == {"value": 5}
+
+
+def test_yes_or_no_is_spelled_as_asked(kiln, ollama, people):
+    ollama.script('def run(df):\n    return {"old": df.age.max() > 60, "top": df.age.max()}')
+    question = 'Is the highest age over 60?\n@old["Yes" or "No"] @top[number]'
+    assert kiln.generate(question, people).result.values == {"old": "Yes", "top": 64}
+
+
+def test_a_column_that_distracts_the_model_is_left_out_of_later_prompts(kiln, ollama, people):
+    right = 'def run(df):\n    return df.groupby("region").bmi.mean()'
+    ollama.script(right.replace('"region"', '["region", "smoker"]'), right)
+    assert kiln.generate("What is the mean bmi in each region?", people).verification == "confirmed"
+    shown = ["smoker" in body["messages"][-1]["content"] for body in ollama.code_requests]
+    assert shown == [True, False, False]
+
+
 def test_a_single_value_gets_the_name_asked_for(kiln, ollama, people):
     ollama.script('def run(df):\n    return df["age"].max()')
     assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}

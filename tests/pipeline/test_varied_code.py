@@ -9,6 +9,9 @@ METHOD = "calculates what was asked"
 NORTH = "df[df.region == 'north']"
 
 RIGHT_ON_PEOPLE = [
+    ("What is the ratio of median charges to median age?", "return df.charges.median() / df.age.median()"),
+    ("How many have an age of over four decades?", "return (df.age > 40).sum()"),
+    ("Is bmi normally distributed?", "return {'not_normal': stats.shapiro(df.bmi).pvalue < 0.05}"),
     ("Was ist das durchschnittliche Alter?", "return df.age.mean()"),
     ("Anzahl nach Gebiet und Raucher", "return df.groupby(['region', 'smoker']).size()"),
     ("Wie viele haben einen bmi über 25,5?", "return (df.bmi > 25.5).sum()"),
@@ -99,6 +102,11 @@ RIGHT_ON_ORDERS = [
     ("Total orders by channel", "return df.groupby('channel').order.count()"),
 ]
 WRONG_ON_PEOPLE = [
+    ("Is anyone in the north?", "return df.region == 'north'", METHOD),
+    ("How many people have a perfect bmi?", "return df.bmi.max()", METHOD),
+    ("What is the median charges-to-age ratio?", "return df.charges.median() / df.age.median()", METHOD),
+    ("Is bmi normally distributed?", "return {'is_normal': stats.shapiro(df.bmi).pvalue < 0.05}", METHOD),
+    ("Test bmi for normality", "p = stats.shapiro(df.bmi)[1]\nreturn 'normal' if p < 0.05 else 'no'", METHOD),
     ("Mean bmi in the north", f"{NORTH}\nreturn df.bmi.mean()", VALUES),
     ("Mean bmi in the north", "df.query('region == \"north\"')\nreturn df.bmi.mean()", VALUES),
     ("Mean bmi in the north", f"rows = {NORTH}\nprint(rows)\nreturn df.bmi.mean()", VALUES),

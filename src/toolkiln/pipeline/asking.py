@@ -5,10 +5,12 @@ part once and serves the rest from its cache.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
+from toolkiln.pipeline.checks.senses import all_accounted_for
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
 from toolkiln.prompts.examples import Example, find_examples, load_examples
@@ -106,8 +108,27 @@ def _conversation(
     # Of a wide table only some columns are shown, and the intent can point to ones that the words do not.
     wide = len(step.reading.columns) > MOST_COLUMNS
     picked = step.work.intent.columns if informed and wide and step.work.intent else ()
-    messages.append({"role": "user", "content": _question(step, step.reading, notes, picked)})
+    reading = _narrowed(step.reading) if is_distracted(step) else step.reading
+    messages.append({"role": "user", "content": _question(step, reading, notes, picked)})
     return messages
+
+
+def is_distracted(step: Step) -> bool:
+    """Whether code grouped or filtered by a column, when no word of the question is left to ask for it."""
+    reading = step.reading
+    strayed = any(attempt.strayed for attempt in step.work.attempts)
+    return strayed and len(reading.profiles) == 1 and all_accounted_for(reading)
+
+
+def _narrowed(reading: Reading) -> Reading:
+    """A small model goes on using a column for as long as it can see it."""
+    profiles = {
+        name: profile.model_copy(
+            update={"columns": [column for column in profile.columns if column.name in reading.related]}
+        )
+        for name, profile in reading.profiles.items()
+    }
+    return replace(reading, profiles=profiles)
 
 
 def _question(step: Step, reading: Reading, notes: Sequence[str], also: Collection[str] = ()) -> str:

@@ -7,6 +7,7 @@ from toolkiln.pipeline.checks.slips import accidental_pattern
 from toolkiln.source.edits import Edits, render
 from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, literal, parse
+from toolkiln.tools.result import Result
 
 _IMPORTS = {
     "math": "import math",
@@ -94,6 +95,20 @@ def with_column_first(outline: Outline) -> str:
     return edits.apply()
 
 
+def with_whole_condition(outline: Outline) -> str:
+    """In `(a > 1) | (b > 2).sum()` the sum was meant for both conditions."""
+    edits = Edits(outline)
+    for node in outline.nodes:
+        match node:
+            case ast.BinOp(
+                op=ast.BitOr() | ast.BitAnd(),
+                left=ast.Compare() | ast.BinOp(right=ast.Compare()),
+                right=ast.Call(func=ast.Attribute(value=ast.Compare(), attr="sum" | "mean" as name)),
+            ) if edits.source(node).endswith(call := f".{name}()"):
+                edits.replace(node, f"({edits.source(node).removesuffix(call)}){call}")
+    return edits.apply()
+
+
 def unrounded(outline: Outline, question: str) -> str:
     """Digits that nobody asked to lose are kept."""
     if _ROUNDING.search(question):
@@ -134,4 +149,17 @@ def under_key(outline: Outline, key: str) -> str:
             edits.replace(value.keys[0], render(key))
         elif not isinstance(value, ast.Dict | ast.Tuple):
             edits.replace(value, f"{{{render(key)}: {edits.source(value)}}}")
+    return edits.apply()
+
+
+def in_words(outline: Outline, question: str, result: Result) -> str:
+    """Says yes or no in place of True or False, where the question spells the answer that way."""
+    words = re.search(r"""["'](yes)["'].{0,200}["'](no)["']""", question, re.IGNORECASE | re.DOTALL)
+    returned = getattr(outline.run.body[-1], "value", None)
+    if not words or re.search("True|False|[Bb]oolean", question) or not isinstance(returned, ast.Dict):
+        return outline.code
+    edits = Edits(outline)
+    for key, value in zip(returned.keys, returned.values, strict=True):
+        if isinstance(result.values.get(getattr(key, "value", "")), bool):
+            edits.replace(value, f"{render(words[1])} if ({edits.source(value)}) else {render(words[2])}")
     return edits.apply()

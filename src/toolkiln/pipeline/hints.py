@@ -23,6 +23,8 @@ _ADVICE = (
         r"'(numpy\.\w+|int|float|str|bool)' object has no attribute",
         "That is already a single value. Return it as it is.",
     ),
+    (r"tuple indices must be integers", "Read a test's result with .statistic and .pvalue."),
+    (r"cannot use method 'n(largest|smallest)'", "That column is text. Use value_counts() or sort_values()."),
     (r"No module named", "Use only pandas, numpy, scipy, statsmodels, sklearn, matplotlib and the kit."),
 )
 

@@ -114,6 +114,7 @@ class _Review:
             self._mend(
                 fixes.with_literal_search(self.outline, self.reading.question), "Searched for text literally."
             )
+            self._mend(fixes.with_whole_condition(self.outline), "Put the whole condition in parentheses.")
             self._mend(fixes.unrounded(self.outline, self.reading.question), "Left the answer unrounded.")
         for _ in range(_MOST_FIXES):
             outcome = self.step.run(self.attempt.code or "")
@@ -135,6 +136,10 @@ class _Review:
         if self.by_model and outcome.fault and outcome.fault.exception in ("TypeError", "ValueError"):
             return self._mend(fixes.with_column_first(outline), "Left text columns out of the arithmetic.")
         result, keys = outcome.result, self.reading.keys
+        if self.by_model and result and keys:
+            worded = fixes.in_words(outline, self.reading.question, result)
+            if self._mend(worded, "Gave yes or no, as asked."):
+                return True
         if (
             self.by_model
             and result
@@ -173,7 +178,9 @@ class _Review:
         if asks_for_chart(reading):
             self._record("draws the chart", "doubt", coverage.missing_chart(subject))
         self._record("returns the names asked for", "doubt", coverage.missing_names(subject))
-        self._record("calculates what was asked", "doubt", method.wrong_method(subject))
+        unasked = list(method.unasked_columns(subject))
+        self.attempt.strayed = bool(unasked)
+        self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
         again = self.step.run(subject.outline.code).result
         steady = again is not None and identical(again, subject.result)
         unsteady = (

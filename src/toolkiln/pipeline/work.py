@@ -50,6 +50,7 @@ class Attempt(BaseModel):
     columns_used: list[str] = Field(default_factory=list)
     unknown_column: str | None = None
     cut_off: bool = False
+    strayed: bool = False  # It groups or filters by a column that the question does not ask for.
 
     @property
     def runs(self) -> bool:

@@ -29,14 +29,18 @@ def wrong_method(subject: Subject) -> Iterator[str]:
         conditions.wrong_comparisons,
         _sample_spread,
         slips.raw_contingency,
+        slips.reversed_normality,
         slips.patterns,
         shape.wrong_shape,
-        shape.invented_groups,
-        conditions.invented_filters,
         conditions.opposite_selections,
         slips.slips,
     ):
         yield from check(subject)
+
+
+def unasked_columns(subject: Subject) -> Iterator[str]:
+    yield from shape.invented_groups(subject)
+    yield from conditions.invented_filters(subject)
 
 
 def _calculations(subject: Subject) -> Iterator[str]:

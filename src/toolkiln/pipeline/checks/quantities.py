@@ -19,6 +19,9 @@ _IMPLIED = {
 }
 _TEST_LEVELS = (0.05, 5, 95, 0.95, 0)
 _SMALLER_UNITS = {
+    "dozen": (12,),
+    "centur": (100,),
+    "decade": (10,),
     "year": (12, 52, 365, 365.25),
     "month": (30,),
     "week": (7,),

@@ -25,27 +25,39 @@ _BY_SOMETHING = re.compile(r"\b(?:by|for each) (?!\w+ing\b|hand\b|default\b)([a-
 def wrong_shape(subject: Subject) -> Iterator[str]:
     reading, result = subject.reading, subject.result
     atoms = all_atoms(result)
-    if _lists_rows_for_a_count(subject):
+    counting = re.match(r"\s*(how many|count)\b", reading.question, re.I) and "each" not in reading.concepts
+    if counting and _lists_every_row(subject):
         yield "The question asks how many, but the code returns a value for every row. Return the count."
+    if _asks_yes_or_no(subject) and "each" not in reading.concepts and _lists_every_row(subject):
+        yield "The question asks yes or no, but the code returns a value for every row. Use any() or all()."
     if is_report(result) or result.plots or reading.keys or len(atoms) != 1:
         return
     if is_number(atoms[0]):
         if _asks_yes_or_no(subject):
             yield "The question asks yes or no. Return True or False."
+        if _counts_nothing(subject):
+            yield "The question asks how many, but the code counts nothing. Use (condition).sum()."
         if not {"highest", "lowest", "weighting"} & set(reading.concepts):
             yield from _missing_groups(subject)
     elif isinstance(atoms[0], bool) and re.match(r"(how|what|which|list)\b", reading.question, re.I):
         yield "The question does not ask yes or no. Return the value it asks for."
 
 
-def _lists_rows_for_a_count(subject: Subject) -> bool:
-    reading, result = subject.reading, subject.result
-    counting = re.match(r"\s*(how many|count)\b", reading.question, re.I) and "each" not in reading.concepts
+def _lists_every_row(subject: Subject) -> bool:
+    result = subject.result
     lengths = [table.total_rows for table in result.tables]
     lengths += [len(value) for value in result.values.values() if isinstance(value, list)]
     grouped = re.search("groupby|value_counts|axis=1", subject.operations)
     rows = result.rows_read or 0
-    return bool(counting and not grouped and rows > 1 and lengths == [rows])
+    return not grouped and rows > 1 and lengths == [rows]
+
+
+def _counts_nothing(subject: Subject) -> bool:
+    """A number of people or rows is never the largest value of a column."""
+    asked = re.match(r"\s*how many (people|persons|rows|records|entries)\b", subject.reading.wording, re.I)
+    plain = re.fullmatch(r"\s*((max|min|mean|median)\s*)+", subject.operations)
+    measured = {"highest", "lowest", "mean", "median"} & set(subject.reading.concepts)
+    return bool(asked and plain and not measured)
 
 
 def _asks_yes_or_no(subject: Subject) -> bool:

@@ -10,6 +10,8 @@ from toolkiln.prompts.rendering import quoted
 from toolkiln.source.syntax import called_name, literal
 
 _PART_OF_THE_ROWS = re.compile(r"first|top|head|sample|preview|few|some|start|begin|earliest|\d", re.I)
+_IS_NORMAL = re.compile(r"(is_?)?normal(ity|ly[_ ]distributed|[_ ]distribution)?", re.I)
+_STATISTIC = re.compile(r"\b(?:\w+est|max(?:imum)?|min(?:imum)?|means?|medians?|averages?)\b")
 
 
 def slips(subject: Subject) -> Iterator[str]:
@@ -34,11 +36,47 @@ def slips(subject: Subject) -> Iterator[str]:
                 asked = re.search(r"cop(y|ie)|replac|overwrit|\bset\b", question, re.I)
                 if len(set(names)) == 2 and outline.is_frame(table) and not asked:
                     yield f"The code overwrites {quoted(names[0])} with {quoted(names[1])}. Use it as it is."
+            case ast.BinOp(
+                op=ast.Div(),
+                left=ast.Call(func=ast.Attribute(attr="max" | "min" | "mean" | "median" as statistic)),
+                right=ast.Call(func=ast.Attribute(attr=other)),
+            ) if other == statistic and _asks_for_a_statistic_of_ratios(subject):
+                yield f"The question is about the ratio in each row. Use (df[a] / df[b]).{statistic}()."
+
+
+def _asks_for_a_statistic_of_ratios(subject: Subject) -> bool:
+    """True of the median debt-to-income ratio, but not of the ratio of median debt to median income."""
+    before, ratio, after = subject.reading.wording.casefold().partition(" ratio")
+    return bool(ratio) and len(_STATISTIC.findall(before)) == 1 and not _STATISTIC.search(after)
 
 
 def _is_reduced(subject: Subject, node: ast.AST) -> bool:
     reductions = ("mean", "median", "sum", "std", "max", "min")
     return any(called_name(outer) in reductions for outer in subject.outline.ancestors(node))
+
+
+def reversed_normality(subject: Subject) -> Iterator[str]:
+    """Most tests find something when p is small. A test of normality finds that the data are not normal."""
+    if "normality" not in subject.reading.concepts:
+        return
+    for node in subject.nodes:
+        match node:
+            case ast.Compare(ops=[ast.Lt() | ast.LtE()], comparators=[level]):
+                small = subject.value_of(level) in (0.001, 0.01, 0.05, 0.1)
+                if small and _IS_NORMAL.fullmatch(_name_when_true(subject, node)):
+                    yield "A small p-value means that the data are not normal. Normal is p > the level."
+
+
+def _name_when_true(subject: Subject, node: ast.AST) -> str:
+    match subject.outline.parents[node]:
+        case ast.IfExp(body=ast.Constant(value=said)) as choice:
+            affirms = str(said).casefold() in ("yes", "true")
+            return _name_when_true(subject, choice) if affirms else str(said)
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+        case ast.Dict(keys=keys, values=values) if node in values:
+            return str(getattr(keys[values.index(node)], "value", ""))
+    return ""
 
 
 def raw_contingency(subject: Subject) -> Iterator[str]:

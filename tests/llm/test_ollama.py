@@ -118,3 +118,12 @@ def test_a_stopped_server_names_the_command(model_with, ollama):
 def test_another_kind_of_server_is_named_as_such(model_with, ollama):
     with pytest.raises(ModelError, match=r"does not speak.*llm\.provider"):
         model_with(base_url=f"{ollama.url}/elsewhere").complete(asking())
+
+
+def test_a_reply_that_goes_round_in_a_loop_is_ended(model_with, ollama):
+    turn = "    df['age'] = df['age'].fillna(0)\n    df = df.copy()\n"
+    ollama.script("def run(df):\n" + turn * 200, "def run(df):\n" + turn * 3 + "    return df\n")
+    model = model_with()
+    looping, sound = model.complete(asking()), model.complete(asking())
+    assert looping.cut_off and looping.text.count(turn) < 200
+    assert not sound.cut_off and sound.text.rstrip().endswith("return df")

@@ -10,7 +10,7 @@ from toolkiln.llm.errors import PromptTooLongError, RefusedError
 from toolkiln.llm.ollama_server import Traits, best_model, installed_models, missing_model, read_traits
 from toolkiln.llm.parsing import extract_json, without_thoughts
 from toolkiln.llm.protocol import Completion, Prompt, Role
-from toolkiln.llm.provider import ROLES, has_prefill, temperature_for, until_stop, without_prefill
+from toolkiln.llm.provider import ROLES, has_prefill, is_looping, temperature_for, until_stop, without_prefill
 from toolkiln.settings.llm import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -173,6 +173,9 @@ class OllamaProvider:
                 pieces.append(message.get("content") or "")
                 thoughts.append(message.get("thinking") or "")
                 if event.get("done"):
+                    break
+                if "\n" in pieces[-1] and is_looping("".join(pieces)):
+                    event = {"done_reason": "length", "eval_count": len(pieces)}
                     break
             else:
                 raise self._endpoint.dropped()

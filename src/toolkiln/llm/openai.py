@@ -12,7 +12,7 @@ from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.errors import NoModelError, RefusedError
 from toolkiln.llm.parsing import without_thoughts
 from toolkiln.llm.protocol import Completion, Message, Prompt, Role
-from toolkiln.llm.provider import ROLES, temperature_for, until_stop, without_prefill
+from toolkiln.llm.provider import ROLES, is_looping, temperature_for, until_stop, without_prefill
 from toolkiln.settings.llm import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -156,6 +156,9 @@ class OpenAiProvider:
                     pieces.append(_text_of(delta.get("content")))
                     thought |= bool(delta.get("reasoning") or delta.get("reasoning_content"))
                     finish = choice.get("finish_reason") or finish
+                if not finish and pieces and "\n" in pieces[-1] and is_looping("".join(pieces)):
+                    finish = "length"
+                    break
         if finish in (None, "error"):
             raise self._endpoint.dropped()
         raw = "".join(pieces)

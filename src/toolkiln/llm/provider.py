@@ -3,10 +3,13 @@
 import dataclasses
 from typing import Protocol
 
+from toolkiln.llm.parsing import without_thoughts
 from toolkiln.llm.protocol import Completion, Prompt, Role
 from toolkiln.tools.cancel import Cancel
 
 ROLES: tuple[Role, ...] = ("reasoning", "coding")
+_LOOP_TURNS = 4
+_LONGEST_LOOP = 10  # Lines.
 
 
 class Provider(Protocol):
@@ -38,6 +41,15 @@ def without_prefill(prompt: Prompt) -> Prompt:
 
 def until_stop(text: str, stop: tuple[str, ...]) -> str:
     return text[: min((text.index(word) for word in stop if word in text), default=len(text))]
+
+
+def is_looping(text: str) -> bool:
+    """Whether the answer ends with the same few lines over and over, which it would do up to its limit."""
+    lines = [line for line in without_thoughts(text).split("\n")[:-1] if line.strip()]
+    return any(
+        lines[-size * _LOOP_TURNS :] == lines[-size:] * _LOOP_TURNS and len("".join(lines[-size:])) > 20
+        for size in range(1, min(_LONGEST_LOOP, len(lines) // _LOOP_TURNS) + 1)
+    )
 
 
 def temperature_for(prompt: Prompt, default: float) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 
 from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
+from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.checks.senses import all_accounted_for
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
@@ -20,6 +21,7 @@ from toolkiln.question import Reading
 
 EXAMPLES = 3
 CODE_TOKENS = (700, 2000)  # The second after a reply was cut off.
+_LEAST_SECOND_TOKENS = 250
 _JSON_TOKENS = 200
 _FRESH_TEMPERATURE = 0.6
 
@@ -72,7 +74,7 @@ def _attempt(
     prompt = Prompt(
         role="coding",
         messages=messages,
-        max_tokens=CODE_TOKENS[any(attempt.cut_off for attempt in earlier)],
+        max_tokens=_room(step, purpose),
         temperature=max(_FRESH_TEMPERATURE, step.services.settings.llm.temperature) if vary else None,
         seed=len(earlier) if vary or step.services.settings.llm.temperature else 0,
     )
@@ -86,6 +88,14 @@ def _attempt(
         examples=[example.id for example in examples],
         notes=notes,
     )
+
+
+def _room(step: Step, purpose: Purpose) -> int:
+    attempts = step.work.attempts
+    if purpose == "independent" and (chosen := step.work.main_attempt):
+        # A token for each character is some three times what the first solution needed.
+        return max(_LEAST_SECOND_TOKENS, len(chosen.reply))
+    return CODE_TOKENS[any(attempt.cut_off and not is_looping(attempt.reply) for attempt in attempts)]
 
 
 def _ask_json(step: Step, messages: list[Message], schema: dict[str, Any]) -> dict[str, Any] | None:

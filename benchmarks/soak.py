@@ -63,7 +63,7 @@ def holdings(server: psutil.Process, home: Path) -> dict[str, int]:
     last = None
     while True:
         time.sleep(1)
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
             family = [server, *server.children(recursive=True)]
             now = {
                 "processes": len(family),

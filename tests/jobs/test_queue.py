@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.live_files import stored_bytes
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, StorageError
 from toolkiln.jobs import JobQueue, Work
 from toolkiln.jobs.store import JobStore
@@ -128,7 +129,7 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up_unless_it_gets_further(
 def test_secrets_are_not_stored_and_go_only_to_their_own_server(queue_with, people, launches, store, home):
     mine = {"llm.api_key": "key-1234567", "llm.base_url": "http://me:pass-7654321@127.0.0.1:0"}
     job = queue_with(mine | {"server.token": "token-abcdefg"}).submit(ask(people))
-    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    stored = stored_bytes(home)
     assert b"Mean age?" in stored
     assert not [secret for secret in (b"key-1234567", b"pass-7654321", b"token-abcdefg") if secret in stored]
     assert launches.secrets == [mine]

@@ -5,6 +5,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+from tests.support.live_files import matching
 from toolkiln.sandbox import open_sandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import load_settings
@@ -44,7 +45,7 @@ def eventually(condition, seconds=60):
 
 
 def begun(home):
-    return list(home.glob("sandbox/calls/*/*/begun"))
+    return matching(home, "sandbox/calls/*/*/begun")
 
 
 def fork_server(sandbox):

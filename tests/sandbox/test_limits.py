@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.sandbox.helpers import eventually, linux_only, run, value
+from tests.support.live_files import matching
 from toolkiln.errors import InputError
 from toolkiln.sandbox.protocol import Call
 from toolkiln.tools.data import DataSource
@@ -78,7 +79,7 @@ def test_the_memory_limit_leaves_out_the_libraries(tight):
 )
 def test_output_limit(tight, tight_home, code):
     assert run(tight, code, seconds=30).fault.kind == "output"
-    eventually(lambda: not list(tight_home.glob("sandbox/calls/*/[0-9]*/*")))
+    eventually(lambda: not matching(tight_home, "sandbox/calls/*/[0-9]*/*"))
 
 
 @pytest.mark.parametrize(

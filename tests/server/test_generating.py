@@ -7,6 +7,7 @@ import pytest
 
 from tests.jobs.workers import wait_until
 from tests.server.calls import MEAN, MEAN_AGE, answer, refusal, the_value
+from tests.support.live_files import stored_bytes
 from tests.support.scripted_ollama import Delay, HttpStatus
 
 QUESTION = "What is the mean age?"
@@ -125,9 +126,9 @@ async def test_a_rejection_and_a_set_up_fault_are_errors_and_are_not_joined(conn
         ollama.script(MEAN)
         assert (await answer(client, "generate_tool", **ask))["status"] == "promoted"
         assert ollama.headers[-1]["Authorization"] == f"Bearer {secret}"
-        assert not [
-            path for path in home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
-        ]
+        stored = stored_bytes(home)
+        assert QUESTION.encode() in stored
+        assert secret.encode() not in stored
 
 
 async def test_bad_input_is_refused_before_any_worker_starts(connect, people, workers, tmp_path):

@@ -12,6 +12,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.server.calls import answer, http_process, promote, refusal, the_value
+from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
 from toolkiln.errors import SettingsError
 from toolkiln.jobs import Work
@@ -188,4 +189,4 @@ async def test_a_stop_lets_a_call_finish_and_logs_no_token(tmp_path, home):
             assert the_value(await call) == 10**8 * (10**8 - 1) // 2
         assert process.wait(30) == 0
     assert "Traceback" not in log.read_text()
-    assert not [path for path in (log, *home.rglob("*.log")) if TOKEN in path.read_text()]
+    assert TOKEN.encode() not in log.read_bytes() + stored_bytes(home, "**/*.log")

@@ -28,7 +28,7 @@ class ServerSettings(Section):
     allowed_hosts: list[str] = Field(default_factory=list)
     allowed_origins: list[str] = Field(default_factory=list)
     max_request_bytes: int = Field(default=1_000_000, ge=1024)
-    requests_per_minute: int = Field(default=600, ge=1)
+    requests_per_minute: int = Field(default=6000, ge=1)
     stop_seconds: float = Field(default=10, ge=0)
 
 

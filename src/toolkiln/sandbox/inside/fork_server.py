@@ -96,7 +96,7 @@ class Server:
         if not message:
             self._shut_down()
         channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        number, everything = ORDER.unpack(message)
+        number, everything, rehearse = ORDER.unpack(message)
         loaded = self._prepared and (self._prepared.everything or not everything)
         if not self._setup["preload"]:
             with suppress(OSError):
@@ -105,7 +105,7 @@ class Server:
             self._load(everything)
         folder = os.path.join(self._setup["scratch"], str(number))
         with channel:
-            pid = _forked(lambda: self._become_worker(channel, folder, everything))
+            pid = _forked(lambda: self._become_worker(channel, folder, everything, rehearse))
         self._children[pid] = Child(pid, folder, leash)
         self._selector.register(leash, selectors.EVENT_READ, self._children[pid])
 
@@ -125,9 +125,9 @@ class Server:
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def _become_worker(self, channel: socket.socket, folder: str, everything: bool) -> None:
+    def _become_worker(self, channel: socket.socket, folder: str, everything: bool, rehearse: bool) -> None:
         if self._prepared:
-            worker.serve(self._prepared, channel, folder, self._pid)
+            worker.serve(self._prepared, channel, folder, self._pid, rehearse)
         else:
             os.dup2(channel.fileno(), 0)
             os.execv(sys.executable, worker.command(self._setup, folder, everything))

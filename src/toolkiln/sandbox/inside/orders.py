@@ -2,7 +2,8 @@
 
 import struct
 
-# Orders a worker: the number that names its folder, and whether it needs every library or only pandas.
-ORDER = struct.Struct("!Q?")
+# Orders a worker: the number that names its folder, whether it needs every library or only pandas,
+# and whether a core is free for its rehearsal.
+ORDER = struct.Struct("!Q??")
 STATUS = struct.Struct("!i")  # A worker's exit status; negative for a signal.
 NEEDS_EVERYTHING = 86  # The status of a worker whose code wanted a library that was not loaded yet.

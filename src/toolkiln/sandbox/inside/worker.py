@@ -57,7 +57,9 @@ def load(setup: dict[str, Any], everything: bool) -> Prepared:
     return Prepared(kind(readable_paths(setup["libraries"])), rehearsal, everything)
 
 
-def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: int) -> None:
+def serve(
+    prepared: Prepared, channel: socket.socket, folder: str, server_pid: int, rehearse: bool = False
+) -> None:
     os.setsid()
     if sys.platform == "linux":
         linux.die_with(server_pid)
@@ -69,7 +71,7 @@ def serve(prepared: Prepared, channel: socket.socket, folder: str, server_pid: i
     actions.make_own(folder)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     null = os.open(os.devnull, os.O_RDWR)
-    if prepared.rehearsal and not _is_wanted(channel):
+    if rehearse and prepared.rehearsal and not _is_wanted(channel):
         prepared.rehearsal.run()
     baseline = linux.address_space() if sys.platform == "linux" else None
     if prepared.jail:

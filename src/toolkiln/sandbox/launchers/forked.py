@@ -6,6 +6,7 @@ the server sends back its exit status.
 """
 
 import itertools
+import os
 import select
 import socket
 import subprocess
@@ -22,6 +23,7 @@ from toolkiln.sandbox.launchers.processes import MemoryGauge
 from toolkiln.sandbox.task import Input, WorkerLostError
 
 SPARES = 2
+CORES = max(2, os.cpu_count() or 1)  # Even one core is free between calls.
 STOP_SECONDS = 30.0
 
 
@@ -90,6 +92,7 @@ class ForkedWorker:
         return int(status)
 
     def release(self) -> None:
+        self._server.at_work.discard(self)
         with suppress(OSError):
             self._leash.shutdown(socket.SHUT_RDWR)  # A close would not do if the host has forked.
         self._leash.close()
@@ -101,6 +104,7 @@ class ForkServer:
         self.preloaded = setup.preload
         self.everything = not setup.on_demand
         self.has_served = False
+        self.at_work: set[ForkedWorker] = set()
         self._scratch = startup.Scratch(setup.workspace)
         self.log = self._scratch.path / "start.log"
         self._numbers = itertools.count()
@@ -123,13 +127,15 @@ class ForkServer:
     def order(self) -> ForkedWorker:
         """Returns at once; the fork happens while the host does other work."""
         number = next(self._numbers)
+        # Rehearsals only slow things down once the calls, this one too, take every core.
+        rehearse = len(self.at_work) + 1 < CORES
         channel, their_channel = socket.socketpair()
         leash, their_leash = socket.socketpair()
         # If the server is dead, the worker's first read finds that out.
         with their_channel, their_leash, suppress(OSError):
             socket.send_fds(
                 self._control,
-                [ORDER.pack(number, self.everything)],
+                [ORDER.pack(number, self.everything, rehearse)],
                 [their_channel.fileno(), their_leash.fileno()],
             )
             if not self.preloaded:
@@ -171,7 +177,9 @@ class ForkedWorkers:
                 self._release_spares()
             while len(self._spares) <= SPARES:
                 self._spares.append(self._server.order())
-            return self._spares.popleft()
+            worker = self._spares.popleft()
+            self._server.at_work.add(worker)
+            return worker
 
     def close(self) -> None:
         with self._lock:

@@ -22,6 +22,9 @@ _SHARED_SYNONYMS = {
     "alpha": "significance significancelevel",
 }
 _NAME_SUFFIX = re.compile(r"(columns?|cols?|names?|variables?|vars?)$")
+_ALWAYS_REPORTED = re.compile(
+    r"(return|include|show|with|report|compute)?(pval(ue)?|eff(ect)?size|ci|confidenceinterval)s?"
+)
 LABEL_KEYWORDS = ("title", "xlabel", "ylabel")
 
 
@@ -82,6 +85,29 @@ def _with_frame(call: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> t
     raise TypeError(f"The first argument must be the table, not {type(first).__name__}. Call {call}.")
 
 
+def _same_name(left: object, right: object) -> bool:
+    return isinstance(left, str) and isinstance(right, str) and left == right
+
+
+def _renamed(given: dict[str, Any], meant: dict[str, str], call: str) -> dict[str, Any]:
+    """The keywords under the function's own names, without those that add nothing."""
+    keywords: dict[str, Any] = {}
+    for key, value in given.items():
+        name = meant.get(squash(key)) or meant.get(_NAME_SUFFIX.sub("", squash(key)))
+        if name is None:
+            is_switch = value is None or isinstance(value, bool)
+            if "alpha" in meant and is_switch and _ALWAYS_REPORTED.fullmatch(squash(key)):
+                continue
+            names = dict.fromkeys(meant.values())
+            raise TypeError(f"There is no argument {key!r}.{nearest(key, names)} Call {call}.")
+        if name in keywords and not _same_name(keywords[name], value):
+            raise TypeError(f"{name!r} is given twice, once as {key!r}. Call {call}.")
+        keywords[name] = value
+    if _same_name(keywords.get("group"), keywords.get("other")):
+        del keywords["other"]
+    return keywords
+
+
 def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Accept other names for keywords: `parameter="synonym synonym"`, on top of the shared ones."""
 
@@ -100,14 +126,7 @@ def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
         @functools.wraps(function)
         def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-            keywords: dict[str, Any] = {}
-            for key, given in kwargs.items():
-                name = meant.get(squash(key)) or meant.get(_NAME_SUFFIX.sub("", squash(key)))
-                if name is None:
-                    raise TypeError(f"There is no argument {key!r}.{nearest(key, names)} Call {call}.")
-                if name in keywords:
-                    raise TypeError(f"{name!r} is given twice, once as {key!r}. Call {call}.")
-                keywords[name] = given
+            keywords = _renamed(kwargs, meant, call)
             positional = _with_frame(call, args, keywords)
             try:
                 bound = signature.bind(*positional, **keywords)

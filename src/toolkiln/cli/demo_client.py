@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,11 +68,18 @@ async def _session(
 
 
 async def _answer(client: Client, tool: str, arguments: dict[str, Any], say: Callable[[str], None]) -> Answer:
-    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-        if message:
-            say(message)
+    said: Counter[str] = Counter()
 
     async def call(name: str, given: dict[str, Any]) -> Reply:
+        heard: Counter[str] = Counter()
+
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            if message:
+                heard[message] += 1
+                if heard[message] > said[message]:  # Each `get_job` tells the story from its start.
+                    said[message] += 1
+                    say(message)
+
         result = await client.call_tool(name, given, progress_callback=on_progress)
         if result.is_error:
             raise ToolFailedError("\n".join(block.text for block in result.content if block.type == "text"))

@@ -1,7 +1,7 @@
 """Puts a question file to `toolkiln serve` as an MCP client, with the real model that the settings name.
 
-Then times one plain code-writing call on some of the same questions: the columns and the question, with no
-examples, checks or second solution.
+After every ten, it times a plain code-writing call on some of them: the columns and the question, with no
+examples, checks or second solution. Taking turns evens out a machine whose speed drifts.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from toolkiln.llm import Prompt, open_model
 from toolkiln.settings import load_settings
 from toolkiln.tools.reply import Reply
 
-PLAIN_CALLS = 10
+BLOCK = 10
 
 
 async def generate(client: Client, question: Question, folder: Path) -> Reply:
@@ -44,16 +44,16 @@ async def generate(client: Client, question: Question, folder: Path) -> Reply:
 
 async def ask_all(
     questions: list[Question], folder: Path, home: Path
-) -> tuple[int, list[tuple[bool, float]]]:
-    """How many were right, and for each newly confirmed answer whether it was right and its seconds."""
+) -> tuple[int, list[tuple[bool, float]], list[float]]:
+    """How many were right; each newly confirmed answer's rightness and seconds; the plain calls' seconds."""
     server = StdioServerParameters(
         command=sys.executable,
         args=["-P", "-m", "toolkiln", "serve", "--quiet", "--data-root", str(folder)],
         env={**os.environ, "TOOLKILN_HOME": str(home)},
     )
-    rights, confirmed = 0, []
+    rights, confirmed, plain = 0, [], []
     async with Client(stdio_client(server)) as client:
-        for question in questions:
+        for place, question in enumerate(questions):
             started = time.perf_counter()
             reply = await generate(client, question, folder)
             taken = time.perf_counter() - started
@@ -63,7 +63,10 @@ async def ask_all(
                 confirmed.append((right, taken))
             outcome = f"{'right' if right else 'WRONG'}, {reply.status}, {reply.verification}"
             print(f"{question.id}: {outcome}, {taken:.1f} s", flush=True)
-    return rights, confirmed
+            if (place + 1) % BLOCK == 0 or place + 1 == len(questions):
+                block = questions[place - place % BLOCK : place + 1]
+                plain += await asyncio.to_thread(plain_seconds, block[::3], folder)
+    return rights, confirmed, plain
 
 
 def plain_seconds(questions: list[Question], folder: Path) -> list[float]:
@@ -87,13 +90,15 @@ def main() -> int:
     questions = load_questions(options.questions)[: 2 if options.quick else None]
     folder = options.questions.resolve().parent
     with scratch() as spare:
-        rights, confirmed = asyncio.run(ask_all(questions, folder, options.home or spare / "home"))
+        rights, confirmed, plain_calls = asyncio.run(
+            ask_all(questions, folder, options.home or spare / "home")
+        )
     wrong = sum(not right for right, _ in confirmed)
     print(f"{rights} of {len(questions)} right; {len(confirmed)} confirmed, {wrong} of them wrong")
     if not confirmed:
         return 1
     ours = statistics.median(taken for _, taken in confirmed)
-    plain = statistics.median(plain_seconds(questions[:: max(1, len(questions) // PLAIN_CALLS)], folder))
+    plain = statistics.median(plain_calls)
     print(f"Median to a confirmed answer: {ours:.1f} s; of a plain call: {plain:.1f} s")
     return int(not verdict("Confirmed answer against a plain call", ours / plain, at_most=4))
 

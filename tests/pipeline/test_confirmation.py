@@ -29,6 +29,24 @@ def test_a_majority_overrules_the_first_solution(kiln, ollama, people):
     assert kiln.run(reply.tool.name, people).result.values == reply.result.values
 
 
+def test_solutions_that_saw_no_example_of_the_method_cannot_outvote_one_that_did(kiln, ollama, people):
+    # The cookbook has two examples of it. The second goes to a try that fails.
+    wrong = returning("np.log(df['bmi']).mean()")
+    ollama.script(returning("stats.gmean(df['bmi'])"), "No idea.", wrong)
+    reply = kiln.generate("Geometric mean of bmi", people)
+    assert reply.verification == "unconfirmed"
+    assert "gmean" in reply.code
+    assert reply.alternatives
+
+
+def test_every_fresh_start_has_an_example_of_the_method(kiln, ollama, people):
+    ollama.script(*(returning(f"stats.gmean(df['bmi'], bad={number})") for number in range(6)))
+    assert kiln.generate("Geometric mean of bmi", people).status == "rejected"
+    shown = [" ".join(m["content"] for m in request["messages"][1:5]) for request in ollama.code_requests]
+    assert len(shown) == 6
+    assert all("gmean(x)" in text or "np.exp" in text for text in shown)
+
+
 def test_without_a_majority_every_answer_is_shown_and_none_is_reused(kiln, ollama, people):
     ollama.script(MEAN, returning("df['age'].iloc[1:].mean()"), returning("df['age'].iloc[2:].mean()"), MEAN)
     reply = kiln.generate("Mean age", people)

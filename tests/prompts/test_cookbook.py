@@ -9,6 +9,7 @@ from toolkiln.pipeline.checks import coverage, method
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.fixes import with_imports
 from toolkiln.prompts.examples import example_tables, find_examples, load_examples
+from toolkiln.question.concepts import BY_NAME
 from toolkiln.source.outline import Outline
 from toolkiln.tools.result import Outcome
 
@@ -77,3 +78,9 @@ def test_examples_already_used_are_passed_over():
     second = find_examples(reading, 3, [example.id for example in first])
     assert first[-1].topic == second[-1].topic == "kruskal"
     assert not {example.id for example in first} & {example.id for example in second}
+
+
+@pytest.mark.parametrize("calculation", BY_NAME)
+def test_the_second_solution_has_an_example_of_its_own(calculation):
+    plain = [example.reading for example in load_examples() if not example.reading.keys]
+    assert sum(calculation in reading.concepts for reading in plain) >= 2

@@ -14,7 +14,7 @@ from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.checks.senses import all_accounted_for
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
-from toolkiln.prompts.examples import Example, find_examples, load_examples
+from toolkiln.prompts.examples import Example, find_examples, load_examples, methods_shown
 from toolkiln.prompts.rendering import quoted
 from toolkiln.prompts.table_view import MOST_COLUMNS, view_tables
 from toolkiln.question import Reading
@@ -46,9 +46,18 @@ def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> At
     earlier = [a for a in step.work.attempts if purpose != "independent" or a.clean or a.purpose == purpose]
     used = {name for attempt in earlier for name in attempt.examples}
     examples = find_examples(step.reading, EXAMPLES if purpose == "first" else EXAMPLES - 1, used)
+    if purpose == "fresh":
+        examples = _on_topic(step.reading, examples)
     notes = [*_notes(step), *warnings]
     stuck = purpose == "fresh" and step.work.repairs >= 3
     return _attempt(step, purpose, _conversation(step, examples, notes), examples, notes, vary=stuck)
+
+
+def _on_topic(reading: Reading, examples: list[Example]) -> list[Example]:
+    """Once a method's examples are used up, an old one serves a fresh start better than none."""
+    best = find_examples(reading, EXAMPLES)[-1]
+    lost = methods_shown(reading, [best.id]) - methods_shown(reading, [example.id for example in examples])
+    return [examples[-1], best] if lost else examples
 
 
 def rewrite_code(step: Step, failed: Attempt) -> Attempt:

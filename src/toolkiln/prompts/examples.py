@@ -68,6 +68,14 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
     return (best if len(best) > 1 else ranked[:2])[::-1]
 
 
+def methods_shown(reading: Reading, examples: Collection[str]) -> set[str]:
+    """Which of the question's less usual calculations these examples show how to do."""
+    shown = {
+        name for example in load_examples() if example.id in examples for name in example.reading.concepts
+    }
+    return shown.intersection(reading.concepts) - _EVERYDAY
+
+
 def _suits(example: Example, reading: Reading) -> bool:
     """Examples with further tables or named answers would be copied where neither is wanted."""
     its = example.reading

@@ -38,10 +38,13 @@ def slips(subject: Subject) -> Iterator[str]:
                     yield f"The code overwrites {quoted(names[0])} with {quoted(names[1])}. Use it as it is."
             case ast.BinOp(
                 op=ast.Div(),
-                left=ast.Call(func=ast.Attribute(attr="max" | "min" | "mean" | "median" as statistic)),
-                right=ast.Call(func=ast.Attribute(attr=other)),
+                left=ast.Call(
+                    func=ast.Attribute(value=above, attr="max" | "min" | "mean" | "median" as statistic)
+                ),
+                right=ast.Call(func=ast.Attribute(value=below, attr=other)),
             ) if other == statistic and _asks_for_a_statistic_of_ratios(subject):
-                yield f"The question is about the ratio in each row. Use (df[a] / df[b]).{statistic}()."
+                ratios = ast.unparse(ast.BinOp(above, ast.Div(), below))
+                yield f"The question is about the ratio in each row. Use ({ratios}).{statistic}()."
 
 
 def _asks_for_a_statistic_of_ratios(subject: Subject) -> bool:

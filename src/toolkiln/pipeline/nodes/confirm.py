@@ -8,6 +8,7 @@ from toolkiln.pipeline.grounding import stand_ins
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
+from toolkiln.prompts.examples import methods_shown
 from toolkiln.tools.result import Result
 
 MOST_TRIES = 3
@@ -99,6 +100,10 @@ def _confirmed(step: Step, winner: int) -> str:
         return _unconfirmed(
             step, "Independent solutions gave another answer, from columns the question does not name."
         )
+    if winner != work.chosen and _outvoted_blindly(step, winner):
+        return _unconfirmed(
+            step, "Independent solutions gave another answer, but had no example of this calculation."
+        )
     who = (
         "Two of three independently written solutions"
         if work.rivals
@@ -110,6 +115,15 @@ def _confirmed(step: Step, winner: int) -> str:
         return "promote"
     work.chosen = winner
     return "execute"
+
+
+def _outvoted_blindly(step: Step, winner: int) -> bool:
+    """With no example of a method, a model repeats one mistake, and so outvotes the right answer."""
+    work = step.work
+    assert work.chosen is not None
+    theirs = [*work.attempts[winner].examples, *work.attempts[-1].examples]
+    ours = work.attempts[work.chosen].examples
+    return bool(methods_shown(step.reading, ours) - methods_shown(step.reading, theirs))
 
 
 def _unconfirmed(step: Step, reason: str) -> str:

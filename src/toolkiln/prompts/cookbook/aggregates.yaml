@@ -71,6 +71,10 @@ shape:
     ask: Skewness and kurtosis of height
     code: |
       return {"skewness": df["height"].skew(), "kurtosis": df["height"].kurt()}
+  - table: staff
+    ask: Give the kurtosis of Salary
+    code: |
+      return df["Salary"].kurt()
 
 percentile:
   - table: staff
@@ -111,6 +115,14 @@ other-means:
     ask: Standard error of the mean Bonus
     code: |
       return df["Bonus"].sem()
+  - table: plants
+    ask: Take the geometric average of rainfall
+    code: |
+      return np.exp(np.log(df["rainfall"].dropna()).mean())
+  - table: plants
+    ask: How large is the standard error of height?
+    code: |
+      return stats.sem(df["height"].dropna())
 
 weighting:
   - table: films

@@ -31,6 +31,10 @@ anova-posthoc:
     ask: ANOVA with post-hoc Tukey comparisons and effect size, for leaf width across soils
     code: |
       return kit.anova(df, value="leaf_width", group="soil", posthoc="tukey")
+  - table: sales
+    ask: Which stores differ in price? Use Games-Howell.
+    code: |
+      return kit.anova(df, value="price", group="store", welch=True, posthoc="games-howell")
 
 t-test:
   - table: plants
@@ -49,6 +53,10 @@ t-test:
     ask: Student's t-test, pooled variance, of units by channel
     code: |
       return kit.ttest(df, value="units", group="channel", equal_var=True)
+  - table: plants
+    ask: Compare rainfall by site with Student's t-test
+    code: |
+      return kit.ttest(df, value="rainfall", group="site", equal_var=True)
 
 t-test-one-sample:
   - table: films
@@ -107,6 +115,10 @@ kruskal:
     ask: Kruskal-Wallis and Dunn's post-hoc for height by soil
     code: |
       return kit.kruskal(df, value="height", group="soil", posthoc="dunn")
+  - table: staff
+    ask: Dunn's test of Salary between Teams
+    code: |
+      return kit.kruskal(df, value="Salary", group="Team", posthoc="dunn")
 
 chi-square:
   - table: sales
@@ -171,6 +183,10 @@ rank-correlation:
     ask: Spearman correlation for height versus rainfall
     code: |
       return kit.correlation(df, x="height", y="rainfall", method="spearman")
+  - table: staff
+    ask: Do Tenure and Bonus correlate, going by Kendall's tau?
+    code: |
+      return kit.correlation(df, x="Tenure", y="Bonus", method="kendall")
 
 correlation-many:
   - table: plants
@@ -265,3 +281,7 @@ outliers:
     ask: Outliers in height with a z-score above 3
     code: |
       return kit.outliers(df, value="height", method="zscore", threshold=3)
+  - table: staff
+    ask: Find outliers in Bonus by the z-score method
+    code: |
+      return kit.outliers(df, value="Bonus", method="zscore")

@@ -99,11 +99,3 @@ def test_listing_tools_imports_nothing_heavy():
         "print(*{'pandas', 'numpy', 'pyarrow', 'langgraph', 'fastmcp'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
-
-
-def test_the_documented_example_runs(sandbox, people, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
-    example = page.split("```python\n")[1].split("```")[0]
-    monkeypatch.chdir(people.parent)
-    exec(example.replace("Kiln()", "Kiln(sandbox=sandbox)"), {"sandbox": sandbox})
-    assert capsys.readouterr().out.startswith("promoted unconfirmed\n26.57")

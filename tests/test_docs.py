@@ -1,0 +1,94 @@
+"""The manual's links, commands, settings and examples, checked against the product."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import typer
+from scipy import stats
+
+from toolkiln import Kiln
+from toolkiln.cli.commands import COMMANDS, build_app
+from toolkiln.settings import load_settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, language):
+    found = FENCED.findall((ROOT / page).read_text(encoding="utf-8"))
+    return [body for named, body in found if named == language]
+
+
+def prose(path):
+    return FENCED.sub("", path.read_text(encoding="utf-8"))
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.+)$", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def documented_commands():
+    for page in PAGES:
+        for block in blocks(page, "sh"):
+            yield from (line for line in block.splitlines() if line.startswith("toolkiln "))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    path = ROOT / page
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(path)):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+
+
+@pytest.fixture(scope="module")
+def commands():
+    return typer.main.get_command(build_app(list(COMMANDS))).commands
+
+
+@pytest.mark.parametrize("line", list(documented_commands()))
+def test_commands_have_the_flags_shown(commands, line):
+    _, name, *words = shlex.split(line, comments=True)
+    known = {flag for option in commands[name].params for flag in [*option.opts, *option.secondary_opts]}
+    assert {word for word in words if word.startswith("-")} <= known
+
+
+@pytest.mark.parametrize("config", [block for page in PAGES for block in blocks(page, "yaml")])
+def test_settings_load(home, monkeypatch, config):
+    monkeypatch.delenv("TOOLKILN_LLM__BASE_URL")
+    defaults = load_settings()
+    (home / "config.yaml").write_text(config, encoding="utf-8")
+    assert load_settings() != defaults
+
+
+def test_the_python_example(sandbox, people, monkeypatch, capsys):
+    (example,) = blocks("docs/python.md", "python")
+    monkeypatch.chdir(people.parent)
+    exec(example.replace("Kiln()", "Kiln(sandbox=sandbox)"), {"sandbox": sandbox})
+    assert capsys.readouterr().out.startswith("promoted unconfirmed\n26.57")
+
+
+def test_the_kit_example(people):
+    (example,) = blocks("docs/kit.md", "python")
+    table = pd.read_csv(people)
+    names = {"df": table}
+    exec(example, names)
+    groups = [charges for _, charges in table.groupby("region")["charges"]]
+    assert names["result"].p_value == pytest.approx(stats.f_oneway(*groups).pvalue)
+    assert len(names["result"].posthoc) == 3
+
+
+def test_the_lifting_example(sandbox, people):
+    before, after = blocks("docs/reuse.md", "python")
+    comment, code = before.split("\n", 1)
+    with Kiln(sandbox=sandbox) as kiln:
+        made = kiln.generate(comment.removeprefix("# "), people, code=code)
+        assert kiln.inspect(made.tool.name).source == after
+        result = kiln.run(made.tool.name, people, {"column": "charges", "threshold": 60}).result
+    assert result.values == {"mean_charges": 8200.375}

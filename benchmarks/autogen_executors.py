@@ -9,21 +9,10 @@ import json
 import subprocess
 import sys
 import time
-import venv
 from pathlib import Path
 from types import SimpleNamespace
 
-REQUIREMENT = "autogen-ext[docker]==0.7.5"
-
-
-def install(folder: Path) -> Path:
-    python, done = folder / "bin" / "python", folder / "installed"
-    if not done.exists():
-        print(f"Installing {REQUIREMENT} into {folder}", file=sys.stderr)
-        venv.create(folder, with_pip=True, clear=True)
-        subprocess.run([python, "-m", "pip", "install", "-qq", REQUIREMENT], check=True)
-        done.touch()
-    return python
+REQUIREMENTS = ["autogen-ext[docker]==0.7.5"]
 
 
 def measure(

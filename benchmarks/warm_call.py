@@ -20,6 +20,7 @@ from statistics import median
 from mcp import Client, StdioServerParameters
 
 from benchmarks import autogen_executors
+from benchmarks.environments import python_with
 from benchmarks.timing import parser_for, scratch, seconds, server_environment, verdict
 from toolkiln.settings import load_settings
 from toolkiln.settings.sandbox import SandboxSettings
@@ -141,7 +142,8 @@ async def measure(folder: Path, quick: bool, with_autogen: bool) -> bool:
     )
     executors: dict[str, str | None] = {}
     if with_autogen:
-        python = autogen_executors.install(load_settings(folder).cache_dir / "benchmark-autogen")
+        environment = load_settings(folder).cache_dir / "benchmark-autogen"
+        python = python_with(autogen_executors.REQUIREMENTS, environment)
         executors = {"AutoGen, local": None} | ({"AutoGen, Docker": autogen_image(base)} if base else {})
     if not base:
         print("No Docker engine was given, so nothing is measured in Docker.")

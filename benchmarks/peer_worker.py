@@ -1,0 +1,96 @@
+"""Puts one question to PandasAI or smolagents for each line on standard input, for `peers`.
+
+The peer's own Python runs this file, in a scratch folder. So it imports nothing of Toolkiln's.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+# smolagents' guide sets this for Ollama. PandasAI's prompts outgrow Ollama's default too.
+CONTEXT_TOKENS = 8192
+LIBRARIES = ["pandas", "numpy", "scipy", "statsmodels", "sklearn", "matplotlib", "seaborn"]
+
+
+class GaveUpError(Exception):
+    """The peer says that it has no answer."""
+
+
+def pandasai(model: str, url: str, table: Path) -> Callable[[str], object]:
+    import pandas as pd
+    import pandasai as pai
+    from pandasai_litellm.litellm import LiteLLM
+
+    pai.config.set({"llm": LiteLLM(model=f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS)})
+    frame = pai.read_csv(str(table)) if table.suffix == ".csv" else pai.DataFrame(pd.read_parquet(table))
+
+    def ask(question: str) -> object:
+        response = frame.chat(question)
+        if response.type == "error":
+            raise GaveUpError(response.error)
+        return response.value
+
+    return ask
+
+
+def smolagents(model: str, url: str, table: Path) -> Callable[[str], object]:
+    import pandas as pd
+    from smolagents import CodeAgent, LiteLLMModel
+
+    frame = pd.read_csv(table) if table.suffix == ".csv" else pd.read_parquet(table)
+    agent = CodeAgent(
+        tools=[],
+        model=LiteLLMModel(f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS),
+        additional_authorized_imports=[f"{name}.*" for name in LIBRARIES],
+    )
+
+    def ask(question: str) -> object:
+        # Printing a table hides its middle columns, and the agent is shown only that.
+        task = f"{question}\nThe table is the pandas DataFrame `df`, with the columns {list(frame.columns)}."
+        return agent.run(task, additional_args={"df": frame.copy()})
+
+    return ask
+
+
+def plain(answer: object) -> object:
+    """JSON values. A table becomes its rows, each led by its label unless that is just a row number."""
+    import pandas as pd
+
+    if isinstance(answer, pd.Series | pd.DataFrame):
+        numbered = answer.index.names == [None] and answer.index.dtype.kind == "i"
+        table = pd.DataFrame(answer).reset_index(drop=numbered, allow_duplicates=True).head(1000)
+        rows = json.loads(table.to_json(orient="values", double_precision=15, default_handler=str))
+        return {"table": {"columns": list(map(str, table.columns)), "rows": rows}}
+    if isinstance(answer, dict):
+        return {str(name): plain(part) for name, part in answer.items()}
+    if isinstance(answer, list | tuple | set):
+        return [plain(part) for part in answer]
+    if hasattr(answer, "tolist"):
+        return plain(answer.tolist())
+    return answer if isinstance(answer, bool | int | float | None) else str(answer)
+
+
+def drew_a_chart() -> bool:
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    return bool(pyplot and pyplot.get_fignums()) or any(Path().rglob("*.png"))
+
+
+def main(peer: str, model: str, url: str, table: str) -> None:
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # Both peers print as they go.
+    ask = {"PandasAI": pandasai, "smolagents": smolagents}[peer](model, url, Path(table))
+    print("{}", file=replies)
+    for line in sys.stdin:
+        started = time.perf_counter()
+        try:
+            reply = {"answer": plain(ask(json.loads(line))), "chart": drew_a_chart()}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {str(error)[-300:]}"}
+        print(json.dumps(reply | {"seconds": time.perf_counter() - started}), file=replies)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,183 @@
+"""Asks Toolkiln, PandasAI and smolagents' CodeAgent the same 15 questions twice, with one Ollama model.
+
+The peers run the model's code outside any sandbox, as they do by default, in a scratch folder.
+"""
+
+import json
+import os
+import select
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from benchmarks.environments import python_with
+from benchmarks.mixed_questions import DATA, mixed_questions
+from benchmarks.peer_scoring import peer_is_right
+from benchmarks.timing import parser_for, scratch
+from toolkiln import Kiln
+from toolkiln.errors import CancelledError
+from toolkiln.evaluation.questions import Question, table_path
+from toolkiln.evaluation.scoring import is_right
+from toolkiln.llm import open_model
+from toolkiln.llm.discovery import users_address
+from toolkiln.llm.private import Folder
+from toolkiln.llm.private.lease import leased
+from toolkiln.settings import Settings, load_settings
+from toolkiln.settings.llm import ModelNames
+from toolkiln.settings.storage import PathSettings
+from toolkiln.tools.cancel import Cancel
+
+CAP_SECONDS = 300
+ASKINGS = (1, 2)
+PEERS = {
+    "PandasAI": ["pandasai==3.0.0", "pandasai-litellm==0.0.1"],
+    "smolagents": ["smolagents[litellm]==1.26.0", "pyarrow", "scikit-learn", "seaborn", "statsmodels"],
+}
+OUTCOMES = ("right", "wrong, no warning", "wrong, with a warning", "no answer", "out of time")
+_OFFLINE = {"DO_NOT_TRACK": "true", "HF_HUB_OFFLINE": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+
+
+@dataclass
+class Asked:
+    contender: str
+    id: int | str
+    asking: int
+    outcome: Literal["right", "wrong, no warning", "wrong, with a warning", "no answer", "out of time"]
+    seconds: float
+    answer: Any = None
+
+
+@contextmanager
+def one_model(settings: Settings) -> Iterator[Settings]:
+    """Settings that name one Ollama, and its coding model for both roles."""
+    private = Folder.inside(settings.cache_dir)
+    with ExitStack() as held:
+        url = settings.llm.base_url
+        if not url and private.imported():
+            url = held.enter_context(leased(private, settings.llm.keep_alive_seconds, Cancel()))
+        llm = settings.llm.model_copy(update={"base_url": url or users_address()})
+        with closing(open_model(settings.model_copy(update={"llm": llm}))) as model:
+            name = model.name("coding")
+        llm = llm.model_copy(update={"models": ModelNames(reasoning=name, coding=name)})
+        yield settings.model_copy(update={"llm": llm})
+
+
+def ask_toolkiln(question: Question, table: Path, settings: Settings) -> Iterator[Asked]:
+    with scratch() as home, Kiln(settings=settings.model_copy(update=_apart(home))) as kiln:
+        kiln.run_code("0")  # Starts the sandbox. The peers' start-up is not timed either.
+        for asking in ASKINGS:
+            cancel, started = Cancel(), time.perf_counter()
+            timer = threading.Timer(CAP_SECONDS, cancel.request)
+            timer.start()
+            try:
+                reply = kiln.generate(question.text, table, cancel=cancel)
+            except CancelledError:
+                yield Asked("Toolkiln", question.id, asking, "out of time", CAP_SECONDS)
+                continue
+            finally:
+                timer.cancel()
+            taken = time.perf_counter() - started
+            if reply.result is None:
+                yield Asked("Toolkiln", question.id, asking, "no answer", taken, reply.reason)
+                continue
+            wrong = "wrong, no warning" if reply.verification == "confirmed" else "wrong, with a warning"
+            outcome = "right" if is_right(question, reply.result) else wrong
+            yield Asked("Toolkiln", question.id, asking, outcome, taken, reply.result.summary)
+
+
+def _apart(home: Path) -> dict[str, Any]:
+    return {"home": home, "paths": PathSettings()}
+
+
+def ask_peer(peer: str, question: Question, table: Path, settings: Settings) -> Iterator[Asked]:
+    """Both askings go to one process, unless the first has to be stopped."""
+    with ExitStack() as running:
+        worker = None
+        for asking in ASKINGS:
+            worker = worker or running.enter_context(_peer_process(peer, table, settings))
+            print(json.dumps(question.text), file=worker.stdin, flush=True)
+            if not select.select([worker.stdout], [], [], CAP_SECONDS)[0]:
+                running.close()
+                worker = None
+                yield Asked(peer, question.id, asking, "out of time", CAP_SECONDS)
+                continue
+            reply = json.loads(worker.stdout.readline())
+            if "error" in reply or (reply["answer"] is None and not reply["chart"]):
+                outcome = "no answer"
+            else:
+                right = peer_is_right(question, reply["answer"], reply["chart"])
+                outcome = "right" if right else "wrong, no warning"
+            yield Asked(
+                peer, question.id, asking, outcome, reply["seconds"], reply.get("error") or reply["answer"]
+            )
+
+
+@contextmanager
+def _peer_process(peer: str, table: Path, settings: Settings) -> Iterator[subprocess.Popen]:
+    python = python_with(PEERS[peer], settings.cache_dir / f"benchmark-{peer.lower()}")
+    script = Path(__file__).with_name("peer_worker.py")
+    with scratch() as folder, (folder / "printed").open("w+") as printed:
+        copy = shutil.copy(table, folder)
+        with subprocess.Popen(
+            [python, "-I", script, peer, settings.llm.models.coding, settings.llm.base_url, copy],
+            cwd=folder,
+            env={"PATH": os.defpath, "HOME": str(folder), "MPLBACKEND": "Agg", **_OFFLINE},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=printed,
+            text=True,
+        ) as worker:
+            try:
+                if not worker.stdout.readline():
+                    printed.seek(0)
+                    raise RuntimeError(f"{peer} did not start:\n{printed.read()[-2000:]}")
+                yield worker
+            finally:
+                worker.kill()
+
+
+def report(results: list[Asked]) -> None:
+    print(f"| | Asking | {' | '.join(name.capitalize() for name in OUTCOMES)} | Median time |")
+    for contender in dict.fromkeys(one.contender for one in results):
+        for asking in ASKINGS:
+            own = [one for one in results if (one.contender, one.asking) == (contender, asking)]
+            counts = " | ".join(str(sum(one.outcome == name for one in own)) for name in OUTCOMES)
+            print(
+                f"| {contender} | {asking} | {counts} | {statistics.median(o.seconds for o in own):.3g} s |"
+            )
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder with the question sets")
+    parser.add_argument("--only", nargs="+", choices=["Toolkiln", *PEERS], default=["Toolkiln", *PEERS])
+    parser.add_argument("--out", type=Path, help="keeps each answer; a second run skips what it holds")
+    options = parser.parse_args()
+    lines = options.out.read_text().splitlines() if options.out and options.out.exists() else []
+    results = [Asked(**json.loads(line)) for line in lines]
+    with one_model(load_settings()) as settings:
+        for contender in options.only:
+            for question in mixed_questions(options.data, options.quick):
+                if any((one.contender, one.id) == (contender, question.id) for one in results):
+                    continue
+                where = (question, table_path(question, options.data), settings)
+                pair = list(ask_peer(contender, *where) if contender in PEERS else ask_toolkiln(*where))
+                results += pair
+                said = "; ".join(f"{one.outcome}, {one.seconds:.3g} s" for one in pair)
+                print(f"{contender}, {question.id}: {said}", flush=True)
+                if options.out:
+                    with options.out.open("a") as file:
+                        file.writelines(json.dumps(asdict(one)) + "\n" for one in pair)
+    report(results)
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -7,6 +7,7 @@ import typer
 
 from toolkiln.cli.common import JsonFlag, print_json, show
 from toolkiln.settings import load_settings
+from toolkiln.wording import counted
 
 
 def clean(
@@ -31,9 +32,5 @@ def clean(
     if as_json:
         print_json({"files": cleaned.files, "bytes": cleaned.bytes, "jobs": jobs, "dry_run": dry_run})
     else:
-        files = f"{_counted(cleaned.files, 'file')} ({cleaned.bytes / 1e6:,.1f} MB)"
-        show(f"{'Would remove' if dry_run else 'Removed'} {files} and {_counted(jobs, 'job')}.")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        files = f"{counted(cleaned.files, 'file')} ({cleaned.bytes / 1e6:,.1f} MB)"
+        show(f"{'Would remove' if dry_run else 'Removed'} {files} and {counted(jobs, 'job')}.")

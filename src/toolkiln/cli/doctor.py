@@ -13,6 +13,7 @@ from toolkiln.cli.replies import labelled
 from toolkiln.errors import SettingsError, StorageError, ToolkilnError
 from toolkiln.llm.choice import weakness
 from toolkiln.settings import Settings, load_settings
+from toolkiln.wording import counted
 
 LOW_SPACE_BYTES = 500_000_000
 
@@ -93,7 +94,7 @@ def _home(settings: Settings) -> tuple[str, str | None]:
     free = shutil.disk_usage(settings.home).free
     warning = f"Only {free / 1e6:.0f} MB is free there. `toolkiln clean` removes old output."
     return (
-        f"{settings.home}, {tools:,} tool{'' if tools == 1 else 's'}",
+        f"{settings.home}, {counted(tools, 'tool')}",
         warning if free < LOW_SPACE_BYTES else None,
     )
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from toolkiln.cli.common import JsonFlag, print_json, show
+from toolkiln.wording import counted
 
 ToolName = Annotated[str, typer.Argument(help="The tool's name.")]
 
@@ -51,6 +52,6 @@ def rebuild(as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(asdict(rebuilt))
         return
-    show(f"Indexed {rebuilt.tools:,} tool{'' if rebuilt.tools == 1 else 's'}.")
+    show(f"Indexed {counted(rebuilt.tools, 'tool')}.")
     for problem in rebuilt.problems:
         show(problem, "yellow")

@@ -14,20 +14,6 @@ if TYPE_CHECKING:
 
 __all__ = ["ToolGeneratorState", "build_graph", "run_pipeline"]
 
-STAGES = (
-    "profile",
-    "match",
-    "intent",
-    "spec",
-    "code",
-    "validate",
-    "ground",
-    "repair",
-    "execute",
-    "confirm",
-    "promote",
-)
-
 
 def __getattr__(name: str) -> Any:
     if name == "build_graph":

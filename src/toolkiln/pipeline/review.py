@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Literal
 
-from toolkiln.pipeline import fixes, hints
+from toolkiln.pipeline import fixes, hints, old_pandas
 from toolkiln.pipeline.checks import coverage, filters, honesty, method
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
@@ -110,6 +110,8 @@ class _Review:
         return problems
 
     def _run_and_mend(self) -> Outcome:
+        for mend, note in old_pandas.MENDS.items():
+            self._mend(mend(self.outline), note)
         if self.by_model:
             self._mend(
                 fixes.with_literal_search(self.outline, self.reading.question), "Searched for text literally."
@@ -181,6 +183,8 @@ class _Review:
         unasked = list(method.unasked_columns(subject))
         self.attempt.strayed = bool(unasked)
         self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
+        if lost := subject.observations.lost_assignments:
+            self._record("assignments take effect", "doubt", lost)
         again = self.step.run(subject.outline.code).result
         steady = again is not None and identical(again, subject.result)
         unsteady = (

@@ -11,9 +11,10 @@ from typing import Any
 import yaml
 
 from toolkiln.question import Reading, read_question
-from toolkiln.question.words import stem, word_set, words_of
+from toolkiln.question.words import stem, words_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE
+from toolkiln.wording import word_set
 
 COOKBOOK = Path(__file__).parent / "cookbook"
 _FILLER = word_set(

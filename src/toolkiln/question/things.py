@@ -4,7 +4,8 @@ import re
 
 from toolkiln.question.concepts import concepts_in
 from toolkiln.question.reading import Reading
-from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, akin, word_set, words_of
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, akin, words_of
+from toolkiln.wording import word_set
 
 _LEAD = re.compile(
     r"\b(?:average|mean|median|total|sum|deviation|variance|range|distribution|histogram|highest|lowest|largest|"

@@ -5,15 +5,13 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from toolkiln.wording import word_set
+
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Scripts that are written without spaces are compared a character at a time.
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:\.\d+)?|[^\W\d_{_UNSPACED}]+")
 _CAMEL_PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]")
 _ENDINGS = ("ation", "ing", "ers", "ed", "er", "al", "ly", "e")
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 FUNCTION_WORDS = word_set(

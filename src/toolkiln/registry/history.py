@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from toolkiln.errors import UnknownToolError
 from toolkiln.registry.names import name_problem
 from toolkiln.tools.tool import Candidate, Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
+from toolkiln.wording import shortened
 
 MAX_DESCRIPTION = 200
 
@@ -28,8 +29,7 @@ def folded(question: str) -> str:
 
 def one_line(text: str) -> str:
     """Every client's model reads a description, so it is short and holds nothing invisible."""
-    line = "".join(filter(str.isprintable, " ".join(text.split())))
-    return line if len(line) <= MAX_DESCRIPTION else line[: MAX_DESCRIPTION - 1] + "…"
+    return shortened("".join(filter(str.isprintable, " ".join(text.split()))), MAX_DESCRIPTION)
 
 
 class Answer(BaseModel):

@@ -8,12 +8,13 @@ from typing import Any
 from toolkiln.reuse.slots import Slot
 from toolkiln.source.columns import comparisons
 from toolkiln.source.labels import NEUTRAL_WORDS, find_spelling, is_wording_choice, label_nodes
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, is_number, items_of
 from toolkiln.source.uses import Use, use_of
 from toolkiln.source.words import ISO_DATE, singulars, split_words
 from toolkiln.tools.data import Profile
 from toolkiln.tools.tool import Parameter, ToolVersion
+from toolkiln.wording import word_set
 
 _RANKING = word_set("argmax argmin argsort idxmax idxmin max min nlargest nsmallest rank sort_values sorted")
 _CELL_EDITS = word_set("extract fillna map removeprefix removesuffix replace rstrip split strip")

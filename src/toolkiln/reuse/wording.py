@@ -7,9 +7,9 @@ here must be the same and in the same place, which holds for any language; the l
 import re
 from collections.abc import Mapping
 
-from toolkiln.source.outline import word_set
 from toolkiln.source.words import ISO_DATE, Piece, is_english
 from toolkiln.tools.data import Profile
+from toolkiln.wording import word_set
 
 _EXTREMES = word_set(
     "ascending best biggest bottom descending fewest greatest highest largest least longest lowest max "

@@ -6,6 +6,7 @@ from toolkiln.running.markdown import as_json, block, inline, line, message, pla
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result, Table
 from toolkiln.tools.tool import Check, Evidence, Verification
+from toolkiln.wording import counted
 
 # Characters. Whatever is left out is counted in the text, and is in the structured reply.
 VALUES_BUDGET = 12_000
@@ -120,8 +121,7 @@ def _table(table: Table, budget: int) -> str:
     rows = _within(
         (row([inline(_cut(plain(cell), _CELL_LIMIT)) for cell in cells]) for cells in table.rows), budget
     )
-    size = f"{table.total_rows:,} row{'' if table.total_rows == 1 else 's'}"
-    title = f"Table {span(table.name)}, {size}"
+    title = f"Table {span(table.name)}, {counted(table.total_rows, 'row')}"
     if table.path and not table.rows:
         return f"{title}: all are in {span(table.path)}."
     if len(rows) < table.total_rows:

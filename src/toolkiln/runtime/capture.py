@@ -12,7 +12,8 @@ from pandas.errors import ChainedAssignmentError, PerformanceWarning
 
 from toolkiln.runtime.faults import source_line, without_own_paths
 from toolkiln.runtime.limits import MAX_TEXT_CHARACTERS, MAX_WARNINGS
-from toolkiln.runtime.plain import encodable, shortened
+from toolkiln.runtime.plain import encodable
+from toolkiln.wording import shortened
 
 _NOISE = (
     DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning,
@@ -56,6 +57,11 @@ class Capture:
     def __init__(self) -> None:
         self.printed = Printed()
         self._warnings: dict[str, str] = {}
+        self._lost: dict[int | None, str] = {}
+
+    @property
+    def lost_assignments(self) -> list[str]:
+        return list(self._lost.values())
 
     @property
     def warnings(self) -> list[str]:
@@ -79,7 +85,7 @@ class Capture:
         line = source_line(origin)
         where = f" (line {line})" if line else ""
         if issubclass(category, ChainedAssignmentError):
-            self._warnings[where] = (
+            self._warnings[where] = self._lost[line] = (
                 f"An assignment{where} changed a temporary copy, so it had no effect on the table. "
                 "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
             )

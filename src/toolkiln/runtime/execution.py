@@ -79,11 +79,8 @@ def execute(
         "rows_read": len(inputs[MAIN_TABLE]) if frame is not None else None,
     }
     nothing = returned is None and not charts.plots
-    return {
-        "result": result,
-        "fault": None,
-        "observations": watch.observations() | {"returned_none": nothing},
-    }
+    seen = watch.observations() | {"returned_none": nothing, "lost_assignments": capture.lost_assignments}
+    return {"result": result, "fault": None, "observations": seen}
 
 
 def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:

@@ -10,7 +10,8 @@ from types import FrameType
 from typing import Any
 
 from toolkiln.errors import did_you_mean
-from toolkiln.runtime.plain import encodable, shortened
+from toolkiln.runtime.plain import encodable
+from toolkiln.wording import shortened
 
 SOURCE_NAME = "<tool>"  # The file name that the code is compiled under.
 

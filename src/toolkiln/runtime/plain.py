@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.runtime.limits import MAX_NESTING
+from toolkiln.wording import shortened
 
 SEQUENCES = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 _SCALARS = (
@@ -40,10 +41,6 @@ def ordered(items: set[Any] | frozenset[Any]) -> list[Any]:
 def encodable(text: str) -> str:
     """Lone surrogates would make the whole reply impossible to encode."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
-
-
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 class Converter:
@@ -147,7 +144,3 @@ def unused(name: str, taken: Container[str]) -> str:
 def quoted(value: Any) -> str:
     """A name or value inside a warning: on one line, and of bounded length."""
     return shortened(repr(Converter()(value)), 80)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,7 +6,8 @@ from typing import Any
 
 from toolkiln.runtime import limits
 from toolkiln.runtime.grids import Grid, plain_column, write_csv
-from toolkiln.runtime.plain import Converter, counted, quoted, unused
+from toolkiln.runtime.plain import Converter, quoted, unused
+from toolkiln.wording import counted
 
 
 class Sheet:

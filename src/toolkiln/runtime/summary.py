@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolkiln.runtime.plain import counted, shortened
+from toolkiln.wording import counted, shortened
 
 _MOST_SHOWN = 6
 _MOST_TABLES = 3

@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, items_of
 from toolkiln.source.uses import Use, use_of
 from toolkiln.tools.data import Column
 from toolkiln.tools.tool import NeededType
+from toolkiln.wording import word_set
 
 NOT_A_COLUMN = ("category", "match", "threshold", "option", "style", "formula")
 _ANY_TYPE = word_set(

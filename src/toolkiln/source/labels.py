@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from toolkiln.source.edits import Edits, render
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, is_number
 from toolkiln.source.uses import use_of
 from toolkiln.source.words import singulars, split_words
+from toolkiln.wording import word_set
 
 # Words of a label that stay true whichever columns and values are used.
 NEUTRAL_WORDS = word_set(

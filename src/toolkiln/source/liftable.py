@@ -8,10 +8,11 @@ from typing import Any
 
 from toolkiln.source.columns import category_owner, column_mentions, comparisons, formula_columns, is_created
 from toolkiln.source.labels import NEUTRAL_WORDS, find_spelling, label_nodes
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, is_number, items_of, literal
 from toolkiln.source.uses import Use, use_of
 from toolkiln.source.words import Piece, split_words
+from toolkiln.wording import word_set
 
 DECIMAL_WORDS = word_set("decimal decimals digit digits dp place places")
 # pandas makes up columns and rows with these names, so `x["count"]` need not be the file's column.

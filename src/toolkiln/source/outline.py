@@ -10,11 +10,7 @@ from toolkiln.source import syntax
 from toolkiln.source.syntax import NOT_LITERAL, called_name, chain, literal
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from toolkiln.wording import word_set
 
 _KEEP_COLUMNS = word_set(
     "assign astype copy drop drop_duplicates dropna fillna groupby head join merge nlargest nsmallest query "

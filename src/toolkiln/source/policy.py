@@ -7,8 +7,8 @@ import ast
 from collections.abc import Iterator
 
 from toolkiln.settings.sandbox import SandboxSettings
-from toolkiln.source.outline import word_set
 from toolkiln.source.syntax import SourceError, chain, literal, parse
+from toolkiln.wording import word_set
 
 STANDARD_MODULES = word_set(
     "__future__ abc array bisect calendar cmath collections contextlib copy csv dataclasses datetime decimal "

@@ -4,8 +4,9 @@ import ast
 from dataclasses import dataclass
 from typing import Literal
 
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, chain
+from toolkiln.wording import word_set
 
 Kind = Literal[
     "column",  # df[x], sort_values(x)

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolkiln.source.outline import word_set
 from toolkiln.source.syntax import is_number
 from toolkiln.tools.data import Profile
+from toolkiln.wording import word_set
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts without spaces: each character is a token.
 _LETTER = rf"[^\W{_UNSPACED}]"

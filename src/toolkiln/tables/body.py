@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 
 from toolkiln.tables.grid import Grid, Numbers, as_mask, is_filled
 from toolkiln.tables.header import Header, filled, holds_labels, is_word
-from toolkiln.tables.loaded import Report, counted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.spellings import is_value
 from toolkiln.tables.totals import without_totals
+from toolkiln.wording import counted
 
 _FOOT_ROWS = 60
 _MOST_GAPS = 200

@@ -14,7 +14,7 @@ from toolkiln.tables.arrow_file import text_array
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.dates import FIRST_SHORT_YEAR, DateColumn, iso_dates, read_dates
 from toolkiln.tables.grid import Mask, Numbers, as_mask
-from toolkiln.tables.loaded import Report, counted, listed, quoted
+from toolkiln.tables.loaded import Report, listed, quoted
 from toolkiln.tables.numbers import (
     LARGEST_EXACT,
     MARKERS,
@@ -25,6 +25,7 @@ from toolkiln.tables.numbers import (
 )
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, MISSING_MARKERS, is_date, read_number
 from toolkiln.tables.text import few_categories, look_alikes, text_cells
+from toolkiln.wording import counted
 
 _SAMPLE_CELLS = 60
 _EMPTY = pa.array([""])

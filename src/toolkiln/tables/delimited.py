@@ -14,10 +14,11 @@ from toolkiln.errors import TableError
 from toolkiln.tables.dialect import chosen_delimiter, find_dialect
 from toolkiln.tables.grid import Grid, Numbers, block_of, build_grid
 from toolkiln.tables.limits import MEGABYTE, check_shape
-from toolkiln.tables.loaded import Report, counted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.not_tables import refuse_markup, refuse_other_text
 from toolkiln.tables.records import ONE_COLUMN, Dialect, Record, split_records
 from toolkiln.tools.data import ReadOptions
+from toolkiln.wording import counted
 
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n"\w])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _SAMPLE_LINES = 400

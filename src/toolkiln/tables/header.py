@@ -10,8 +10,9 @@ import numpy as np
 
 from toolkiln.errors import TableError
 from toolkiln.tables.grid import Grid
-from toolkiln.tables.loaded import Report, counted, listed
+from toolkiln.tables.loaded import Report, listed
 from toolkiln.tables.spellings import MISSING_MARKERS, is_date, is_value
+from toolkiln.wording import counted
 
 _SAMPLE_ROWS = 400
 _BODY_ROWS = 30

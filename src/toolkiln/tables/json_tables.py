@@ -13,10 +13,11 @@ from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.grid import Grid, build_grid
 from toolkiln.tables.header import unique_names
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report, counted, listed, quoted
+from toolkiln.tables.loaded import Report, listed, quoted
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.workbook import grid_of_values, spelled_column
 from toolkiln.tools.data import ReadOptions
+from toolkiln.wording import counted
 
 Columns = dict[str, list[Any]]
 

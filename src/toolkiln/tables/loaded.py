@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from toolkiln.wording import counted, shortened
+
 MAX_WARNINGS = 20
 
 
@@ -40,14 +42,10 @@ class Report:
 
 def quoted(text: str, limit: int = 60) -> str:
     """A user's text, short and on one line."""
-    return repr(text if len(text) <= limit else text[: limit - 1] + "…")
+    return repr(shortened(text, limit))
 
 
 def listed(texts: Iterable[str], limit: int = 5) -> str:
     every = list(texts)
     shown = ", ".join(quoted(text) for text in every[:limit])
     return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

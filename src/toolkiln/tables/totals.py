@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from toolkiln.tables.grid import Grid, Mask, as_mask, is_filled
-from toolkiln.tables.loaded import Report, counted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import read_numbers
 from toolkiln.tables.spellings import MISSING_MARKERS, is_value, read_number
+from toolkiln.wording import counted
 
 _TOTAL = (
     r"(?:grand |sub[- ]?|overall )?totals?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|insgesamt|totaal"

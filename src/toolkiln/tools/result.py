@@ -59,6 +59,7 @@ class Observations(BaseModel):
 
     columns_used: list[str] = Field(default_factory=list)
     empty_filters: list[EmptyFilter] = Field(default_factory=list)
+    lost_assignments: list[str] = Field(default_factory=list)  # A warning for each chained assignment.
     returned_none: bool = False
 
 

@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from toolkiln.source.outline import Outline, word_set
+from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name
+from toolkiln.wording import word_set
 
 _WORDING_CALLS = word_set("print title xlabel ylabel set_title set_xlabel set_ylabel suptitle")
 _WORDING_OPTIONS = word_set("name title label xlabel ylabel")

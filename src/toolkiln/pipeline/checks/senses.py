@@ -4,7 +4,8 @@ import re
 
 from toolkiln.question import Reading
 from toolkiln.question.concepts import concepts_in
-from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, word_set, words_of
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, words_of
+from toolkiln.wording import word_set
 
 # Words that the other languages in Latin letters do not share.
 _ENGLISH = word_set(

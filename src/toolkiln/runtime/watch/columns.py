@@ -13,8 +13,9 @@ from pandas.core.base import SelectionMixin
 from pandas.core.groupby.groupby import GroupBy
 from pandas.core.indexing import _AtIndexer, _LocationIndexer
 
-from toolkiln.runtime.plain import counted, quoted
+from toolkiln.runtime.plain import quoted
 from toolkiln.runtime.watch.record import MAIN_TABLE, Record, entry_point, in_source, module_of, observe
+from toolkiln.wording import counted
 
 _MOST_NAMED = 8
 _TAKING_NAMES = (

@@ -8,9 +8,10 @@ import numpy as np
 from pandas.core.reshape.merge import _CrossMergeOperation, _MergeOperation
 
 from toolkiln.runtime.faults import source_line
-from toolkiln.runtime.plain import counted, quoted
+from toolkiln.runtime.plain import quoted
 from toolkiln.runtime.watch.columns import use
 from toolkiln.runtime.watch.record import MAIN_TABLE, Record, entry_point, observe
+from toolkiln.wording import counted
 
 
 @dataclass

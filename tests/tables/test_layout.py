@@ -67,6 +67,10 @@ def test_other_spellings_of_the_same_table(read, text):
         (CLEAN + "Total,,99\n", ("1 total row", "line 5")),
         (CLEAN + ",,42\n", ("1 total row", "line 5")),
         (CLEAN + "Total,,42\nAverage,,14\n", ("2 total rows",)),
+        (CLEAN + "Total,,42\nRefunds are in brackets.,,\n", ("1 line below the total", "line 6")),
+        (CLEAN + "\nTOTAL,,42\nChecked by,Ann,\nDraft,,\n", ("2 lines below the total", "line 7")),
+        (HEADER + "Ada,Oslo,10\nBen,Rome,25\nTotal,,35\nCy,Bern,7\n", ("1 total row", "line 4")),
+        (HEADER + "Ada,Oslo,10\nOslo total,,10\nBen,Rome,25\nCy,Bern,7\n", ("1 total row", "line 3")),
         (HEADER + "Total,,42\n" + ROWS, ("1 total row", "line 2")),
         (HEADER + "Ada,Oslo,10\nBen,Rome,25\nSubtotal,,35\nCy,Bern,7\nTotal,,42\n", ("2 total rows",)),
         (HEADER + "Ada,Oslo,10\n\n,,\nBen,Rome,25\nCy,Bern,7\n", ("2 blank rows", "line 3")),
@@ -198,8 +202,22 @@ def test_total_as_a_category_of_a_long_table_is_kept_and_named(read):
     assert warned(loaded, "Kept 2 rows")
 
 
-def test_subtotals_with_no_grand_total_are_named(read):
-    assert warned(read(HEADER + "Ada,Oslo,10\nBen,Rome,25\nSubtotal,,35\nCy,Bern,7\n"), "total", "line 4")
+@pytest.mark.parametrize("middle", ["Subtotal,,99", "Total,Oslo,35"])
+def test_a_total_among_the_rows_that_may_be_data_is_kept_and_named(read, middle):
+    loaded = read(HEADER + f"Ada,Oslo,10\nBen,Rome,25\n{middle}\nCy,Bern,7\n")
+    assert len(loaded.frame) == 4
+    assert warned(loaded, "Kept 1 row", "line 4")
+
+
+def test_the_tax_lines_of_an_invoice_are_no_items(read):
+    items = "item,code,qty,price,net\npen,p1,2,5,10\nink,i1,3,10,30\n"
+    loaded = read(items + "Subtotal,,,,40\nVAT 20%,,,,8\nTotal,,,,48\n")
+    assert_frame_equal(loaded.frame, read(items).frame)
+
+
+def test_a_title_with_the_word_total_among_the_rows_is_data(read):
+    loaded = read("film,gross\nUp,5\nHer,2\nTotal Recall,7\nJaws,\n")
+    assert (len(loaded.frame), loaded.warnings) == (4, [])
 
 
 def test_a_total_under_dates_leaves_them_dates(read):

@@ -10,7 +10,7 @@ from toolkiln.tables.grid import Grid, Numbers, as_mask, is_filled
 from toolkiln.tables.header import Header, filled, holds_labels, is_word
 from toolkiln.tables.loaded import Report
 from toolkiln.tables.spellings import is_value
-from toolkiln.tables.totals import without_totals
+from toolkiln.tables.totals import closes_table, total_label, without_totals
 from toolkiln.wording import counted
 
 _FOOT_ROWS = 60
@@ -37,6 +37,7 @@ def table_body(grid: Grid, header: Header, report: Report) -> tuple[Grid, list[s
     body = _without_later_tables(body, header, set_off, report)
     body = _without_comments(body, header, report)
     body = _without_footnotes(body, header, set_off, report)
+    body = _without_rows_below_the_total(body, header, report)
     body = without_totals(body, header.typed, report)
     if len(body) == 0:
         report.warn("The file has a header but no rows.")
@@ -146,6 +147,25 @@ def _without_footnotes(body: Grid, header: Header, set_off: set[int], report: Re
         elif is_value(text):
             break
     return _dropped(body, np.arange(first, len(body)), "of notes below the table", report)
+
+
+def _without_rows_below_the_total(body: Grid, header: Header, report: Report) -> Grid:
+    """Remarks, signatures and tax lines, in any wording. Left in, they would hide the total above them."""
+    start = max(1, len(body) - _FOOT_ROWS)
+    rows = dict(enumerate(body.rows(start, len(body)), start))
+    first = len(body) - 1
+    while first > start and _is_slight(rows[first], header):
+        first -= 1
+    for index in range(first, len(body) - 1) if first >= start else ():
+        only_totals = all(total_label(rows[later]) is not None for later in range(index + 1, len(body)))
+        if not only_totals and closes_table(body, index, header.typed):
+            return _dropped(body, np.arange(index + 1, len(body)), "below the total", report)
+    return body
+
+
+def _is_slight(row: list[str], header: Header) -> bool:
+    without_figures = not any(is_value(row[column]) for column in header.typed)
+    return without_figures or filled(row) <= filled(header.names) / 2 or total_label(row) is not None
 
 
 def _warn_of_ragged_rows(body: Grid, header: Header, width: int, report: Report) -> None:

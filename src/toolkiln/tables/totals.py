@@ -19,10 +19,12 @@ _STATISTIC = r"average|avg|mean|median|mittelwert|moyenne|平均"
 _EXACT = re.compile(rf"\W*(?:{_TOTAL}|{_STATISTIC})\W*", re.IGNORECASE)
 _TOTAL_WITHIN = rf"(?i)^\W*(?:{_TOTAL})(?:$|[\s:(,])|\s(?:sub-?)?totals?:?$"
 _LOOSE = re.compile(rf"{_TOTAL_WITHIN}|^(?:all|overall)\b")
-_SUBTOTAL = r"(?i)\bsub[- ]?totals?\b|^(?:zwischensumme|小计|小計)$"
+_PLAIN_TOTAL = re.compile(rf"\bsub[- ]?totals?\b|^\W*(?!sum\b)(?:{_TOTAL})\W*$", re.IGNORECASE)
 _LONGEST_REPORT = 100_000  # Rows. Longer files are exports, not reports laid out for people.
 _FOOT_ROWS = 4
 _MOST_COLUMNS = 12
+_LABEL_COLUMNS = 3
+_MOST_SECTIONS = 200
 
 
 def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
@@ -37,8 +39,7 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
     ):
         candidates = [0 if total_label(body.row(0)) is not None else len(body) - 1]
     if not candidates:
-        _warn_of_subtotals(body, typed, report)
-        return body
+        return _without_inner_totals(body, typed, report)
 
     subtotals = np.zeros(len(body), dtype=bool)
     for column in {total_label(body.row(index)) or 0 for index in candidates}:
@@ -68,30 +69,55 @@ def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
         kept = exact and index not in dropped and any(map(read_number, row))
         if kept and re.search(_TOTAL_WITHIN, row[label or 0]):
             doubtful.extend([index, *np.flatnonzero(subtotals).tolist()])
-    if doubtful := sorted(set(doubtful) - dropped):
+    return _reported(body, sorted(dropped), sorted(set(doubtful) - dropped), report)
+
+
+def _without_inner_totals(body: Grid, typed: list[int], report: Report) -> Grid:
+    """With no grand total, each is checked against the rows since the one before."""
+    if not typed or len(body) > _LONGEST_REPORT:
+        return body
+    labelled = np.zeros(len(body), dtype=bool)
+    for cells in body.columns[:_LABEL_COLUMNS]:
+        labelled |= as_mask(pc.match_substring_regex(cells, _TOTAL_WITHIN))
+    dropped, kept, start = [], [], 0
+    for place, index in enumerate(np.flatnonzero(labelled).tolist()):
+        row = body.row(index)
+        if not any(map(read_number, row)):
+            continue
+        section = body.cut(start, index + 1)
+        last = len(section) - 1
+        checkable = place < _MOST_SECTIONS and last > 0 and _stands_apart(section, last, typed)
+        if checkable and _sums_up(section, [last], np.arange(len(section)) < last, labelled=True):
+            dropped.append(index)
+        elif any(_PLAIN_TOTAL.search(cell) for cell in row[:_LABEL_COLUMNS]):
+            kept.append(index)
+        else:
+            continue
+        start = index + 1
+    if kept and dropped:  # Half of them gone would be harder to allow for than none.
+        kept, dropped = sorted(kept + dropped), []
+    return _reported(body, dropped, kept, report)
+
+
+def _reported(body: Grid, dropped: list[int], kept: list[int], report: Report) -> Grid:
+    if kept:
         report.warn(
-            f"Kept {counted(len(doubtful), 'row')} labelled as a total ({body.example(doubtful[-1])}), "
+            f"Kept {counted(len(kept), 'row')} labelled as a total ({body.example(kept[-1])}), "
             "which may be data. Sums and means include such rows unless they are filtered out."
         )
     if dropped:
         report.warn(
-            f"Skipped {counted(len(dropped), 'total row')} ({body.example(max(dropped))}), "
+            f"Skipped {counted(len(dropped), 'total row')} ({body.example(dropped[-1])}), "
             "so that nothing is counted twice."
         )
-    return body.without(sorted(dropped))
+    return body.without(dropped)
 
 
-def _warn_of_subtotals(body: Grid, typed: list[int], report: Report) -> None:
-    """With no grand total to check them against, they are only named."""
-    if not typed or len(body) > _LONGEST_REPORT:
-        return
-    for column in [column for column in range(len(body.columns)) if column not in typed][:2]:
-        rows = np.flatnonzero(as_mask(pc.match_substring_regex(body.columns[column], _SUBTOTAL)))
-        if len(rows):
-            report.warn(
-                f"Kept {counted(len(rows), 'row')} labelled as a subtotal ({body.example(rows[0])}). "
-                "Sums and means include such rows unless they are filtered out."
-            )
+def closes_table(body: Grid, index: int, typed: list[int]) -> bool:
+    """Whether this row would be skipped as a total, if it were the last."""
+    if total_label(body.row(index)) is None:
+        return False
+    return body.lines[index] not in without_totals(body.cut(0, index + 1), typed, Report()).lines
 
 
 def total_label(row: list[str]) -> int | None:

@@ -148,3 +148,16 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
 
     assert toolkiln("clean", "--older-than", "0", "--json").json["jobs"] >= 1
     assert toolkiln("list", "--json").json["total"] == 1
+
+
+@pytest.mark.slow
+def test_a_further_table_has_read_options_of_its_own(tmp_path, people):
+    rates, code = tmp_path / "rates.csv", tmp_path / "tool.py"
+    rates.write_text("region;rate\nnorth;1.000\nsouth;2.000\neast;3.000\n")
+    code.write_text("def run(df, rates: pd.DataFrame):\n    return df.merge(rates)['rate'].sum()\n")
+    asked = ["ask", "Sum of rate", people, "--code", code, "--read", "rates.decimal=,"]
+    assert "Add --table rates=FILE" in toolkiln(*asked).err
+    made = toolkiln(*asked, "--table", f"rates={rates}")
+    assert "The result is 24000." in made.out
+    again = shlex.split(made.out.rpartition("Run again: toolkiln ")[2])
+    assert toolkiln(*again, "--json").json["result"]["values"] == {"value": 24000}

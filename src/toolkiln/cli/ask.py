@@ -14,9 +14,9 @@ from toolkiln.cli.common import (
     TablesFlag,
     live_status,
     note,
-    pairs,
     print_json,
     print_reply,
+    reading,
 )
 from toolkiln.errors import InputError
 from toolkiln.tools.reply import Progress
@@ -58,9 +58,8 @@ def ask(
             code=source,
             expected=_known_answer(expected),
             reuse=reuse,
-            read_options=pairs(read, "--read"),
-            tables=pairs(table, "--table"),
             on_progress=on_progress,
+            **reading(read, table),
         )
         # In an event loop Ctrl-C cancels the work, which would otherwise wait for the model to finish.
         reply = asyncio.run(generation)

@@ -1,7 +1,7 @@
 """What every command module shares: options, and ways to print."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,7 @@ __all__ = [
     "pairs",
     "print_json",
     "print_reply",
+    "reading",
     "show",
 ]
 
@@ -31,7 +32,8 @@ ReadOptionsFlag = Annotated[
     typer.Option(
         "--read",
         metavar="KEY=VALUE",
-        help="How to read the file: sheet, delimiter, encoding, header_row, decimal or day_first.",
+        help="How to read the file: sheet, delimiter, encoding, header_row, decimal or day_first. "
+        "NAME.KEY is for the further table of that name.",
     ),
 ]
 TablesFlag = Annotated[
@@ -49,3 +51,17 @@ def pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
         if found.setdefault(key.strip(), value) != value:
             raise InputError(f"{flag} gives {key.strip()!r} two values. Keep one.")
     return found
+
+
+def reading(read: Sequence[str] | None, table: Sequence[str] | None) -> dict[str, Any]:
+    """`read_options` and `tables`, as `Kiln` takes them. `--read NAME.KEY=VALUE` is for a further table."""
+    options: dict[str, str] = {}
+    tables: dict[str, Any] = {
+        name: {"path": path, "read_options": {}} for name, path in pairs(table, "--table").items()
+    }
+    for key, value in pairs(read, "--read").items():
+        name, dot, option = key.rpartition(".")
+        if dot and name not in tables:
+            raise InputError(f"--read {key} is for a further table. Add --table {name}=FILE.")
+        (tables[name]["read_options"] if dot else options)[option] = value
+    return {"read_options": options, "tables": tables}

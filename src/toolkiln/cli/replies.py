@@ -105,8 +105,13 @@ def run_command(call: dict[str, Any]) -> str:
     words = ["toolkiln", "run", call["name"], call["data_path"]]
     if call.get("version") is not None:
         words += ["--version", str(call["version"])]
-    for flag, key in (("--arg", "arguments"), ("--read", "read_options"), ("--table", "tables")):
-        for name, value in (call.get(key) or {}).items():
+    options, tables = dict(call.get("read_options") or {}), dict(call.get("tables") or {})
+    for name, entry in tables.items():
+        if isinstance(entry, dict):
+            options |= {f"{name}.{key}": value for key, value in entry["read_options"].items()}
+            tables[name] = entry["path"]
+    for flag, given in (("--arg", call.get("arguments") or {}), ("--table", tables), ("--read", options)):
+        for name, value in given.items():
             if value is not None:  # It is the default, and as text it would be the word "null".
                 words += [flag, f"{name}={_typed(value)}"]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

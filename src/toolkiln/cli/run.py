@@ -16,6 +16,7 @@ from toolkiln.cli.common import (
     pairs,
     print_json,
     print_reply,
+    reading,
     show,
 )
 from toolkiln.errors import InputError, ToolFailedError
@@ -47,14 +48,12 @@ def run(
     """Run a tool on one file or many, with no model."""
     from toolkiln import Kiln
 
-    arguments, options, tables = pairs(arg, "--arg"), pairs(read, "--read"), pairs(table, "--table")
+    arguments, how_read = pairs(arg, "--arg"), reading(read, table)
     settings = _with_every_core(load_settings())
     with Kiln(settings=settings) as kiln:
         if out is None and scheduler is None and _is_one_file(files, settings):
             try:
-                reply = kiln.run(
-                    name, files[0], arguments, version=version, read_options=options, tables=tables
-                )
+                reply = kiln.run(name, files[0], arguments, version=version, **how_read)
             except (InputError, ToolFailedError) as error:
                 fail(str(error))
                 if as_json:
@@ -73,8 +72,8 @@ def run(
             status(f"Running {name}")
             try:
                 report = kiln.run_many(
-                    name, files, arguments, version=version, read_options=options, tables=tables, out=out,
-                    overwrite=overwrite, scheduler=scheduler, resume=resume, on_file=on_file,
+                    name, files, arguments, version=version, out=out, overwrite=overwrite,
+                    scheduler=scheduler, resume=resume, on_file=on_file, **how_read,
                 )  # fmt: skip
             except KeyboardInterrupt:
                 note("Interrupted. Run the same command again to resume.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, ReadOptionsFlag, TablesFlag, note, pairs, print_json, show
+from toolkiln.cli.common import JsonFlag, ReadOptionsFlag, TablesFlag, note, print_json, reading, show
 
 
 def export(
@@ -57,9 +57,7 @@ def import_tools(
     from toolkiln.app import Kiln
 
     with Kiln() as kiln:
-        reports = kiln.import_tools(
-            file, data, replace=replace, read_options=pairs(read, "--read"), tables=pairs(table, "--table")
-        )
+        reports = kiln.import_tools(file, data, replace=replace, **reading(read, table))
     if as_json:
         print_json({"tools": [report.model_dump() for report in reports]})
     else:

@@ -74,7 +74,7 @@ Pass the source as `code` to `generate_tool`, with the question that it answers 
 ```python
 {EXAMPLE}```
 
-- Define `run`. Its first parameter is the table, a pandas DataFrame. A tool opens no file and has no network.
+- Define `run`. Its first parameter is the table, a pandas 3 DataFrame. There is no file or network access.
 - Later parameters become the tool's arguments. Annotate each, and default it to the value in the question.
 - A parameter annotated `pd.DataFrame` is a further table, given as `tables: {{"parameter": "path"}}`.
 - Return a scalar, list, Series, DataFrame, scipy or statsmodels result, kit result or figure, or a dict of \

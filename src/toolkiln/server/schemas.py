@@ -32,7 +32,11 @@ _OBJECTS = {"type": "array", "items": _OBJECT}
 
 ANY_VALUE = {"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "array", "object")]}
 READ_OPTIONS = portable(ReadOptions.model_json_schema())
-TABLES = _described("object", 'Further tables, as {"parameter name": "path"}.')
+TABLES = _described(
+    "object",
+    'Further tables, as {"parameter name": "path"}. For another sheet of a workbook, give '
+    '{"path": ..., "read_options": {"sheet": ...}} in place of the path.',
+)
 
 # Clients check every reply against its schema, so these stop short of rows and cells.
 REPLY = _object(

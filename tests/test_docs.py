@@ -1,12 +1,17 @@
 """The manual's links, commands, settings and examples, checked against the product."""
 
+import operator
 import re
 import shlex
 from pathlib import Path
+from typing import Annotated, TypedDict
 
 import pandas as pd
 import pytest
 import typer
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, StateGraph
+from langgraph.prebuilt import ToolNode
 from scipy import stats
 
 from toolkiln import Kiln
@@ -92,3 +97,43 @@ def test_the_lifting_example(sandbox, people):
         assert kiln.inspect(made.tool.name).source == after
         result = kiln.run(made.tool.name, people, {"column": "charges", "threshold": 60}).result
     assert result.values == {"mean_charges": 8200.375}
+
+
+def test_the_batch_example(kiln, tmp_path, monkeypatch):
+    (example,) = blocks("docs/batch.md", "python")
+    monkeypatch.chdir(tmp_path)
+    Path("exports").mkdir()
+    for month, units in (("may", 2), ("june", 5)):
+        Path(f"exports/{month}.csv").write_text(f"item,price,units\npen,1,{units}\npen,1,{units}\n")
+    code = "def run(df):\n    return df.groupby('item')['price'].sum()"
+    kiln.generate("Total price by item", "exports/may.csv", code=code, name="total_by_item")
+    shown = []
+    exec(example, {"kiln": kiln, "show": lambda result, progress: shown.append(progress.done)})
+    assert (shown, sorted(pd.read_csv("totals.csv")["units"])) == ([1, 2], [4, 10])
+
+
+class Parent(TypedDict, total=False):
+    instruction: str
+    dataset_path: str
+    messages: Annotated[list, operator.add]
+    final_artifacts: dict
+
+
+@pytest.mark.slow
+def test_the_langgraph_examples(ollama, people, monkeypatch, capsys):
+    imports, node, streaming, without_graph, tool_node = blocks("docs/langgraph.md", "python")
+    monkeypatch.chdir(people.parent)
+    ollama.script("def run(df):\n    return df['age'].mean()")
+    graph = StateGraph(Parent).add_node("interpret", lambda _: {}).add_edge(START, "generate")
+    names = {"graph": graph, "state": {"instruction": "What is the mean age?", "dataset_path": "people.csv"}}
+    exec(imports + node, names)
+    exec(streaming, names | {"agent": graph.compile()})
+    assert "promote Registering the tool" in capsys.readouterr().out
+
+    exec(without_graph, names)
+    assert names["parent"]["tool_transcript"][-2]["output"]["values"] == {"value": pytest.approx(514 / 12)}
+
+    graph = StateGraph(Parent).add_edge(START, "tools")
+    exec(tool_node, names | {"graph": graph, "ToolNode": ToolNode})
+    call = AIMessage("", tool_calls=[{"name": "code_executor", "args": {"code": "len(df)"}, "id": "1"}])
+    assert "The result is 12." in graph.compile().invoke({"messages": [call]})["messages"][-1].content

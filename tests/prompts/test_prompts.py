@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from toolkiln.errors import SettingsError
@@ -32,10 +35,17 @@ def test_cells_enter_a_prompt_only_quoted_and_capped(kiln, ollama, tmp_path):
 
 def test_stages_share_a_prefix_so_that_the_server_reads_it_once(kiln, ollama, people):
     ollama.script(MEAN.format("age"))
-    kiln.generate("Mean age", people)
+    kiln.generate("How old are they, on average?", people)
     intent, spec, code = (request["messages"] for request in ollama.requests[:3])
     assert intent[:-1] == spec[:-1] == code[:-1]
     assert intent[-1]["content"].startswith(code[-1]["content"])
+
+
+def test_the_intent_needs_no_model_when_a_narrow_table_has_its_columns_named(kiln, ollama, people):
+    ollama.script(MEAN.format("age"))
+    record = json.loads(Path(kiln.generate("Mean age", people).record_path).read_text())
+    assert record["intent"]["columns"] == ["age"]
+    assert [call["stage"] for call in record["model_calls"]] == ["spec", "code", "confirm"]
 
 
 def test_a_user_can_override_a_template(kiln, ollama, people, home):

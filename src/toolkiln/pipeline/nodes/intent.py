@@ -1,10 +1,11 @@
-"""Asks the reasoning model which columns the question needs."""
+"""Finds the columns that the question needs, with the reasoning model where its words do not say."""
 
 from pydantic import ValidationError
 
 from toolkiln.pipeline.asking import ask_about_question
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Intent
+from toolkiln.prompts.table_view import MOST_COLUMNS
 
 _MOST_PICKED = 6
 _MOST_OFFERED = 400
@@ -15,7 +16,9 @@ def intent(step: Step) -> str:
     columns = [name for mention in reading.mentions for name in mention.columns]
     if step.request.code is None:
         step.say("Working out what the question needs")
-        columns = _picked_by_model(step) or columns
+        # The pick decides which columns of a wide table a prompt shows. A narrow table is shown whole.
+        if not columns or len(reading.columns) > MOST_COLUMNS:
+            columns = _picked_by_model(step) or columns
     step.work.intent = Intent(columns=list(dict.fromkeys(columns)), calculations=reading.concepts)
     if step.request.code is None and (choices := reading.group_choices):
         step.work.group = choices[0]

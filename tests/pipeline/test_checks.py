@@ -47,6 +47,12 @@ DOUBTED = [
         "return df.groupby('region')['bmi'].max().max()",
         "returns the names asked for",
     ),
+    ("How much in the north?", "return df[df.region == 'north']['name'].sum()", "calculates what was asked"),
+    (
+        "How much did we bill in the north?",
+        "return df[(df.region == 'north') & (df.smoker == 'yes')]['bmi'].sum()",
+        "calculates what was asked",
+    ),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

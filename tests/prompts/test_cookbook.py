@@ -9,6 +9,7 @@ from toolkiln.pipeline.checks import coverage, method
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.fixes import with_imports
 from toolkiln.prompts.examples import example_tables, find_examples, load_examples
+from toolkiln.question import read_question
 from toolkiln.question.concepts import BY_NAME
 from toolkiln.source.outline import Outline
 from toolkiln.tools.result import Outcome
@@ -84,3 +85,9 @@ def test_examples_already_used_are_passed_over():
 def test_the_second_solution_has_an_example_of_its_own(calculation):
     plain = [example.reading for example in load_examples() if not example.reading.keys]
     assert sum(calculation in reading.concepts for reading in plain) >= 2
+
+
+def test_a_follow_up_decides_the_examples_and_not_the_yes_or_no_before_it():
+    profiles = next(one.reading.profiles for one in load_examples() if one.id == "missing-1")
+    reading = read_question("Is anything missing? If so, how much in each column?", profiles)
+    assert find_examples(reading, 3)[-1].topic == "missing"

@@ -44,11 +44,13 @@ def ask(
     from toolkiln.app import Kiln
 
     source = None if code is None else _source(code)
+    shown: set[str] = set()
     with Kiln() as kiln, live_status() as say:
 
         def on_progress(progress: Progress) -> None:
             say(progress.message)
-            if progress.provisional:
+            if progress.provisional and progress.provisional.summary not in shown:
+                shown.add(progress.provisional.summary)
                 note(f"Not yet confirmed: {progress.provisional.summary}", "cyan")
 
         generation = kiln.agenerate(

@@ -67,6 +67,7 @@ def _is_column(outline: Outline, node: ast.expr) -> bool:
 
 def with_new_names(outline: Outline) -> str:
     edits = Edits(outline)
+    periods = any(called_name(node) == "to_period" for node in outline.nodes)  # They keep the old letters.
     for node in outline.nodes:
         match node:
             case ast.Attribute(value=table, attr="applymap"):
@@ -75,9 +76,9 @@ def with_new_names(outline: Outline) -> str:
                 func=ast.Attribute(value=table, attr="fillna"), args=[], keywords=[ast.keyword("method", how)]
             ) if fill := _FILLS.get(str(literal(how))):
                 edits.replace(node, f"{edits.source(table)}.{fill}()")
-            case ast.Call() if called_name(node) in ("resample", "Grouper", "asfreq", "date_range"):
+            case ast.Call() if called_name(node) in ("resample", "Grouper", "date_range") and not periods:
                 named = [word.value for word in node.keywords if word.arg in ("freq", "rule")]
-                for period in named or (node.args[:1] if called_name(node) in ("resample", "asfreq") else []):
+                for period in named or (node.args[:1] if called_name(node) == "resample" else []):
                     if new := _FREQUENCIES.get(str(literal(period))):
                         edits.replace(period, render(new))
     return edits.apply()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Literal
 
-from toolkiln.pipeline import fixes, hints, old_pandas
+from toolkiln.pipeline import fixes, hints, old_pandas, spellings
 from toolkiln.pipeline.checks import coverage, filters, honesty, method
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
@@ -118,6 +118,7 @@ class _Review:
             )
             self._mend(fixes.with_whole_condition(self.outline), "Put the whole condition in parentheses.")
             self._mend(fixes.unrounded(self.outline, self.reading.question), "Left the answer unrounded.")
+            self._mend(*spellings.with_one_spelling(self.outline, self.reading.question))
         for _ in range(_MOST_FIXES):
             outcome = self.step.run(self.attempt.code or "")
             if not self._mend_after(outcome):
@@ -126,11 +127,11 @@ class _Review:
 
     def _mend_after(self, outcome: Outcome) -> bool:
         outline = self.outline
-        spellings = [(e.value, e.near_value) for e in outcome.observations.empty_filters if e.near_value]
+        slips = [(e.value, e.near_value) for e in outcome.observations.empty_filters if e.near_value]
         if outcome.fault and (name := hints.unknown_column(outcome.fault, outline, self.reading)):
             alike = [column for column in self.reading.columns if squash(column) == squash(name)]
-            spellings += [(name, alike[0])] if len(alike) == 1 else []
-        for wrong, right in spellings:
+            slips += [(name, alike[0])] if len(alike) == 1 else []
+        for wrong, right in slips:
             same_but_for_case = isinstance(wrong, str) and _same_spelling(wrong, right)
             note = f"Read {quoted(wrong)} in the code as {quoted(right)}."
             if same_but_for_case and self._mend(fixes.respelled(outline, wrong, right), note):

@@ -1,6 +1,7 @@
 """Loads the cookbook and finds the worked examples most like a question."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -126,6 +127,7 @@ def _traits(reading: Reading) -> dict[str, float]:
     filtered = {name for mention in reading.values for name in mention.columns}
     measures = sum(column.numeric and (column.distinct or 0) > 12 for column in meant)
     groups = sum(column.name not in filtered for column in meant) - measures
+    follows_up = re.search(r"\?\s+If (so|yes)\b", reading.question)  # What comes next is the real question.
     traits = {
         "a measure": 0.5 * (measures > 0),
         "two measures": 0.8 * (measures > 1),
@@ -137,7 +139,7 @@ def _traits(reading: Reading) -> dict[str, float]:
         "values of two columns": 0.8 * (len(filtered) > 1),
         "a number": 1.6 * bool(reading.numbers),
         "a comparison": 1.0 * any(number.comparison for number in reading.numbers),
-        "yes or no": 3.0 * (reading.yes_or_no and not reading.wants_test),
+        "yes or no": 3.0 * (reading.yes_or_no and not reading.wants_test and not follows_up),
         "keys": 3.0 * bool(reading.keys),
         "several keys": 0.8 * (len(reading.keys) > 1),
         "several tables": 5.0 * (len(reading.profiles) > 1),

@@ -34,6 +34,13 @@ class Edits:
     def source(self, node: ast.AST) -> str:
         return self._text[slice(*self.span(node))].decode()
 
+    def indent_of(self, statement: ast.stmt) -> str:
+        return self._text[self._line_starts[statement.lineno - 1] : self.span(statement)[0]].decode()
+
+    def insert_before(self, node: ast.AST, text: str) -> None:
+        start = self.span(node)[0]
+        self._spans[start, start] = text
+
     def insert_after(self, node: ast.AST, text: str) -> None:
         end = self.span(node)[1]
         self._spans[end, end] = self._spans.get((end, end), "") + text

@@ -139,7 +139,8 @@ def _text(column: _Column) -> Any:
     categories = few_categories(column.cells, column.sample)
     if pair := look_alikes(categories or []):
         column.warn(
-            f"has values that are nearly the same, such as {listed(pair)}. They count as different values."
+            f"has values that are nearly the same, such as {listed(pair)}. "
+            "They count as different values unless the code makes them one."
         )
     return text_array(text_cells(column.cells, categories))
 

@@ -3,7 +3,7 @@
 from toolkiln.errors import TableError
 
 # Part of every cache key: raise it whenever the same file would be read differently.
-READER_VERSION = 7
+READER_VERSION = 8
 
 MEGABYTE = 1024**2
 MAX_FILE_BYTES = 2048 * MEGABYTE

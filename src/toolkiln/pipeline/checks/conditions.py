@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from toolkiln.pipeline.checks.senses import all_accounted_for, in_english, may_negate, negated_at
+from toolkiln.pipeline.checks.senses import in_english, may_negate, negated_at, spare_words
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.words import squash
@@ -123,6 +123,9 @@ def invented_filters(subject: Subject) -> Iterator[str]:
     reading = subject.reading
     if not in_english(reading) or not reading.mentions:
         return
+    # Each column that the code picked unasked needs a word of its own to have come from.
+    guessed = [name for name in subject.columns if name not in reading.related]
+    too_many = len(guessed) > len(spare_words(reading)) and len(reading.profiles) == 1
     for condition in conditions_of(subject):
         name, value = condition.column, condition.value
         if name is None or name in reading.related:
@@ -132,6 +135,6 @@ def invented_filters(subject: Subject) -> Iterator[str]:
             asked = any(number.value in near for number in reading.numbers)
             invented = not asked and squash(str(value)) not in squash(reading.question)
         else:
-            invented = condition.sign == "==" and value is not None and all_accounted_for(reading)
+            invented = condition.sign == "==" and value is not None and (too_many or not spare_words(reading))
         if invented:
             yield f"The question sets no condition on {quoted(name)}. Remove it."

@@ -42,11 +42,15 @@ def in_english(reading: Reading) -> bool:
 
 
 def all_accounted_for(reading: Reading) -> bool:
-    """Whether no word is left that could stand for a value under another name."""
+    return not spare_words(reading)
+
+
+def spare_words(reading: Reading) -> set[str]:
+    """Words that could stand for a column or a value under another name."""
     plain = (FUNCTION_WORDS | ANALYSIS_WORDS) - word_set(
         "us high low normal positive negative new open unknown"
     )
-    return plain.issuperset(words_of(reading.wording))
+    return set(words_of(reading.wording)) - plain
 
 
 def asked_concepts(reading: Reading) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from toolkiln.pipeline.checks.senses import in_english
 from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.pipeline.facts import all_atoms
 from toolkiln.prompts.rendering import quoted
 from toolkiln.source.syntax import called_name, literal
 
@@ -36,6 +37,10 @@ def slips(subject: Subject) -> Iterator[str]:
                 asked = re.search(r"cop(y|ie)|replac|overwrit|\bset\b", question, re.I)
                 if len(set(names)) == 2 and outline.is_frame(table) and not asked:
                     yield f"The code overwrites {quoted(names[0])} with {quoted(names[1])}. Use it as it is."
+            case ast.Call(func=ast.Attribute(value=cells, attr="sum")) if name := _text_column(
+                subject, cells
+            ):
+                yield f"{quoted(name)} holds text, so sum() joins its words. Add up a number column."
             case ast.BinOp(
                 op=ast.Div(),
                 left=ast.Call(
@@ -45,6 +50,14 @@ def slips(subject: Subject) -> Iterator[str]:
             ) if other == statistic and _asks_for_a_statistic_of_ratios(subject):
                 ratios = ast.unparse(ast.BinOp(above, ast.Div(), below))
                 yield f"The question is about the ratio in each row. Use ({ratios}).{statistic}()."
+
+
+def _text_column(subject: Subject, cells: ast.expr) -> str | None:
+    """The name of the column, if `cells` are its text and the result ends in text too."""
+    key, unaltered = subject.outline.column_behind(cells)
+    found = subject.outline.find_column(subject.value_of(key), key) if key and unaltered else None
+    joined = any(isinstance(atom, str) for atom in all_atoms(subject.result)[-1:])
+    return found[1].name if found and found[1].type == "text" and joined else None
 
 
 def _asks_for_a_statistic_of_ratios(subject: Subject) -> bool:

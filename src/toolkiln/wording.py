@@ -1,5 +1,20 @@
 """Small pieces of text that every layer needs."""
 
+USUAL_IMPORTS = {
+    "math": "import math",
+    "re": "import re",
+    "statistics": "import statistics",
+    "plt": "import matplotlib.pyplot as plt",
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "scipy": "import scipy",
+    "sns": "import seaborn as sns",
+    "sm": "import statsmodels.api as sm",
+    "smf": "import statsmodels.formula.api as smf",
+    "stats": "from scipy import stats",
+    "kit": "from toolkiln import kit",
+}
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

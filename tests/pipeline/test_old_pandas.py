@@ -15,6 +15,7 @@ HABITS = [
     ("df.units.replace(2, 8, inplace=True)\nreturn df.units.sum()", 18),
     ("for c in ['units']:\n    df[c].fillna(df[c].max(), inplace=True)\nreturn df['units'].sum()", 18),
     ("return df['units'].fillna(method='ffill').sum()", 14),
+    ("return df.groupby('shop')['units', 'item'].count().sum().sum()", 7),
     ("return df[['units']].applymap(abs).sum().sum()", 12),
     ("return list(df.resample('M', on='day')['units'].sum())", [2, 10]),
     ("return list(df.groupby(pd.Grouper(key='day', freq='Y'))['units'].sum())", [12]),

@@ -7,7 +7,7 @@ import pytest
 from toolkiln import runtime
 from toolkiln.pipeline.checks import coverage, method
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.fixes import with_imports
+from toolkiln.pipeline.imports import with_imports
 from toolkiln.prompts.examples import example_tables, find_examples, load_examples
 from toolkiln.question import read_question
 from toolkiln.question.concepts import BY_NAME
@@ -91,3 +91,10 @@ def test_a_follow_up_decides_the_examples_and_not_the_yes_or_no_before_it():
     profiles = next(one.reading.profiles for one in load_examples() if one.id == "missing-1")
     reading = read_question("Is anything missing? If so, how much in each column?", profiles)
     assert find_examples(reading, 3)[-1].topic == "missing"
+
+
+def test_a_second_solution_sees_the_method_although_the_question_names_values():
+    profiles = next(one.reading.profiles for one in load_examples() if one.id == "t-test-3")
+    reading = read_question("Do York and Bath charge the same price on average? Run a t-test.", profiles)
+    used = ["t-test-1", "t-test-3", "t-test-one-sample-1", "difference-2"]
+    assert any("kit.ttest" in example.code for example in find_examples(reading, 2, used))

@@ -30,7 +30,8 @@ def print_reply(reply: Reply, *, with_code: bool = False) -> None:
         labelled("Another solution disagrees", alternative.summary, "yellow")
         if with_code:
             print_code(alternative.code)
-    print_checks([check for check in reply.checks if not check.passed])
+    failed = [check for check in reply.checks if not check.passed]
+    print_checks([check for check in failed if not (check.detail and check.detail in (reply.reason or ""))])
     if reply.tool:
         how = {"promoted": " (new)", "reused": " (reused)"}.get(reply.status, "")
         labelled("Tool", f"{reply.tool.name}, version {reply.tool.version}{how}")

@@ -25,6 +25,13 @@ def all_atoms(result: Result) -> list[Atom]:
     return [*atoms_of(result.values), *atoms_of([table.rows for table in result.tables])]
 
 
+def is_all_missing(result: Result) -> bool:
+    # A table's first column is usually its labels, which are there even when every figure is missing.
+    cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
+    figures = [*atoms_of(result.values), *cells]
+    return bool(figures) and all(figure is None for figure in figures) and not result.plots
+
+
 def labels_of(result: Result) -> list[str]:
     """Every text in a result: its names, headings and cells."""
     headings = [heading for table in result.tables for heading in table.columns]

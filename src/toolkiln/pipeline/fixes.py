@@ -4,55 +4,19 @@ import ast
 import re
 
 from toolkiln.pipeline.checks.slips import accidental_pattern
+from toolkiln.source.columns import column_mentions
 from toolkiln.source.edits import Edits, render
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, literal, parse
+from toolkiln.source.syntax import called_name, chain, is_number, literal
 from toolkiln.tools.result import Result
+from toolkiln.tools.tool import MAIN_TABLE
 
-_IMPORTS = {
-    "math": "import math",
-    "re": "import re",
-    "statistics": "import statistics",
-    "plt": "import matplotlib.pyplot as plt",
-    "np": "import numpy as np",
-    "pd": "import pandas as pd",
-    "scipy": "import scipy",
-    "sns": "import seaborn as sns",
-    "sm": "import statsmodels.api as sm",
-    "smf": "import statsmodels.formula.api as smf",
-    "stats": "from scipy import stats",
-    "kit": "from toolkiln import kit",
-}
 _REDUCTIONS = ("mean", "median", "sum", "std", "var", "min", "max", "quantile", "skew", "sem")
 _ROUNDING = re.compile(
     r"round|d[eé]cim|dezimal|nearest|digit|\d ?d\.?p\b|\bdp\b|precision|places\b|significant fig|\bcents?\b|"
     r"redond|arrondi|arrotond|runde|komma|округл|小数|四舍五入|四捨五入|반올림",
     re.IGNORECASE,
 )
-
-
-def with_imports(code: str) -> str:
-    """The worked examples leave the usual imports out, because every token a model writes costs time."""
-    tree = parse(code)
-    nodes = list(ast.walk(tree))
-    bound = {(node.asname or node.name).split(".")[0] for node in nodes if isinstance(node, ast.alias)}
-    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    bound |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    read = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
-    added = [line for name, line in _IMPORTS.items() if name in read]
-    if not added:
-        return code
-    preamble = [
-        node
-        for index, node in enumerate(tree.body)
-        if (index == 0 and ast.get_docstring(tree) is not None) or getattr(node, "module", "") == "__future__"
-    ]
-    lines = re.split(r"\r\n?|\n", code)  # Not splitlines(), which also splits inside a string.
-    split = (preamble[-1].end_lineno or 0) if preamble else 0
-    rest = "\n".join(lines[split:]).strip("\n")
-    gap = "\n" if rest.startswith(("import ", "from ")) else "\n\n\n"
-    return "\n".join([*lines[:split], *added]) + gap + rest + "\n"
 
 
 def respelled(outline: Outline, wrong: str, right: str) -> str:
@@ -137,6 +101,32 @@ def _is_returned(outline: Outline, node: ast.AST) -> bool:
         return bool(reads) and all(isinstance(outline.parents[read], ast.Return) for read in reads)
     functions = (outer for outer in outline.ancestors(node) if isinstance(outer, ast.FunctionDef))
     return isinstance(parent, ast.Return) and next(functions, None) is outline.run
+
+
+def without_gaps(outline: Outline) -> str:
+    """scipy and NumPy give NaN, and scikit-learn refuses, when a single cell is missing."""
+    found = [outline.find_column(name) for name in column_mentions(outline)]
+    gappy = [column.name for table, column in filter(None, found) if table == MAIN_TABLE and column.missing]
+    about_gaps = any(called_name(node) in ("isna", "isnull", "fillna") for node in outline.nodes)
+    edits, frame = Edits(outline), next(iter(outline.tables))
+    if gappy and not about_gaps:
+        edits.begin_with([f"{frame} = {frame}.dropna(subset={render(gappy)})"])
+    return edits.apply()
+
+
+def with_labels(outline: Outline, result: Result) -> str:
+    """A figure for each group says little once `.tolist()` has thrown the groups' names away."""
+    edits, figures = Edits(outline), result.values.get("value")
+    match getattr(outline.run.body[-1], "value", None):
+        case (
+            ast.Call(func=ast.Attribute(value=series, attr="tolist" | "to_list"))
+            | ast.Call(func=ast.Name(id="list"), args=[series])
+        ) as listing if isinstance(figures, list) and all(map(is_number, figures)):
+            series = series.value if isinstance(series, ast.Attribute) and series.attr == "values" else series
+            steps = {link.attr for link in chain(series) if isinstance(link, ast.Attribute)}
+            if steps & {"groupby", "value_counts"} and not steps & {"index", "keys", "unique", "reset_index"}:
+                edits.replace(listing, edits.source(series))
+    return edits.apply()
 
 
 def under_key(outline: Outline, key: str) -> str:

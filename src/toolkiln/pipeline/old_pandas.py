@@ -72,6 +72,10 @@ def with_new_names(outline: Outline) -> str:
         match node:
             case ast.Attribute(value=table, attr="applymap"):
                 edits.replace(node, f"{edits.source(table)}.map")
+            case ast.Subscript(
+                value=ast.Call(func=ast.Attribute(attr="groupby")), slice=ast.Tuple() as names
+            ):
+                edits.replace(names, f"[{', '.join(map(edits.source, names.elts))}]")
             case ast.Call(
                 func=ast.Attribute(value=table, attr="fillna"), args=[], keywords=[ast.keyword("method", how)]
             ) if fill := _FILLS.get(str(literal(how))):
@@ -87,5 +91,5 @@ def with_new_names(outline: Outline) -> str:
 MENDS: dict[Callable[[Outline], str], str] = {
     with_text_type: 'Made the test for the type "object" find text columns too, whose type is "str".',
     with_assignments: "Assigned the changed column, since inplace=True on a column has no effect.",
-    with_new_names: "Used the current names for what pandas has renamed.",
+    with_new_names: "Used the current form of what pandas has renamed or removed.",
 }

@@ -1,6 +1,5 @@
 """Makes a model's code count "East", "east" and "EAST" as one value, as whoever asked about the East does."""
 
-import ast
 import re
 
 from toolkiln.prompts.rendering import quoted
@@ -21,9 +20,7 @@ _MEANINGFUL_CASE = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]")
 def with_one_spelling(outline: Outline, question: str) -> tuple[str, str]:
     """The code, and a sentence for the user on what it now merges."""
     handled = any(called_name(node) in (*_CASINGS, "casefold") for node in outline.nodes)
-    body = outline.run.body
-    first = body[1] if len(body) > 1 and ast.get_docstring(outline.run) else body[0]
-    if handled or _ABOUT_SPELLING.search(question) or first.lineno == outline.run.lineno:
+    if handled or _ABOUT_SPELLING.search(question):
         return outline.code, ""
     mentioned = column_mentions(outline)
     lines, notes = [], []
@@ -38,7 +35,7 @@ def with_one_spelling(outline: Outline, question: str) -> tuple[str, str]:
                     f"such as {quoted(usual)} and {quoted(slip)}."
                 )
     edits = Edits(outline)
-    edits.insert_before(first, "".join(f"{line}\n{edits.indent_of(first)}" for line in lines))
+    edits.begin_with(lines)
     return edits.apply(), " ".join(notes)
 
 

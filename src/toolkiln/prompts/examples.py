@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from toolkiln.question import Reading, read_question
+from toolkiln.question.concepts import CONCEPTS
 from toolkiln.question.words import stem, words_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE
@@ -35,6 +36,7 @@ _EVERYDAY = {
     "variance",
     "calendar",
 }
+_NAMED_METHODS = {concept.name for concept in CONCEPTS if concept.advice.startswith("kit.")}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
     # An example that has little to do with the question costs time and gives the model a wrong idea.
     if likeness(best[-1]) < _RELEVANT * likeness(best[0]):
         best.pop()
+    # Filters and groups can outweigh the very method that is asked for, which a model cannot guess.
+    if not methods_shown(reading, [example.id for example in best]) & _NAMED_METHODS:
+        showing = next((one for one in ranked if methods_shown(reading, [one.id]) & _NAMED_METHODS), None)
+        best = [showing, *best][:count] if showing else best
     # After a lone example a small model falls back on its own habits.
     return (best if len(best) > 1 else ranked[:2])[::-1]
 

@@ -88,6 +88,7 @@ CONCEPTS = (
         r"(?<!ed )(?<!id )by\b(?! the \S+ (method|rule|test))|(grouped|ranked) by|per\b(?! (capita|cent))|"
         r"each\b|every\b|across|breakdown|por\b|cada|par\b|chaque|pro\b|nach\b|按|每|各|別|ごと",
     ),
+    Concept("comparison within a group", r"(its|their|his|her) (own|respective)\b"),
     Concept("missing", r"missing|null|nan\b|empty|blank|faltante|manquant|fehlend|缺失|欠損"),
     Concept("summary", r"summar|descri|overview|resumen|统计摘要|概要"),
     Concept("range", r"range\b|spread\b|span\b"),

@@ -11,22 +11,11 @@ from typing import Any
 
 from toolkiln.errors import did_you_mean
 from toolkiln.runtime.plain import encodable
-from toolkiln.wording import shortened
+from toolkiln.wording import USUAL_IMPORTS, shortened
 
 SOURCE_NAME = "<tool>"  # The file name that the code is compiled under.
 
 _LONGEST_MESSAGE = 1_500
-_USUAL_IMPORTS = {
-    "pd": "import pandas as pd",
-    "np": "import numpy as np",
-    "plt": "import matplotlib.pyplot as plt",
-    "sns": "import seaborn as sns",
-    "sm": "import statsmodels.api as sm",
-    "smf": "import statsmodels.formula.api as smf",
-    "stats": "from scipy import stats",
-    "kit": "from toolkiln import kit",
-    "math": "import math",
-}
 _OWN_FOLDERS = {str(Path(__file__).parents[2]), sys.prefix, sys.base_prefix} - {"/", "/usr"}
 _OWN_PATH = re.compile(
     r"(?<![\w./\\])(?:"
@@ -89,8 +78,8 @@ def _text_of(error: BaseException) -> str:
 
 def _hint(error: BaseException, columns: Sequence[str]) -> str:
     if isinstance(error, NameError):
-        if error.name in _USUAL_IMPORTS:
-            return f" Add `{_USUAL_IMPORTS[error.name]}`."
+        if error.name in USUAL_IMPORTS:
+            return f" Add `{USUAL_IMPORTS[error.name]}`."
         if error.name == "df" and not columns:
             return " No table was given: pass data_path."
     if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):

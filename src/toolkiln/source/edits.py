@@ -34,12 +34,14 @@ class Edits:
     def source(self, node: ast.AST) -> str:
         return self._text[slice(*self.span(node))].decode()
 
-    def indent_of(self, statement: ast.stmt) -> str:
-        return self._text[self._line_starts[statement.lineno - 1] : self.span(statement)[0]].decode()
-
-    def insert_before(self, node: ast.AST, text: str) -> None:
-        start = self.span(node)[0]
-        self._spans[start, start] = text
+    def begin_with(self, statements: list[str]) -> None:
+        """Puts them first in `run`, unless its body stands on the line of its `def`."""
+        run = self._outline.run
+        first = run.body[1] if len(run.body) > 1 and ast.get_docstring(run) else run.body[0]
+        start = self.span(first)[0]
+        indent = self._text[self._line_starts[first.lineno - 1] : start].decode()
+        if indent.isspace():
+            self._spans[start, start] = "".join(f"{statement}\n{indent}" for statement in statements)
 
     def insert_after(self, node: ast.AST, text: str) -> None:
         end = self.span(node)[1]

@@ -35,7 +35,9 @@ def _stands_for_its_column(subject: Subject, mention: Mention) -> bool:
     before, after = text_before(reading, mention.start), reading.question[mention.end :]
     written = reading.question[mention.start : mention.end].casefold()
     plural = written.endswith("s") and not column.name.casefold().endswith("s")
-    verb = re.search(r"(^|[.?!] |\band )$", before) and re.match(r" (the|all|every|each|them)\b", after)
+    verb = re.search(r"(^|[.?!] |\band )$", before) and re.match(
+        r" (the|all|every|each|them|an?|me|us)\b", after
+    )
     unit = plural and re.search(r"\d $", before) and re.fullmatch("(year|month|week|day|hour)s", written)
     term = re.search(r"(sample|effect) $", before, re.I) and written == "size"
     rows = max(profile.rows for profile in reading.profiles.values())

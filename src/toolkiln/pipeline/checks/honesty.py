@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 
 from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.facts import all_atoms, identical
+from toolkiln.pipeline.facts import all_atoms, identical, is_all_missing
 from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, chain, is_number, literal
 from toolkiln.tools.result import Outcome
@@ -138,9 +138,5 @@ def empty_answer(subject: Subject) -> Iterator[str]:
     result = subject.result
     if subject.observations.returned_none and not result.plots:
         yield "run returned nothing. End it with return and the answer."
-        return
-    # A table's first column is usually its labels, which are there even when every figure is missing.
-    cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
-    figures = [*all_atoms(result.model_copy(update={"tables": []})), *cells]
-    if figures and all(figure is None for figure in figures) and not result.plots:
+    elif is_all_missing(result):
         yield "Every value in the result is missing (NaN). Check the filter, and use dropna() first."

@@ -88,7 +88,10 @@ def _done_otherwise(subject: Subject, name: str) -> bool:
         return True  # A test compares means, and a column may be called "total".
     if name == "sum":
         per_row = re.search(r"(average|mean|median) total", reading.wording, re.I)
-        return bool(per_row and kinds & {ast.Mult, ast.Add})
+        summed_up = {"highest", "lowest", "mean", "median"} & set(reading.concepts) and not re.search(
+            "groupby|pivot|resample", subject.operations
+        )
+        return bool((per_row and ast.Mult in kinds) or ((per_row or summed_up) and ast.Add in kinds))
     return name == "mean" and bool(
         ast.Div in kinds or {"standard error", "weighting"} & set(reading.concepts)
     )

@@ -4,7 +4,7 @@ import re
 
 from toolkiln.question import Reading
 from toolkiln.question.concepts import concepts_in
-from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, words_of
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, akin, words_of
 from toolkiln.wording import word_set
 
 # Words that the other languages in Latin letters do not share.
@@ -15,6 +15,7 @@ _ENGLISH = word_set(
 _FOREIGN = word_set(
     "der die das ist wie und nach von el los las del por cual que le les des est quel de en het een il di"
 )
+_COMPARING = word_set("above below between exactly fewer least less more only over under")
 _OTHER_SENSES = re.compile(
     r"(?:social|mass|news) media|(?:it|this|that) means?\b|\b(?:in|a) draw\b|"
     r"\bdraw (?:\w+ ){0,3}(?:samples?|conclusions?)|distribution cent(?:er|re)|chart position|"
@@ -36,9 +37,14 @@ _NEGATED_NEXT = re.compile(
 
 
 def in_english(reading: Reading) -> bool:
+    return not seems_foreign(reading) and not _ENGLISH.isdisjoint(words_of(reading.wording))
+
+
+def seems_foreign(reading: Reading) -> bool:
+    """A terse question may show no sign of any language."""
     words = set(words_of(reading.wording))
     foreign_letters = any(letter.isalpha() and not letter.isascii() for letter in reading.wording)
-    return not foreign_letters and len(words & _ENGLISH) > len(words & _FOREIGN)
+    return foreign_letters or len(words & _FOREIGN) >= max(1, len(words & _ENGLISH))
 
 
 def all_accounted_for(reading: Reading) -> bool:
@@ -50,7 +56,13 @@ def spare_words(reading: Reading) -> set[str]:
     plain = (FUNCTION_WORDS | ANALYSIS_WORDS) - word_set(
         "us high low normal positive negative new open unknown"
     )
-    return set(words_of(reading.wording)) - plain
+    placed = {part for name, share in reading.related.items() if share >= 0.5 for part in words_of(name)}
+    # A limit belongs to a column that the question names, while a year points to one by itself.
+    limits = [
+        number.text for number in reading.numbers if number.comparison and not 1800 < number.value < 2200
+    ]
+    words = set(words_of(reading.wording)) - plain - _COMPARING - set(words_of(" ".join(limits)))
+    return {word for word in words if not any(akin(word, part) for part in placed)}
 
 
 def asked_concepts(reading: Reading) -> list[str]:

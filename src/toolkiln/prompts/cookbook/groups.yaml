@@ -84,6 +84,18 @@ best-group:
     code: |
       return df.groupby("channel")["price"].median().nsmallest(1)
 
+within-group:
+  - table: staff
+    ask: List the Employees whose Bonus is below the median within their own Team
+    code: |
+      usual = df.groupby("Team")["Bonus"].transform("median")
+      return df.loc[df["Bonus"] < usual, "Employee"].tolist()
+  - table: plants
+    ask: How many have a height above the mean of their own soil group?
+    code: |
+      usual = df.groupby("soil")["height"].transform("mean")
+      return (df["height"] > usual).sum()
+
 top-groups:
   - table: sales
     ask: The 5 products with the highest total units

@@ -1,0 +1,70 @@
+"""A model's slips that have one reading cost no repair, and what may be meant is never mended away."""
+
+import pytest
+
+from tests.pipeline.test_checks import tool
+
+
+@pytest.fixture
+def parcels(tmp_path):
+    path = tmp_path / "parcels.csv"
+    rows = ["air,red,1,2,5", "air,,2,4,6", "sea,red,3,,7", "sea,blue,4,8,9", "sea,blue,10,20,13"]
+    path.write_text("\n".join(["route,label,weight,fee,draw", *rows]) + "\n")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("question", "body", "name", "right"),
+    [
+        ("Median fee", "return np.median(df['fee'])", "value", 6),
+        ("Correlation of weight and fee", "return pearsonr(df['weight'], df['fee'])[0]", "value", 1),
+        (
+            "Regress fee on weight and give the slope",
+            "return LinearRegression().fit(df[['weight']], df['fee']).coef_[0]",
+            "value",
+            2,
+        ),
+        ("Regress fee on weight", "return kit.ols(df, 'fee', 'weight', r2=True, dropna=True)", "slope", 2),
+        ("t-test of weight against 3", "return kit.ttest(df, 'weight', mean=3, group='route')", "n", 5),
+        ("Scatter plot of weight and fee", "return kit.scatter(df, 'weight', 'fee', hue='label')", "n", 4),
+        ("Bar chart of fee by route", "return kit.bar_chart(df, group='route', y='fee', x='label')", "n", 4),
+        ("Draw a histogram of weight", "return kit.histogram(df, 'weight')", "n", 5),
+        ("Highest total of weight and fee", "return (df['weight'] + df['fee']).max()", "value", 30),
+    ],
+)
+def test_the_first_solution_stands(kiln, ollama, parcels, question, body, name, right):
+    ollama.script(tool(body))
+    reply = kiln.generate(question, parcels)
+    assert reply.result.values[name] == pytest.approx(right)
+    assert (reply.verification, len(ollama.code_requests)) == ("confirmed", 2)
+
+
+def test_figures_for_groups_keep_their_labels(kiln, ollama, parcels):
+    ollama.script(tool("return df.groupby('route')['weight'].sum().nlargest(2).tolist()"))
+    (table,) = kiln.generate("List the 2 routes with the highest total weight", parcels).result.tables
+    assert table.rows == [["sea", 17], ["air", 3]]
+
+
+@pytest.mark.parametrize(
+    ("question", "body"),
+    [
+        ("Histogram of weight on a log scale", "return kit.histogram(df, 'weight', log=True)"),
+        ("t-test of weight by route, one-sided", "return kit.ttest(df, 'weight', 'route', tail='left')"),
+        ("Mean weight by route and label", "return kit.bar_chart(df, group='route', y='weight', x='label')"),
+    ],
+)
+def test_a_keyword_that_the_question_may_need_is_not_dropped(kiln, ollama, parcels, question, body):
+    ollama.script(tool(body))
+    assert kiln.generate(question, parcels).status == "rejected"
+
+
+def test_groups_that_are_asked_for_in_other_words_stay(kiln, ollama, parcels):
+    ollama.script(tool("return kit.scatter(df, 'weight', 'fee', group='label')"))
+    assert '"label"' in kiln.generate("Scatter plot of weight and fee in colours", parcels).code
+
+
+def test_after_stray_filters_the_prompt_shows_only_the_columns_asked_about(kiln, ollama, parcels):
+    stray = "return ((df['label'] == 'sea') & (df['draw'] > 6) & (df['weight'] < 5)).sum()"
+    ollama.script(tool(stray), tool("return ((df['route'] == 'sea') & (df['weight'] < 5)).sum()"))
+    assert kiln.generate("How many by sea weighing under 5?", parcels).result.values == {"value": 2}
+    assert '"label"' not in ollama.code_requests[1]["messages"][-1]["content"]

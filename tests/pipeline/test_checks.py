@@ -53,6 +53,11 @@ DOUBTED = [
         "return df[(df.region == 'north') & (df.smoker == 'yes')]['bmi'].sum()",
         "calculates what was asked",
     ),
+    (
+        "t-test of bmi by smoker, assuming equal variances",
+        "return kit.ttest(df, 'bmi', 'smoker')",
+        "calculates what was asked",
+    ),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

@@ -95,6 +95,8 @@ def test_a_follow_up_decides_the_examples_and_not_the_yes_or_no_before_it():
 
 def test_a_second_solution_sees_the_method_although_the_question_names_values():
     profiles = next(one.reading.profiles for one in load_examples() if one.id == "t-test-3")
-    reading = read_question("Do York and Bath charge the same price on average? Run a t-test.", profiles)
-    used = ["t-test-1", "t-test-3", "t-test-one-sample-1", "difference-2"]
+    reading = read_question(
+        "Average price where store is York, and where store is Bath, with a t-test", profiles
+    )
+    used = ["t-test-3", "t-test-6"]
     assert any("kit.ttest" in example.code for example in find_examples(reading, 2, used))

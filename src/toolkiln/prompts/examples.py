@@ -70,8 +70,9 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
         best.pop()
     # Filters and groups can outweigh the very method that is asked for, which a model cannot guess.
     if not methods_shown(reading, [example.id for example in best]) & _NAMED_METHODS:
-        showing = next((one for one in ranked if methods_shown(reading, [one.id]) & _NAMED_METHODS), None)
-        best = [showing, *best][:count] if showing else best
+        showing = [one for one in ranked if methods_shown(reading, [one.id]) & _NAMED_METHODS]
+        plain = [one for one in showing if set(one.reading.concepts) - _EVERYDAY <= set(reading.concepts)]
+        best = [*plain[:1], *best][:count]
     # After a lone example a small model falls back on its own habits.
     return (best if len(best) > 1 else ranked[:2])[::-1]
 

@@ -133,7 +133,10 @@ CONCEPTS = (
         "kit.ttest",
     ),
     Concept(
-        "Student's test", r"student.?s? t\b|pooled", r"equal_var=True|ttest_|mean=|paired", "equal_var=True"
+        "Student's test",
+        r"student.?s? t\b|pooled|(?<!not )(?<!without )assum\w+ equal variance",
+        r"equal_var=True|ttest_|mean=|paired",
+        "equal_var=True",
     ),
     Concept("paired test", r"paired", r"paired|ttest_rel|wilcoxon|1samp", "paired=True"),
     Concept("Mann-Whitney test", r"whitney|rank.sum", r"whitney|ranksums", "kit.mann_whitney"),

@@ -57,6 +57,10 @@ t-test:
     ask: Compare rainfall by site with Student's t-test
     code: |
       return kit.ttest(df, value="rainfall", group="site", equal_var=True)
+  - table: staff
+    ask: Use a t-test to see if Design and Legal get the same Bonus
+    code: |
+      return kit.ttest(df, value="Bonus", group="Team", groups=["Design", "Legal"])
 
 t-test-one-sample:
   - table: films

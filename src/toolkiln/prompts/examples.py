@@ -71,8 +71,8 @@ def find_examples(reading: Reading, count: int, used: Collection[str] = ()) -> l
     # Filters and groups can outweigh the very method that is asked for, which a model cannot guess.
     if not methods_shown(reading, [example.id for example in best]) & _NAMED_METHODS:
         showing = [one for one in ranked if methods_shown(reading, [one.id]) & _NAMED_METHODS]
-        plain = [one for one in showing if set(one.reading.concepts) - _EVERYDAY <= set(reading.concepts)]
-        best = [*plain[:1], *best][:count]
+        showing.sort(key=lambda one: len(set(one.reading.concepts) - _EVERYDAY - set(reading.concepts)))
+        best = [*showing[:1], *best][:count]
     # After a lone example a small model falls back on its own habits.
     return (best if len(best) > 1 else ranked[:2])[::-1]
 

@@ -58,6 +58,11 @@ DOUBTED = [
         "return kit.ttest(df, 'bmi', 'smoker')",
         "calculates what was asked",
     ),
+    (
+        "Is region more than name?",
+        "return df['region'].sum() > df['name'].sum()",
+        "calculates what was asked",
+    ),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

@@ -68,3 +68,14 @@ def test_after_stray_filters_the_prompt_shows_only_the_columns_asked_about(kiln,
     ollama.script(tool(stray), tool("return ((df['route'] == 'sea') & (df['weight'] < 5)).sum()"))
     assert kiln.generate("How many by sea weighing under 5?", parcels).result.values == {"value": 2}
     assert '"label"' not in ollama.code_requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("question", "right"), [("Most frequent tag", "rock"), ("Most frequent combination of tags", "[]")]
+)
+def test_cells_that_are_lists_are_counted_by_their_items(kiln, ollama, tmp_path, question, right):
+    path = tmp_path / "songs.csv"
+    cells = ["[]", "[]", "[]", "[rock, pop]", "['jazz', 'rock']", "[folk]"]
+    path.write_text("plays,tags\n" + "".join(f'{place},"{cell}"\n' for place, cell in enumerate(cells)))
+    ollama.script(tool("return df['tags'].value_counts().idxmax()"))
+    assert kiln.generate(question, path).result.values == {"value": right}

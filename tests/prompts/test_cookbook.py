@@ -95,8 +95,6 @@ def test_a_follow_up_decides_the_examples_and_not_the_yes_or_no_before_it():
 
 def test_a_second_solution_sees_the_method_although_the_question_names_values():
     profiles = next(one.reading.profiles for one in load_examples() if one.id == "t-test-3")
-    reading = read_question(
-        "Average price where store is York, and where store is Bath, with a t-test", profiles
-    )
-    used = ["t-test-3", "t-test-6"]
-    assert any("kit.ttest" in example.code for example in find_examples(reading, 2, used))
+    reading = read_question("Mean price in York or Bath, and a Kruskal-Wallis test", profiles)
+    first = [example.id for example in find_examples(reading, 3)]
+    assert find_examples(reading, 2, first)[-1].topic == "kruskal"

@@ -12,6 +12,9 @@ from toolkiln.tools.result import Result
 from toolkiln.tools.tool import MAIN_TABLE
 
 _REDUCTIONS = ("mean", "median", "sum", "std", "var", "min", "max", "quantile", "skew", "sem")
+_LIST_CELL = re.compile(r"\[(?![-\d.]+, [-\d.]+\])[^\[\]]*\]")  # Not an interval or a point.
+_ITEMS = """.str.strip("[]").str.split(",").explode().str.strip(" '\\"").replace("", None).dropna()"""
+_WHOLE_CELLS = re.compile(r"combination|\bsets? of|\blists\b|together", re.IGNORECASE)
 _ROUNDING = re.compile(
     r"round|d[eé]cim|dezimal|nearest|digit|\d ?d\.?p\b|\bdp\b|precision|places\b|significant fig|\bcents?\b|"
     r"redond|arrondi|arrotond|runde|komma|округл|小数|四舍五入|四捨五入|반올림",
@@ -101,6 +104,21 @@ def _is_returned(outline: Outline, node: ast.AST) -> bool:
         return bool(reads) and all(isinstance(outline.parents[read], ast.Return) for read in reads)
     functions = (outer for outer in outline.ancestors(node) if isinstance(outer, ast.FunctionDef))
     return isinstance(parent, ast.Return) and next(functions, None) is outline.run
+
+
+def with_list_items(outline: Outline, question: str) -> str:
+    """Where cells are written as "[a, b]", the commonest value is an item and not a whole list."""
+    edits = Edits(outline)
+    for node in () if _WHOLE_CELLS.search(question) else outline.nodes:
+        match node:
+            case ast.Attribute(
+                value=ast.Subscript(value=table, slice=key) as cells,
+                attr="value_counts" | "mode" | "nunique" | "unique",
+            ) if called_name(table) != "groupby" and (found := outline.find_column(literal(key))):
+                values = found[1].values
+                if values and all(_LIST_CELL.fullmatch(str(value)) for value in values[:10]):
+                    edits.insert_after(cells, _ITEMS)
+    return edits.apply()
 
 
 def without_gaps(outline: Outline) -> str:

@@ -53,11 +53,12 @@ def slips(subject: Subject) -> Iterator[str]:
 
 
 def _text_column(subject: Subject, cells: ast.expr) -> str | None:
-    """The name of the column, if `cells` are its text and the result ends in text too."""
+    """The name of the column, if `cells` are still its text."""
     key, unaltered = subject.outline.column_behind(cells)
     found = subject.outline.find_column(subject.value_of(key), key) if key and unaltered else None
     joined = any(isinstance(atom, str) for atom in all_atoms(subject.result)[-1:])
-    return found[1].name if found and found[1].type == "text" and joined else None
+    converted = any(isinstance(node, ast.Assign) for node in subject.nodes)
+    return found[1].name if found and found[1].type == "text" and (joined or not converted) else None
 
 
 def _asks_for_a_statistic_of_ratios(subject: Subject) -> bool:

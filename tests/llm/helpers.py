@@ -3,11 +3,8 @@ import time
 from toolkiln.llm import Prompt
 
 
-def asking(text="Mean age?", role="coding", prefill=None, **options):
-    messages = [{"role": "user", "content": text}]
-    if prefill:
-        messages.append({"role": "assistant", "content": prefill})
-    return Prompt(role, messages, **options)
+def asking(text="Mean age?", role="coding", **options):
+    return Prompt(role, [{"role": "user", "content": text}], **options)
 
 
 def eventually(condition, seconds=30):

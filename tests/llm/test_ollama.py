@@ -15,7 +15,7 @@ def contexts(ollama):
 
 
 def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama):
-    prompt = asking(prefill="```python\n", stop=("```",), max_tokens=200, seed=3)
+    prompt = asking(max_tokens=200, seed=3)
     model_with(temperature=0.4, threads=2).complete(prompt)
     (body,) = ollama.requests
     assert (body["truncate"], body["shift"], body["messages"]) == (False, False, prompt.messages)
@@ -24,7 +24,6 @@ def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama
         "repeat_penalty": 1,
         "temperature": 0.4,
         "seed": 3,
-        "stop": ["```"],
         "num_ctx": 4096,
         "num_predict": 200,
         "num_thread": 2,
@@ -36,21 +35,13 @@ def test_structured_output_is_always_at_temperature_zero(model_with, ollama):
     assert (ollama.requests[0]["format"], ollama.requests[0]["options"]["temperature"]) == (SCHEMA, 0)
 
 
-def test_a_thinking_model_gets_room_and_no_prefill(model_with, ollama):
+def test_a_thinking_model_gets_room_for_its_thoughts(model_with, ollama):
     ollama.models = [THINKER]
     ollama.script(Thinks("hmm", "```python\nx = 1\n```"))
-    completion = model_with().complete(asking(prefill="```python\n", stop=("```",), max_tokens=100))
+    completion = model_with().complete(asking(max_tokens=100))
     (body,) = ollama.requests
     assert completion.text == "```python\nx = 1\n```"
-    assert [message["role"] for message in body["messages"]] == ["user"]
     assert (body["think"], body["options"]["num_predict"], body["options"]["num_ctx"]) == (True, 4196, 8192)
-
-
-def test_stop_words_end_a_thinkers_answer_but_not_its_thoughts(model_with, ollama):
-    ollama.models = [THINKER]
-    ollama.script(Thinks("END?", "answer END more"))
-    assert model_with().complete(asking(stop=("END",))).text == "answer "
-    assert "stop" not in ollama.requests[0]["options"]
 
 
 @pytest.mark.parametrize("first", [Thinks("on and on", CutOff("")), Thinks("hmm", "Prose, not JSON.")])
@@ -65,11 +56,6 @@ def test_a_model_that_turns_out_to_think_is_given_room(model_with, ollama):
     ollama.script(CutOff("<think>on and on"), "<think>on and on</think>answer")
     assert model_with().complete(asking(max_tokens=10)).text == "answer"
     assert [body["options"]["num_predict"] for body in ollama.requests] == [10, 4106]
-
-
-def test_a_template_that_cannot_continue_a_prefill_is_asked_without(model_with, ollama):
-    ollama.script(lambda body: "" if body["options"].get("stop") else "```python\nx = 1\n```")
-    assert "x = 1" in model_with().complete(asking(prefill="```python\n", stop=("```",))).text
 
 
 def test_a_refused_prompt_grows_the_context_for_good(model_with, ollama):

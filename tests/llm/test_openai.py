@@ -19,12 +19,6 @@ def test_a_schema_is_sent_as_the_response_format(openai, ollama):
     assert ollama.requests[0]["temperature"] == 0
 
 
-def test_a_prefill_and_its_stop_words_are_skipped(openai, ollama):
-    ollama.script("```python\nx = 1\n```")
-    assert openai().complete(asking(prefill="```python\n", stop=("```",))).text == "```python\nx = 1\n```"
-    assert [message["role"] for message in ollama.requests[0]["messages"]] == ["user"]
-
-
 def test_what_a_server_refuses_is_given_up_for_good(openai, ollama):
     def strict(body):
         if "max_tokens" in body:

@@ -10,7 +10,7 @@ from toolkiln.llm.errors import PromptTooLongError, RefusedError
 from toolkiln.llm.ollama_server import Traits, best_model, installed_models, missing_model, read_traits
 from toolkiln.llm.parsing import extract_json, without_thoughts
 from toolkiln.llm.protocol import Completion, Prompt, Role
-from toolkiln.llm.provider import ROLES, has_prefill, is_looping, temperature_for, until_stop, without_prefill
+from toolkiln.llm.provider import ROLES, is_looping, temperature_for
 from toolkiln.settings.llm import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -87,9 +87,6 @@ class OllamaProvider:
             if text.strip():
                 return first.completion
             second = self._fitted(prompt, name, traits, True, cancel)
-        elif has_prefill(prompt) and not traits.thinks and not text.strip():
-            # A template that closes the last turn makes the model start over, and run into the stop words.
-            second = self._fitted(without_prefill(prompt), name, traits, False, cancel)
         else:
             return first.completion
         return replace(
@@ -119,9 +116,7 @@ class OllamaProvider:
                 full = done.cut_off and done.prompt_tokens + done.reply_tokens >= context - 1
                 if not full or context >= most:
                     traits.context = context
-                    answer = until_stop(done.text, without_prefill(prompt).stop if traits.thinks else ())
-                    cut_off = done.cut_off and answer == done.text
-                    return _Reply(replace(done, text=answer, cut_off=cut_off), reply.had_thoughts)
+                    return reply
             elif context >= most:
                 way_out = "use a model with a larger context"
                 if most != traits.longest_context:
@@ -145,11 +140,9 @@ class OllamaProvider:
             options["repeat_penalty"] = 1  # Code has to repeat the question's column names exactly.
         if settings.threads:
             options["num_thread"] = settings.threads
-        if prompt.stop and not traits.thinks:
-            options["stop"] = list(prompt.stop)
         body = {
             "model": name,
-            "messages": (without_prefill(prompt) if traits.thinks else prompt).messages,
+            "messages": prompt.messages,
             "stream": True,
             "truncate": False,
             "shift": False,

@@ -12,7 +12,7 @@ from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.errors import NoModelError, RefusedError
 from toolkiln.llm.parsing import without_thoughts
 from toolkiln.llm.protocol import Completion, Message, Prompt, Role
-from toolkiln.llm.provider import ROLES, is_looping, temperature_for, until_stop, without_prefill
+from toolkiln.llm.provider import ROLES, is_looping, temperature_for
 from toolkiln.settings.llm import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -69,13 +69,12 @@ class OpenAiProvider:
                 raise self._missing(name, role, did_you_mean(name, offered))
 
     def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
-        prompt = without_prefill(prompt)
         name = self.name(prompt.role, cancel)
         while True:
             body, features = self._body(prompt, name)
             known_thinker = name in self._thinkers
             try:
-                completion = self._chat(body, prompt, cancel)
+                completion = self._chat(body, cancel)
             except RefusedError as error:
                 detail = error.detail.lower()
                 if error.status == 404 and "model" in detail:
@@ -134,7 +133,7 @@ class OpenAiProvider:
                     body["response_format"] = {"type": "json_object"}
         return body | {"model": name, "messages": messages, "stream": True}, features
 
-    def _chat(self, body: dict[str, Any], prompt: Prompt, cancel: Cancel) -> Completion:
+    def _chat(self, body: dict[str, Any], cancel: Cancel) -> Completion:
         pieces: list[str] = []
         usage: dict[str, Any] = {}
         finish: str | None = None
@@ -165,12 +164,10 @@ class OpenAiProvider:
         text = without_thoughts(raw)
         if thought or text != raw or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
             self._thinkers.add(body["model"])
-        # Stop words are applied here, since a server would also apply them to thoughts.
-        answer = until_stop(text, prompt.stop)
         return Completion(
-            text=answer,
+            text=text,
             model=body["model"],
-            cut_off=finish in ("length", "content_filter") and answer == text,
+            cut_off=finish in ("length", "content_filter"),
             prompt_tokens=usage.get("prompt_tokens") or 0,
             reply_tokens=usage.get("completion_tokens") or 0,
         )

@@ -21,7 +21,6 @@ class Prompt:
     max_tokens: int = 1024  # For the answer; a thinking model gets room for its thoughts on top.
     temperature: float | None = None  # None: `llm.temperature`.
     seed: int = 0
-    stop: tuple[str, ...] = ()  # Ends the answer early. Never applied to a thinking model's thoughts.
 
 
 @dataclass(frozen=True)

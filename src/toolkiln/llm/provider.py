@@ -1,6 +1,5 @@
 """What the client asks of one model server."""
 
-import dataclasses
 from typing import Protocol
 
 from toolkiln.llm.parsing import without_thoughts
@@ -26,21 +25,6 @@ class Provider(Protocol):
         """One try; the client retries."""
 
     def close(self) -> None: ...
-
-
-def has_prefill(prompt: Prompt) -> bool:
-    return bool(prompt.messages) and prompt.messages[-1]["role"] == "assistant"
-
-
-def without_prefill(prompt: Prompt) -> Prompt:
-    """Its stop words go too: a closing fence would now match the opening one."""
-    if not has_prefill(prompt):
-        return prompt
-    return dataclasses.replace(prompt, messages=prompt.messages[:-1], stop=())
-
-
-def until_stop(text: str, stop: tuple[str, ...]) -> str:
-    return text[: min((text.index(word) for word in stop if word in text), default=len(text))]
 
 
 def is_looping(text: str) -> bool:

@@ -12,7 +12,8 @@ from toolkiln.tools.result import Result
 from toolkiln.tools.tool import MAIN_TABLE
 
 _REDUCTIONS = ("mean", "median", "sum", "std", "var", "min", "max", "quantile", "skew", "sem")
-_LIST_CELL = re.compile(r"\[(?![-\d.]+, [-\d.]+\])[^\[\]]*\]")  # Not an interval or a point.
+# Not an interval or a point. A profile cuts a long cell short.
+_LIST_CELL = re.compile(r"\[(?![-\d.]+, [-\d.]+\])(?:[^\[\]]*\]|[^\[\]]{78,})")
 _ITEMS = """.str.strip("[]").str.split(",").explode().str.strip(" '\\"").replace("", None).dropna()"""
 _WHOLE_CELLS = re.compile(r"combination|\bsets? of|\blists\b|together", re.IGNORECASE)
 _ROUNDING = re.compile(
@@ -115,7 +116,7 @@ def with_list_items(outline: Outline, question: str) -> str:
                 value=ast.Subscript(value=table, slice=key) as cells,
                 attr="value_counts" | "mode" | "nunique" | "unique",
             ) if called_name(table) != "groupby" and (found := outline.find_column(literal(key))):
-                values = found[1].values
+                values = found[1].values if found[1].type == "text" else []
                 if values and all(_LIST_CELL.fullmatch(str(value)) for value in values[:10]):
                     edits.insert_after(cells, _ITEMS)
     return edits.apply()

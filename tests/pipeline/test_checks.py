@@ -63,6 +63,7 @@ DOUBTED = [
         "return df['region'].sum() > df['name'].sum()",
         "calculates what was asked",
     ),
+    ("Confidence interval of the mean bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

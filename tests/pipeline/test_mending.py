@@ -50,6 +50,7 @@ def test_figures_for_groups_keep_their_labels(kiln, ollama, parcels):
     [
         ("Histogram of weight on a log scale", "return kit.histogram(df, 'weight', log=True)"),
         ("t-test of weight by route, one-sided", "return kit.ttest(df, 'weight', 'route', tail='left')"),
+        ("Wilcoxon test: does weight differ by colour?", "return kit.wilcoxon(df, 'weight', group='label')"),
         ("Mean weight by route and label", "return kit.bar_chart(df, group='route', y='weight', x='label')"),
     ],
 )

@@ -84,3 +84,17 @@ def test_charts_asked_for(question, chart):
 
 def test_things_that_no_column_accounts_for():
     assert unplaced_things(read("Median blood pressure by town")) == ["blood pressure"]
+
+
+def test_a_name_is_found_with_its_words_turned_round():
+    columns = [Column(name=name, type="text", missing=0) for name in ("Study", "StudyField", "birth_date")]
+    reading = read_question(
+        "Latest date of birth in each field of study", {"df": Profile(rows=9, columns=columns)}
+    )
+    assert [mention.columns for mention in reading.named] == [("birth_date",), ("StudyField",)]
+    numbered = {"df": Profile(rows=9, columns=[Column(name="order_number", type="text", missing=0)])}
+    assert not read_question("Number of orders", numbered).named
+
+
+def test_the_rank_sum_test_is_not_the_signed_rank_test():
+    assert read_question("Wilcoxon rank-sum test", {}).concepts == ["Mann-Whitney test"]

@@ -28,20 +28,26 @@ def without_refused_keyword(outline: Outline, reading: Reading, fault: Fault) ->
         return outline.code
     for call in _kit_calls(outline):
         for keyword in call.keywords:
-            if keyword.arg == refused[1] and _adds_nothing(keyword, reading):
+            # A function that takes no groups is the wrong one for a question about groups.
+            misplaced = "no argument" in refused[0] and _may_want_groups(reading)
+            stray = _is_stray_column(keyword, reading) and not misplaced
+            if keyword.arg == refused[1] and (stray or _adds_nothing(keyword, reading)):
                 return _without(outline, call, keyword)
     return outline.code
 
 
 def without_unasked_group(outline: Outline, reading: Reading) -> str:
     """Where groups are optional and no word asks for any. They would also drop the rows that lack one."""
-    asked = "each" in reading.concepts or _SPLITS.search(reading.wording) or unplaced_things(reading)
-    for call in () if asked or seems_foreign(reading) else _kit_calls(outline):
+    for call in () if _may_want_groups(reading) or seems_foreign(reading) else _kit_calls(outline):
         one_sample = called_name(call) == "ttest" and any(word.arg == "mean" for word in call.keywords)
         for keyword in call.keywords if one_sample or called_name(call) in ("scatter", "histogram") else ():
             if keyword.arg in ("group", "hue") and _is_stray_column(keyword, reading):
                 return _without(outline, call, keyword)
     return outline.code
+
+
+def _may_want_groups(reading: Reading) -> bool:
+    return bool("each" in reading.concepts or _SPLITS.search(reading.wording) or unplaced_things(reading))
 
 
 def _kit_calls(outline: Outline) -> Iterator[ast.Call]:
@@ -54,8 +60,7 @@ def _kit_calls(outline: Outline) -> Iterator[ast.Call]:
 def _adds_nothing(keyword: ast.keyword, reading: Reading) -> bool:
     name = keyword.arg or ""
     asked = any(akin(word, part) for word in words_of(reading.wording) for part in words_of(name))
-    unasked_switch = isinstance(literal(keyword.value), bool) and not asked
-    return bool(_NEEDLESS.fullmatch(name)) or unasked_switch or _is_stray_column(keyword, reading)
+    return bool(_NEEDLESS.fullmatch(name)) or (literal(keyword.value) is True and not asked)
 
 
 def _is_stray_column(keyword: ast.keyword, reading: Reading) -> bool:

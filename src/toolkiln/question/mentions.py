@@ -48,7 +48,8 @@ def find_mentions(question: str, profiles: Mapping[str, Profile]) -> list[Mentio
         for length in range(min(_LONGEST_PHRASE, len(words) - position), 0, -1):
             phrase = words[position : position + length]
             key = singular("".join(word.text for word in phrase))
-            holders = names.get(key) or values.get(key)
+            turned = _turned_round(phrase)
+            holders = names.get(key) or values.get(key) or (turned and names.get(turned))
             if holders and _is_meant(question, phrase, holders[0]):
                 mentions.append(_mention(question, phrase, holders))
                 position += length
@@ -78,6 +79,14 @@ def related_columns(question: str, profiles: Mapping[str, Profile]) -> dict[str,
             elif _shares_a_word_with_values(column, asked):
                 shares[column.name] = 0.3
     return shares
+
+
+def _turned_round(phrase: list[Word]) -> str:
+    """The spelling that "date of birth" has as the name "birth_date"."""
+    head, _, owner = " ".join(word.text for word in phrase).partition(" of ")
+    if not owner or head in ANALYSIS_WORDS:  # The number of orders is no order number.
+        return ""
+    return singular((owner.removeprefix("the ") + head).replace(" ", ""))
 
 
 def _shares_a_word_with_values(column: Column, asked: set[str]) -> bool:

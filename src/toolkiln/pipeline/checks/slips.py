@@ -37,10 +37,10 @@ def slips(subject: Subject) -> Iterator[str]:
                 asked = re.search(r"cop(y|ie)|replac|overwrit|\bset\b", question, re.I)
                 if len(set(names)) == 2 and outline.is_frame(table) and not asked:
                     yield f"The code overwrites {quoted(names[0])} with {quoted(names[1])}. Use it as it is."
-            case ast.Call(func=ast.Attribute(value=cells, attr="sum")) if name := _text_column(
+            case ast.Call(func=ast.Attribute(value=cells, attr="sum")) if words := _text_column(
                 subject, cells
             ):
-                yield f"{quoted(name)} holds text, so sum() joins its words. Add up a number column."
+                yield f"{quoted(words)} holds text, so sum() joins its words. Add up a number column."
             case ast.BinOp(
                 op=ast.Div(),
                 left=ast.Call(

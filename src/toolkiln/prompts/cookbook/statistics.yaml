@@ -72,6 +72,19 @@ t-test-one-sample:
     code: |
       return stats.ttest_1samp(df["height"].dropna(), 20)
 
+interval:
+  - table: plants
+    ask: Give a 99% confidence interval for mean height
+    code: |
+      x = df["height"].dropna()
+      low, high = stats.t.interval(0.99, len(x) - 1, loc=x.mean(), scale=x.sem())
+      return {"ci_low": low, "ci_high": high}
+  - table: staff
+    ask: Estimate the average Bonus with a 90% confidence interval
+    code: |
+      ci = stats.ttest_1samp(df["Bonus"].dropna(), 0).confidence_interval(0.9)
+      return {"ci_low": ci.low, "ci_high": ci.high}
+
 t-test-paired:
   - table: plants
     ask: Paired t-test of spring against autumn

@@ -29,6 +29,7 @@ def parcels(tmp_path):
         ("Scatter plot of weight and fee", "return kit.scatter(df, 'weight', 'fee', hue='label')", "n", 4),
         ("Bar chart of fee by route", "return kit.bar_chart(df, group='route', y='fee', x='label')", "n", 4),
         ("Draw a histogram of weight", "return kit.histogram(df, 'weight')", "n", 5),
+        ("Population variance of weight, for i = 1 to n", "return df['weight'].var()", "value", 10),
         ("Highest total of weight and fee", "return (df['weight'] + df['fee']).max()", "value", 30),
     ],
 )
@@ -80,3 +81,11 @@ def test_cells_that_are_lists_are_counted_by_their_items(kiln, ollama, tmp_path,
     path.write_text("plays,tags\n" + "".join(f'{place},"{cell}"\n' for place, cell in enumerate(cells)))
     ollama.script(tool("return df['tags'].value_counts().idxmax()"))
     assert kiln.generate(question, path).result.values == {"value": right}
+
+
+def test_a_column_with_another_number_is_never_offered_in_place_of_an_absent_one(kiln, ollama, tmp_path):
+    path = tmp_path / "years.csv"
+    path.write_text("shop,sales_2023\na,1\nb,2\n")
+    ollama.script(tool("return df['sales_2024'].mean()"))
+    assert kiln.generate("Mean sales_2024", path).status == "rejected"
+    assert not any('Use "sales_2023"' in str(request["messages"]) for request in ollama.requests)

@@ -122,6 +122,20 @@ def with_list_items(outline: Outline, question: str) -> str:
     return edits.apply()
 
 
+def with_asked_divisor(outline: Outline, question: str) -> str:
+    """pandas divides a spread by n - 1, unless told that the question wants the population's."""
+    edits = Edits(outline)
+    wanted = re.search(r"population (standard dev|std\b|variance)", question, re.IGNORECASE)
+    also_sample = re.search(
+        r"sample (standard dev|std\b|variance)|\bnot (\w+ ){0,2}population", question, re.I
+    )
+    for node in outline.nodes if wanted and not also_sample else ():
+        match node:
+            case ast.Call(func=ast.Attribute(attr="std" | "var") as method, args=[], keywords=[]):
+                edits.replace(node, f"{edits.source(method)}(ddof=0)")
+    return edits.apply()
+
+
 def without_gaps(outline: Outline) -> str:
     """scipy and NumPy give NaN, and scikit-learn refuses, when a single cell is missing."""
     found = [outline.find_column(name) for name in column_mentions(outline)]

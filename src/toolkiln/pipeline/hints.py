@@ -72,7 +72,9 @@ def column_hint(name: str, reading: Reading) -> str:
 
 def likely_column(name: str, reading: Reading) -> str | None:
     """The one column that a misspelling or a synonym stands for."""
-    if close := nearest(name, reading.columns, cutoff=0.8):
+    digits = re.findall(r"\d+", name)  # "sales_2023" is another column than "sales_2024", not a slip for it.
+    numbered_alike = [column for column in reading.columns if re.findall(r"\d+", column) == digits]
+    if close := nearest(name, numbered_alike if digits else reading.columns, cutoff=0.8):
         return close
     wanted = words_of(name)
     kin = [

@@ -38,6 +38,7 @@ def run_and_mend(step: Step, attempt: Attempt) -> Outcome:
         applied(fixes.with_literal_search(outline(), reading.question), "Searched for text literally.")
         applied(fixes.with_whole_condition(outline()), "Put the whole condition in parentheses.")
         applied(fixes.with_list_items(outline(), reading.question), "Counted the items of each list.")
+        applied(fixes.with_asked_divisor(outline(), reading.question), "Divided by n, as asked.")
         applied(fixes.unrounded(outline(), reading.question), "Left the answer unrounded.")
         applied(kit_slips.without_unasked_group(outline(), reading), "Left out groups that nobody asked for.")
         applied(*spellings.with_one_spelling(outline(), reading.question))

@@ -20,7 +20,7 @@ _PRESENTATION = re.compile(
     r"(?:^|\n|[.:] )\(?\d[.)] |\(\d\)|"
     r"(?:number|value|float|integer) (?:between|from) -?\d+ (?:and|to) \d+|"
     r"(?:e\.g\.|for example|such as)[^.\n]*|"
-    r"(?:\^|\*\* ?|chi-?|\bR-?)2|(?<!\d)\d+ ?位小数",
+    r"\b[ijk] ?= ?[01] to\b|(?:\^|\*\* ?|chi-?|\bR-?)2|(?<!\d)\d+ ?位小数",
     re.IGNORECASE,
 )
 _BEFORE = (

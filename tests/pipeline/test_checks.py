@@ -64,6 +64,12 @@ DOUBTED = [
         "calculates what was asked",
     ),
     ("Confidence interval of the mean bmi", "return df['bmi'].mean()", "calculates what was asked"),
+    ("List the unique band names", "return df['age'].unique()", "returns the names asked for"),
+    (
+        "List the first 2 distinct regions",
+        "return df['region'].value_counts().head(2).index.tolist()",
+        "calculates what was asked",
+    ),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

@@ -12,12 +12,16 @@ from toolkiln.pipeline.facts import all_atoms, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.mentions import Mention
 from toolkiln.question.words import ANALYSIS_WORDS, singular, squash, words_of
-from toolkiln.source.syntax import called_name
+from toolkiln.source.syntax import called_name, is_number
 from toolkiln.tools.data import Column
 
 _EXCLUDED = re.compile(
     r"(?:regardless of|ignor\w+|irrespective of|not use|without using|drop)(?: the)? \W?$", re.I
 )
+_ASKS_FOR_NAMES = re.compile(
+    r"^(?!.*length)[^.?]*\b(?:list|what (?:is|are)|give|show)(?: \w+){1,4} names?\b", re.I
+)
+_FIGURES = frozenset({"count", "share", "mean", "median", "sum", "text length"})
 _MEASURED = r"mean|average|median|total|highest|lowest|maximum|minimum|(?:sum|deviation|histogram) of"
 _PHRASE_ENDS = r"(?=\s*(?:$|[.,?;]|(?:by|for|per|in|where|when|across|after|before)\b))"
 
@@ -147,6 +151,13 @@ def missing_names(subject: Subject) -> Iterator[str]:
     if not names.issuperset(reading.keys):
         yield f"Return a dict with the keys {', '.join(map(quoted, reading.keys))}, one value each."
     atoms = all_atoms(result)
+    figures_alone = atoms and all(map(is_number, atoms)) and list(result.values) == ["value"]
+    if (
+        figures_alone
+        and _ASKS_FOR_NAMES.search(reading.question)
+        and not _FIGURES.intersection(reading.concepts)
+    ):
+        yield "The question asks for names, but the code returns numbers. Use the column of names."
     for mention in reading.named if not reading.keys and not is_report(result) else ():
         column = subject.table_columns[mention.columns[0]]
         if re.search(r"^(?:\w+ )?which (?:\w+ )?$", reading.question[: mention.start], re.I) and atoms:

@@ -11,6 +11,7 @@ from toolkiln.prompts.rendering import quoted
 from toolkiln.source.syntax import called_name, literal
 
 _PART_OF_THE_ROWS = re.compile(r"first|top|head|sample|preview|few|some|start|begin|earliest|\d", re.I)
+_FIRST_VALUES = re.compile(r"\bfirst\b[^.?]{1,40}\b(?:different|distinct|unique)\b", re.I)
 _IS_NORMAL = re.compile(r"(is_?)?normal(ity|ly[_ ]distributed|[_ ]distribution)?", re.I)
 _STATISTIC = re.compile(r"\b(?:\w+est|max(?:imum)?|min(?:imum)?|means?|medians?|averages?)\b")
 
@@ -30,6 +31,11 @@ def slips(subject: Subject) -> Iterator[str]:
             ) if name in outline.tables and name not in outline.assigned and _is_reduced(subject, node):
                 if in_english(subject.reading) and not _PART_OF_THE_ROWS.search(question):
                     yield "head() leaves out most rows. Use the whole table."
+            case ast.Attribute(
+                value=ast.Call(func=ast.Attribute(attr="value_counts")), attr="head" | "index"
+            ):
+                if _FIRST_VALUES.search(question) and not re.search("common|frequen|popular|most", question):
+                    yield "value_counts() puts the commonest first. Use .dropna().unique()."
             case ast.Assign(
                 targets=[ast.Subscript(slice=target)], value=ast.Subscript(value=table, slice=source)
             ):

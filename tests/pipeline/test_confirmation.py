@@ -221,3 +221,10 @@ def test_agreement(left, right, same):
 )
 def test_contains(result, expected, held):
     assert contains(result, expected) == held
+
+
+def test_two_solutions_that_overlook_a_column_do_not_outvote_one_that_uses_it(kiln, ollama, people):
+    ollama.script(returning("df.loc[df['bmi'].idxmin(), 'age']"), returning("df['age'].min()"))
+    reply = kiln.generate("What is the age of the one with the lowest body mass index?", people)
+    assert (reply.result.values, reply.verification) == ({"value": 26}, "unconfirmed")
+    assert reply.alternatives

@@ -100,6 +100,10 @@ def _confirmed(step: Step, winner: int) -> str:
         return _unconfirmed(
             step, "Independent solutions gave another answer, from columns the question does not name."
         )
+    if winner != work.chosen and _leaves_out_a_column(step, winner):
+        return _unconfirmed(
+            step, "Independent solutions gave another answer, but ignore a column that is asked about."
+        )
     if winner != work.chosen and _outvoted_blindly(step, winner):
         return _unconfirmed(
             step, "Independent solutions gave another answer, but had no example of this calculation."
@@ -115,6 +119,13 @@ def _confirmed(step: Step, winner: int) -> str:
         return "promote"
     work.chosen = winner
     return "execute"
+
+
+def _leaves_out_a_column(step: Step, winner: int) -> bool:
+    """Overlooking part of a question is the mistake that two solutions most easily share."""
+    assert step.work.chosen is not None
+    ours, theirs = (set(step.work.attempts[index].columns_used) for index in (step.work.chosen, winner))
+    return theirs < ours and any(step.reading.related.get(name, 0) >= 0.5 for name in ours - theirs)
 
 
 def _outvoted_blindly(step: Step, winner: int) -> bool:

@@ -1,9 +1,9 @@
 """Write a held-out evaluation set: `python -m benchmarks.held_out DIR`.
 
-DIR gets held_out.jsonl and tables/*.csv. The 30 questions are model-written, without sight of the product's
-prompts, examples or rules, and none may go into those. Every answer is computed here with pandas, scipy or
-statsmodels. A result is right when it holds each of `numbers` (relative 1e-3), each of `texts`, and a plot
-if `plot`. Numbers that depend on a convention, such as the sign of t, are left out.
+DIR gets held_out.jsonl and tables/*.csv. The 30 questions are model-written, and none may go into a prompt,
+an example or a rule. Once a failure here has guided a fix, the set is spent: write another in its place.
+Every answer is computed here with pandas, scipy or statsmodels. Numbers that depend on a convention, such as
+the sign of t, are left out.
 """
 
 import argparse
@@ -11,9 +11,10 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.formula.api import ols
+from statsmodels.api import OLS, add_constant
 
 from benchmarks import held_out_tables
 
@@ -34,115 +35,100 @@ def samples(table: pd.DataFrame, column: str, by: str) -> list[pd.Series]:
     return [values.dropna() for _, values in table.groupby(by)[column]]
 
 
-def penguin_cases(penguins: pd.DataFrame) -> Iterator[dict]:
-    mass = penguins["body_mass_g"]
-    yield case("What's the median flipper length?", [penguins["flipper_length_mm"].median()])
+def journey_cases(journeys: pd.DataFrame) -> Iterator[dict]:
+    cost, minutes = journeys["TicketCost"], journeys["TravelMinutes"]
+    by_transport = journeys.groupby("Transport")
+    yield case("Typical (median) ticket cost?", [cost.median()])
+    yield case("Longest travel time for each kind of transport", by_transport["TravelMinutes"].max())
+    yield case("How many rows have no wait time?", [journeys["WaitMinutes"].isna().sum()])
+    taken = journeys[(journeys["Transport"] == "train") & (journeys["Chosen"] == "yes")]
     yield case(
-        "Mean body mass broken down by species and sex",
-        penguins.groupby(["species", "sex"])["body_mass_g"].mean(),
+        "mean household income where the transport is train and chosen is yes",
+        [taken["HouseholdIncome"].mean()],
     )
-    yield case("How many penguins have no sex recorded?", [penguins["sex"].isna().sum()])
-    gentoo = penguins[penguins["species"] == "Gentoo"]
-    yield case("90th percentile of body mass among Gentoo penguins", [gentoo["body_mass_g"].quantile(0.9)])
-    yield case("Draw a scatter plot of culmen length against culmen depth", plot=True)
-    depths = samples(penguins, "culmen_depth_mm", "species")
+    yield case("Show me a histogram of travel minutes", plot=True)
     yield case(
-        "Does culmen depth differ between the species? One-way ANOVA, with the F statistic please.",
-        [stats.f_oneway(*depths).statistic],
-    )
-    yield case(
-        "One-sample t-test: is the mean flipper length different from 200 mm?",
-        [stats.ttest_1samp(penguins["flipper_length_mm"].dropna(), 200).pvalue],
+        "Is there a difference in ticket cost between the transports? Do an ANOVA.",
+        [stats.f_oneway(*samples(journeys, "TicketCost", "Transport")).statistic],
     )
     yield case(
-        "¿Cuál es el peso máximo (body_mass_g) en cada isla?", penguins.groupby("island")["body_mass_g"].max()
+        "Chi-square test of Transport against Chosen",
+        [stats.chi2_contingency(pd.crosstab(journeys["Transport"], journeys["Chosen"])).statistic],
     )
-    heavier = mass > mass.groupby(penguins["species"]).transform("mean")
+    yield case("Quel est le coût moyen (TicketCost) par Transport ?", by_transport["TicketCost"].mean())
     yield case(
-        "How many penguins are heavier than the average of their own species?",
-        [heavier.sum()],
+        "Door-to-door time is wait minutes plus travel minutes. What is its average for bus?",
+        [(journeys["WaitMinutes"] + minutes)[journeys["Transport"] == "bus"].mean()],
         kind="bespoke",
     )
     yield case(
-        "Take culmen area as culmen length times culmen depth. What is the median culmen area?",
-        [(penguins["culmen_length_mm"] * penguins["culmen_depth_mm"]).median()],
+        "Coefficient of variation of ticket cost, as a fraction", [cost.std() / cost.mean()], kind="bespoke"
+    )
+
+
+def firm_cases(firms: pd.DataFrame) -> Iterator[dict]:
+    investment, value = firms["investment"], firms["market value"]
+    yield case("What was the total investment in 1950?", [investment[firms["year"] == 1950].sum()])
+    smallest = firms.groupby("firm")["market value"].mean().nsmallest(1)
+    yield case("Which firm has the smallest average market value?", smallest, smallest.index)
+    biggest = firms.groupby("firm")["investment"].sum().nlargest(4)
+    yield case("The four firms that invested the most in total", biggest, biggest.index)
+    yield case(
+        "Line chart of total investment per year", firms.groupby("year")["investment"].sum(), plot=True
+    )
+    yield case("How strongly are investment and market value correlated?", [investment.corr(value)])
+    fit = OLS(investment, add_constant(firms[["market value", "capital stock"]])).fit()
+    yield case("Linear model: predict investment from market value and capital stock", fit.params.iloc[1:])
+    yield case("Variance of IBM's capital stock", [firms.loc[firms["firm"] == "IBM", "capital stock"].var()])
+    yield case(
+        "Run a Shapiro-Wilk test on the capital stock", [stats.shapiro(firms["capital stock"]).statistic]
+    )
+    yield case(
+        "In how many rows is investment greater than capital stock?",
+        [(investment > firms["capital stock"]).sum()],
         kind="bespoke",
     )
+    yield case("What is the mean of the natural log of market value?", [np.log(value).mean()], kind="bespoke")
 
 
-def car_cases(cars: pd.DataFrame) -> Iterator[dict]:
-    yield case("How many different makes are there?", [cars["make"].nunique()])
-    lightest = cars.groupby("body_style")["curb_weight"].mean().nsmallest(1)
-    yield case("Which body style has the lowest average curb weight?", lightest, lightest.index)
-    dearest = cars.groupby("make")["price"].median().nlargest(5)
-    yield case("List the five most expensive makes by median price", dearest, dearest.index)
-    cheap_sedans = (cars["body_style"] == "sedan") & (cars["price"] < 10_000)
-    yield case("number of sedans priced under 10000", [cheap_sedans.sum()])
-    yield case("How skewed is price? Give the bias-corrected sample skewness.", [cars["price"].skew()])
-    fit = ols("highway_mpg ~ curb_weight + horsepower", cars).fit()
+def marriage_cases(marriages: pd.DataFrame) -> Iterator[dict]:
+    age, married = marriages["age"], marriages["years_married"]
+    yield case("How many people are in each occupation?", marriages["occupation"].value_counts())
     yield case(
-        "Regress highway mpg on curb weight and horsepower; I need the coefficients and R-squared",
-        [fit.params["curb_weight"], fit.params["horsepower"], fit.rsquared],
+        "Average marriage rating by how religious they are",
+        marriages.groupby("religious")["marriage_rating"].mean(),
+    )
+    yield case("How many have been married for at least 13 years?", [(married >= 13).sum()])
+    yield case("Lower and upper quartile of years married", married.quantile([0.25, 0.75]))
+    yield case("Describe the age column", [age.mean(), age.std(), age.min(), age.max()])
+    yield case(
+        "Welch t-test of school years between those who had an affair and those who did not",
+        [stats.ttest_ind(*samples(marriages, "school_years", "had_affair"), equal_var=False).pvalue],
     )
     yield case(
-        "Do two-door and four-door cars cost the same on average? Run a t-test assuming equal variances.",
-        [stats.ttest_ind(*samples(cars, "price", "doors")).pvalue],
+        "Does the marriage rating vary with occupation? Use Kruskal-Wallis.",
+        [stats.kruskal(*samples(marriages, "marriage_rating", "occupation")).statistic],
     )
     yield case(
-        "Make a bar chart of the average city mpg per drive wheels type",
-        cars.groupby("drive_wheels")["city_mpg"].mean(),
-        plot=True,
+        "Rank correlation (Spearman) between children and marriage rating",
+        [stats.spearmanr(marriages["children"], marriages["marriage_rating"]).statistic],
     )
     yield case(
-        "Combined mpg is 55% of city mpg plus 45% of highway mpg. What is the best combined mpg?",
-        [(0.55 * cars["city_mpg"] + 0.45 * cars["highway_mpg"]).max()],
+        "Age at marriage is age minus years married. What is the median age at marriage?",
+        [(age - married).median()],
         kind="bespoke",
     )
-    yield case("Harmonic mean of highway mpg", [stats.hmean(cars["highway_mpg"])], kind="bespoke")
-
-
-def voter_cases(voters: pd.DataFrame) -> Iterator[dict]:
-    yield case("Frequency table of party", voters["party"].value_counts())
-    yield case("What percentage of respondents vote for Dole?", [100 * (voters["vote"] == "Dole").mean()])
     yield case(
-        "Youngest, oldest and average age of the respondents with a PhD",
-        voters.loc[voters["education"] == "PhD", "age"].agg(["min", "max", "mean"]),
-    )
-    yield case(
-        "Test whether education and vote are associated (chi-squared)",
-        [stats.chi2_contingency(pd.crosstab(voters["education"], voters["vote"])).statistic],
-    )
-    yield case(
-        "What is Kendall's tau between age and TV news per week?",
-        [stats.kendalltau(voters["age"], voters["tv_news_per_week"]).statistic],
-    )
-    yield case(
-        "Wilcoxon rank-sum test: do Clinton and Dole voters differ in age?",
-        [stats.mannwhitneyu(*samples(voters, "age", "vote")).pvalue],
-    )
-    yield case(
-        "Run a paired t-test on self_left_right and dole_left_right and report the p-value",
-        [stats.ttest_rel(voters["self_left_right"], voters["dole_left_right"]).pvalue],
-    )
-    yield case(
-        "95% confidence interval for the mean age", stats.ttest_1samp(voters["age"], 0).confidence_interval()
-    )
-    distance = (voters["self_left_right"] - voters["clinton_left_right"]).abs()
-    yield case(
-        "What is the mean absolute gap between self_left_right and clinton_left_right?",
-        [distance.mean()],
+        "Root mean square of school years",
+        [np.sqrt((marriages["school_years"] ** 2).mean())],
         kind="bespoke",
-    )
-    crossing = voters["party"].str.endswith("Republican") & (voters["vote"] == "Clinton")
-    yield case(
-        "Count the Clinton voters whose party label ends in 'Republican'", [crossing.sum()], kind="bespoke"
     )
 
 
 SETS = [
-    ("penguins.csv", held_out_tables.penguins, penguin_cases),
-    ("cars.csv", held_out_tables.cars, car_cases),
-    ("voters.csv", held_out_tables.voters, voter_cases),
+    ("journeys.csv", held_out_tables.journeys, journey_cases),
+    ("firms.csv", held_out_tables.firms, firm_cases),
+    ("marriages.csv", held_out_tables.marriages, marriage_cases),
 ]
 
 

@@ -1,79 +1,52 @@
-"""The held-out set's three real tables, read from the installed scikit-learn and statsmodels."""
-
-import gzip
-import io
-from importlib.resources import files
+"""The held-out set's three real tables, read from the installed statsmodels. Labels are from its notes."""
 
 import pandas as pd
-from statsmodels.datasets import anes96
+from statsmodels.datasets import fair, grunfeld, modechoice
 
-PARTIES = [
-    "Strong Democrat",
-    "Weak Democrat",
-    "Independent-Democrat",
-    "Independent-Independent",
-    "Independent-Republican",
-    "Weak Republican",
-    "Strong Republican",
-]
-EDUCATION = [
-    "1-8 grades",
-    "Some high school",
-    "High school graduate",
-    "Some college",
-    "College degree",
-    "Master's degree",
-    "PhD",
-]
-CAR_COLUMNS = {
-    "make": "make",
-    "fuel": "fuel_type",
-    "doors": "doors",
-    "style": "body_style",
-    "drive": "drive_wheels",
-    "length": "length",
-    "width": "width",
-    "weight": "curb_weight",
-    "eng_cc": "engine_size",
-    "hp": "horsepower",
-    "city_mpg": "city_mpg",
-    "hw_mpg": "highway_mpg",
-    "price": "price",
-}
+OCCUPATIONS = ["student", "manual", "white-collar", "skilled", "managerial", "professional"]
 
 
-def penguins() -> pd.DataFrame:
-    # Palmer penguins: Kristen Gorman and Palmer Station Antarctica LTER; packaged by Allison Horst,
-    # Alison Hill and Kristen Gorman (2020). scikit-learn ships it as OpenML data set 42585.
-    source = files("sklearn") / "datasets/tests/data/openml/id_42585/data-v1-dl-21854866.arff.gz"
-    lines = gzip.decompress(source.read_bytes()).decode().splitlines()
-    names = [line.split()[1] for line in lines if line.startswith("@ATTRIBUTE")]
-    rows = "\n".join(line for line in lines if line.startswith('"'))
-    # One bird's unknown sex is written "_" instead of "?".
-    return pd.read_csv(io.StringIO(rows), names=names, na_values=["?", "_"])
+def _labelled(codes: pd.Series, labels: list[str], first: int = 1) -> pd.Series:
+    return codes.map(dict(enumerate(labels, start=first)))
 
 
-def cars() -> pd.DataFrame:
-    # Automobile data: Jeffrey Schlimmer, from the 1985 Ward's Automotive Yearbook; UCI Machine Learning
-    # Repository. statsmodels ships it with its tests of additive models.
-    with (files("statsmodels") / "gam/tests/results/autos.csv").open("rb") as source:
-        return pd.read_csv(source)[list(CAR_COLUMNS)].rename(columns=CAR_COLUMNS)
+def journeys() -> pd.DataFrame:
+    # Travel mode choice: William Greene and David Hensher (1997); public domain.
+    coded = modechoice.load_pandas().data.astype(int)
+    mode = _labelled(coded["mode"], ["air", "train", "bus", "car"])
+    return pd.DataFrame(
+        {
+            "Traveller": coded["individual"],
+            "Transport": mode,
+            "Chosen": _labelled(coded["choice"], ["no", "yes"], first=0),
+            "WaitMinutes": coded["ttme"].where(mode != "car"),  # A car has no terminal to wait in.
+            "TicketCost": coded["invc"],
+            "TravelMinutes": coded["invt"],
+            "HouseholdIncome": coded["hinc"] * 1000,
+            "PartySize": coded["psize"],
+        }
+    )
 
 
-def voters() -> pd.DataFrame:
-    # The American National Election Studies, 1996; public domain. Labels are from statsmodels' notes.
-    # The three left-right scales stay numbers: 1 is extremely liberal, 7 extremely conservative.
-    coded = anes96.load_pandas().data.astype(int)
+def firms() -> pd.DataFrame:
+    # Yehuda Grunfeld's investment data, as recreated by Christian Kleiber and Achim Zeileis; public domain.
+    table = grunfeld.load_pandas().data.astype({"year": int})
+    names = {"invest": "investment", "value": "market value", "capital": "capital stock"}
+    return table[["firm", "year", *names]].rename(columns=names)
+
+
+def marriages() -> pd.DataFrame:
+    # Ray Fair, "A Theory of Extramarital Affairs", Journal of Political Economy (1978).
+    coded = fair.load_pandas().data
     return pd.DataFrame(
         {
             "age": coded["age"],
-            "education": coded["educ"].map(dict(enumerate(EDUCATION, start=1))),
-            "party": coded["PID"].map(dict(enumerate(PARTIES))),
-            "vote": coded["vote"].map({0: "Clinton", 1: "Dole"}),
-            "tv_news_per_week": coded["TVnews"],
-            "town_population_thousands": coded["popul"],
-            "self_left_right": coded["selfLR"],
-            "clinton_left_right": coded["ClinLR"],
-            "dole_left_right": coded["DoleLR"],
+            "years_married": coded["yrs_married"],
+            "children": coded["children"],
+            "school_years": coded["educ"].astype(int),
+            "occupation": _labelled(coded["occupation"], OCCUPATIONS),
+            "religious": _labelled(coded["religious"], ["not", "mildly", "fairly", "strongly"]),
+            "marriage_rating": coded["rate_marriage"].astype(int),
+            "had_affair": (coded["affairs"] > 0).astype(int),
         }
     )

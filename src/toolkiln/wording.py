@@ -1,5 +1,9 @@
 """Small pieces of text that every layer needs."""
 
+import re
+
+_FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
 USUAL_IMPORTS = {
     "math": "import math",
     "re": "import re",
@@ -22,6 +26,11 @@ def counted(number: int, noun: str) -> str:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def inert(text: str) -> str:
+    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+    return f"'{text}" if _FORMULA_START.match(text) else text
 
 
 def word_set(text: str) -> frozenset[str]:

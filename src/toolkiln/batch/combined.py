@@ -19,8 +19,9 @@ from typing import Any
 from uuid import uuid4
 
 from toolkiln.batch.report import FileResult
-from toolkiln.batch.rows import FORMULA, LEADING, SOURCE, TRAILING, rows_of
+from toolkiln.batch.rows import LEADING, SOURCE, TRAILING, rows_of
 from toolkiln.errors import InputError, StorageError
+from toolkiln.wording import inert
 
 MAX_COLUMNS = 16_384  # As in Excel.
 _CELLS_PER_GROUP = 100_000
@@ -103,9 +104,9 @@ class CombinedTable:
     def _write_csv(self, draft: Path, columns: list[str]) -> None:
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(map(_inert, columns))
+            writer.writerow(map(_csv_cell, columns))
             writer.writerows(
-                [_inert(row.get(name)) for name in columns] for row in map(json.loads, self._rows)
+                [_csv_cell(row.get(name)) for name in columns] for row in map(json.loads, self._rows)
             )
 
     def _write_parquet(self, draft: Path, columns: list[str]) -> None:
@@ -156,6 +157,5 @@ def _fitted(cell: Any, arrow_type: str) -> Any:
     return _SURROGATE.sub("\ufffd", str(cell)) if arrow_type == "string" else cell
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe makes a spreadsheet show the text and not evaluate it."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+def _csv_cell(cell: Any) -> Any:
+    return inert(cell) if isinstance(cell, str) else cell

@@ -9,11 +9,11 @@ from typing import Any
 
 from toolkiln.batch.report import FileResult
 from toolkiln.tools.result import Table
+from toolkiln.wording import inert
 
 SOURCE = "source_file"
 LEADING = (SOURCE, "source_table")
 TRAILING = ("plots", "warnings", "error")
-FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -75,4 +75,4 @@ def _typed(cell: str, is_text: bool) -> Any:
         with suppress(ValueError):
             if re.fullmatch(r"-?\d[\d.eE+-]*", cell):
                 return json.loads(cell)
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell or None
+    return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell or None

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.runtime.plain import Converter, label, unused
+from toolkiln.wording import inert
 
 _CSV_CHUNK_ROWS = 20_000
-_FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
@@ -116,7 +116,7 @@ def write_csv(grid: Grid, path: Path) -> None:
     # The byte order mark makes Excel read the file as UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([_inert(name) for name in grid.names])
+        writer.writerow([_csv_cell(name) for name in grid.names])
         for start in range(0, grid.rows, _CSV_CHUNK_ROWS):
             chunk = [_csv_cells(column[start : start + _CSV_CHUNK_ROWS]) for column in grid.columns]
             writer.writerows(zip(*chunk, strict=True))
@@ -125,13 +125,12 @@ def write_csv(grid: Grid, path: Path) -> None:
 def _csv_cells(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iubf":
         return [cell if cell == cell else None for cell in column.tolist()]
-    return [_inert(cell) for cell in plain_column(column, Converter())]
+    return [_csv_cell(cell) for cell in plain_column(column, Converter())]
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+def _csv_cell(cell: Any) -> Any:
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False)
-    if isinstance(cell, str) and _FORMULA_START.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
-        return f"'{cell}"
+    if isinstance(cell, str) and not _SIGNED_NUMBER.fullmatch(cell):
+        return inert(cell)
     return cell

@@ -18,7 +18,7 @@ from toolkiln.kit._columns import (
     complete_rows,
     is_constant,
 )
-from toolkiln.kit._effects import sums_of_squares
+from toolkiln.kit._effects import eta_squared, sums_of_squares
 from toolkiln.kit._groups import Samples, levels, split_by, split_to_compare
 from toolkiln.kit._posthoc import compare_means, is_wanted, pairs_clause
 from toolkiln.kit._result import KitResult
@@ -72,7 +72,8 @@ def _one_way(samples: Samples, posthoc: str | None, welch: bool, alpha: float) -
     noise = within / dof_within
     statistic, dof = _welch(samples) if welch else (between / dof_between / noise, dof_within)
     values = {"statistic": statistic, **verdict(special.fdtrc(dof_between, dof, statistic), alpha)}
-    values |= {"dof_between": dof_between, "dof_within": dof, "eta_squared": between / (between + within)}
+    values |= {"dof_between": dof_between, "dof_within": dof}
+    values |= eta_squared(between, within, len(samples.labels), samples.counts["n"], alpha)
     values["omega_squared"] = (between - dof_between * noise) / (between + within + noise)
     warnings = samples.warnings + normality_warnings(
         dict(zip(samples.labels, samples.arrays, strict=True)), "kit.kruskal"

@@ -1,12 +1,17 @@
 """Effect sizes and Student's t, shared by several tests."""
 
 import bisect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from toolkiln.kit._columns import Floats
+
+_LARGEST_STATISTIC = (
+    1e7  # Of t squared, or F times its dof. The noncentral distributions grow slow beyond it.
+)
 
 
 def hedges_g(difference: Any, squares: Any, dof: Any) -> Any:
@@ -15,6 +20,47 @@ def hedges_g(difference: Any, squares: Any, dof: Any) -> Any:
     squares, dof = np.where(usable, squares, np.nan), np.where(usable, dof, np.nan)
     correction = np.exp(special.gammaln(dof / 2) - special.gammaln((dof - 1) / 2)) / np.sqrt(dof / 2)
     return difference / np.sqrt(squares / dof) * correction
+
+
+def cohens_d(d: float, root_n: float, dof: float, alpha: float) -> dict[str, float]:
+    """With its interval, from the noncentral t distribution. `d * root_n` is Student's t."""
+    t = abs(d) * root_n
+    if t**2 > _LARGEST_STATISTIC:
+        return {"cohens_d": d}
+    ends = _noncentralities(lambda shift: special.nctdtr(dof, shift, t), t, -10 - t, alpha)
+    low, high = sorted(end / root_n * (-1 if d < 0 else 1) for end in ends)
+    return {"cohens_d": d, "cohens_d_low": low, "cohens_d_high": high}
+
+
+def eta_squared(between: float, within: float, groups: int, n: int, alpha: float) -> dict[str, float]:
+    """With the interval for the population's share of variance, from the noncentral F distribution."""
+    values, size = {"eta_squared": between / (between + within)}, between / within * (n - groups)
+    if size > _LARGEST_STATISTIC:
+        return values
+    low, high = _noncentralities(
+        lambda shift: special.ncfdtr(groups - 1, n - groups, shift, size / (groups - 1)),
+        size,
+        0,
+        alpha,
+    )
+    return values | {"eta_squared_low": low / (low + n), "eta_squared_high": high / (high + n)}
+
+
+def _noncentralities(
+    below: Callable[[float], float], observed: float, least: float, alpha: float
+) -> list[float]:
+    """The noncentralities that put the observed statistic in either tail. `below` falls as they grow."""
+
+    def excess(shift: float, share: float) -> float:
+        # Far out in a tail scipy gives NaN, where the share is all or nothing.
+        found = below(shift)
+        return (float(shift < observed) if np.isnan(found) else found) - share
+
+    most = 80 * (10 + observed)
+    return [
+        least if excess(least, share) <= 0 else optimize.brentq(excess, least, most, (share,))
+        for share in (1 - alpha / 2, alpha / 2)
+    ]
 
 
 def rank_biserial(first: Floats, second_sorted: Floats) -> float:

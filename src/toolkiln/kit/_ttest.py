@@ -19,7 +19,7 @@ from toolkiln.kit._columns import (
     require_distinct,
     require_variation,
 )
-from toolkiln.kit._effects import hedges_g, t_interval, t_p_value
+from toolkiln.kit._effects import cohens_d, hedges_g, t_interval, t_p_value
 from toolkiln.kit._groups import Samples
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._two_samples import separate_columns, two_samples
@@ -99,7 +99,8 @@ def _tested(difference: float, error: float, dof: float, alternative: str, alpha
 
 def _against_zero(differences: Floats, alternative: str, alpha: float) -> dict[str, Any]:
     n, mean, spread = len(differences), float(differences.mean()), float(differences.std(ddof=1))
-    return _tested(mean, spread / np.sqrt(n), n - 1, alternative, alpha) | {"cohens_d": mean / spread}
+    values = _tested(mean, spread / np.sqrt(n), n - 1, alternative, alpha)
+    return values | cohens_d(mean / spread, np.sqrt(n), n - 1, alpha)
 
 
 def _result(
@@ -156,7 +157,9 @@ def _independent(samples: Samples, equal_var: bool, alternative: str, alpha: flo
         shares = variances / sizes
         error, dof = np.sqrt(shares.sum()), shares.sum() ** 2 / (shares**2 / (sizes - 1)).sum()
     values = _tested(difference, error, dof, alternative, alpha)
-    values["cohens_d"] = difference / np.sqrt(squares / pooled_dof)
+    values |= cohens_d(
+        difference / np.sqrt(squares / pooled_dof), (1 / sizes).sum() ** -0.5, pooled_dof, alpha
+    )
     values["hedges_g"] = float(hedges_g(difference, squares, pooled_dof))
     values |= samples.counts
     claim = (

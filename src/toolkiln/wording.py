@@ -2,6 +2,7 @@
 
 import re
 
+CLOCK_TIME = re.compile(r"\d+:\d\d:\d\d(?:\.\d+)?")
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 USUAL_IMPORTS = {

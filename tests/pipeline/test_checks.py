@@ -70,6 +70,16 @@ DOUBTED = [
         "return df['region'].value_counts().head(2).index.tolist()",
         "calculates what was asked",
     ),
+    (
+        "Correlation of age and bmi",
+        "m = df[['age', 'bmi']].corr()\nreturn m.iloc[0, 0]",
+        "calculates what was asked",
+    ),
+    (
+        "Count the bmi outliers, 1.5 IQR beyond the quartiles",
+        "a, b = df.bmi.quantile([0.25, 0.75])\nreturn (df.bmi > b + 3 * (b - a)).sum()",
+        "uses the numbers named",
+    ),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (

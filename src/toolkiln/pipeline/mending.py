@@ -65,8 +65,8 @@ def _respellings(outline: Outline, reading: Reading, outcome: Outcome) -> Iterat
 
 
 def _bare(text: str) -> str:
-    """Without case, spaces and underscores. Other punctuation can matter: "A-" is not "A+"."""
-    return text.casefold().replace(" ", "").replace("_", "")
+    """Without case, spaces, underscores and abbreviations' stops. Other signs matter: "A-" is not "A+"."""
+    return re.sub(r"[ _]|(?<=[a-z])\.", "", text.casefold())
 
 
 def _model_slips(outline: Outline, reading: Reading, outcome: Outcome) -> Iterator[Mend]:

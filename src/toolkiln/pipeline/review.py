@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Literal
 
 from toolkiln.pipeline import hints
-from toolkiln.pipeline.checks import coverage, filters, honesty, method
+from toolkiln.pipeline.checks import coverage, filters, honesty, method, slips
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
@@ -132,6 +132,8 @@ class _Review:
         self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
         if lost := subject.observations.lost_assignments:
             self._record("assignments take effect", "doubt", lost)
+        if dropped := list(slips.lost_figures(subject)):
+            self._record("conversions keep the values", "doubt", dropped)
         again = self.step.run(subject.outline.code).result
         steady = again is not None and identical(again, subject.result)
         unsteady = (

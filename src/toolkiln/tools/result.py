@@ -60,6 +60,7 @@ class Observations(BaseModel):
     columns_used: list[str] = Field(default_factory=list)
     empty_filters: list[EmptyFilter] = Field(default_factory=list)
     lost_assignments: list[str] = Field(default_factory=list)  # A warning for each chained assignment.
+    lost_figures: dict[str, str] = Field(default_factory=dict)  # By column, what a conversion dropped.
     returned_none: bool = False
 
 

@@ -41,6 +41,8 @@ _DATE = re.compile(
 def number_used(subject: Subject, number: Number) -> bool:
     value, reading = number.value, subject.reading
     implied = {value for concept in reading.concepts for value in _IMPLIED.get(concept, ())}
+    if "outliers" in reading.concepts and not re.search(r"outliers|box", subject.operations):
+        implied -= {1.5}  # Fences that are worked out by hand have no default.
     if is_report(subject.result) or re.search(
         r"p.?value|significan|alpha|confidence|% (\w+ )?(interval|CI\b)", reading.question, re.I
     ):

@@ -13,6 +13,9 @@ from toolkiln.source.syntax import called_name, literal
 _PART_OF_THE_ROWS = re.compile(r"first|top|head|sample|preview|few|some|start|begin|earliest|\d", re.I)
 _FIRST_VALUES = re.compile(r"\bfirst\b[^.?]{1,40}\b(?:different|distinct|unique)\b", re.I)
 _IS_NORMAL = re.compile(r"(is_?)?normal(ity|ly[_ ]distributed|[_ ]distribution)?", re.I)
+_EXPECTS_BAD_CELLS = re.compile(
+    r"non-?numeric|not (a )?(numeric|numbers?)|valid|pars(e|able)|coerc|malformed", re.I
+)
 _STATISTIC = re.compile(r"\b(?:\w+est|max(?:imum)?|min(?:imum)?|means?|medians?|averages?)\b")
 
 
@@ -47,6 +50,10 @@ def slips(subject: Subject) -> Iterator[str]:
                 subject, cells
             ):
                 yield f"{quoted(words)} holds text, so sum() joins its words. Add up a number column."
+            case ast.Subscript(value=matrix, slice=ast.Tuple(elts=[row, column])) if _is_diagonal(
+                subject, matrix, row, column
+            ):
+                yield "That is a column's correlation with itself, always 1. Use df[a].corr(df[b])."
             case ast.BinOp(
                 op=ast.Div(),
                 left=ast.Call(
@@ -56,6 +63,13 @@ def slips(subject: Subject) -> Iterator[str]:
             ) if other == statistic and _asks_for_a_statistic_of_ratios(subject):
                 ratios = ast.unparse(ast.BinOp(above, ast.Div(), below))
                 yield f"The question is about the ratio in each row. Use ({ratios}).{statistic}()."
+
+
+def _is_diagonal(subject: Subject, matrix: ast.expr, row: ast.expr, column: ast.expr) -> bool:
+    source = matrix.value if isinstance(matrix, ast.Attribute) else matrix
+    made = subject.outline.assigned.get(source.id, []) if isinstance(source, ast.Name) else [source]
+    same = isinstance(row, ast.Constant) and ast.dump(row) == ast.dump(column)
+    return same and any(called_name(node) in ("corr", "corrcoef") for node in made)
 
 
 def _text_column(subject: Subject, cells: ast.expr) -> str | None:
@@ -76,6 +90,12 @@ def _asks_for_a_statistic_of_ratios(subject: Subject) -> bool:
 def _is_reduced(subject: Subject, node: ast.AST) -> bool:
     reductions = ("mean", "median", "sum", "std", "max", "min")
     return any(called_name(outer) in reductions for outer in subject.outline.ancestors(node))
+
+
+def lost_figures(subject: Subject) -> Iterator[str]:
+    if not _EXPECTS_BAD_CELLS.search(subject.reading.question):
+        lost = subject.observations.lost_figures
+        yield from (lost[name] for name in subject.columns if name in lost)
 
 
 def reversed_normality(subject: Subject) -> Iterator[str]:

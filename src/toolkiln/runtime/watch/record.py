@@ -32,6 +32,7 @@ class Record:
     hits: set[Any] = field(default_factory=set)
     query_site: Any = None
     notes: list[str] = field(default_factory=list)
+    lost_figures: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Copy-on-write lets the code assign to its copy even when the original is mapped read-only.
@@ -65,7 +66,7 @@ def entry_point(frame: FrameType | None) -> str | None:
     return name if frame is not None and in_source(frame) else None
 
 
-def observe(owner: type, name: str, observer: Observer, *, source_only: bool = True) -> None:
+def observe(owner: object, name: str, observer: Observer, *, source_only: bool = True) -> None:
     """Has `observer(record, caller, result, args, kwargs)` called after each call of a method.
 
     Methods that assign must not be watched: pandas detects chained assignment by counting references.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from toolkiln.runtime.watch import columns, filters, joins
+from toolkiln.runtime.watch import columns, conversions, filters, joins
 from toolkiln.runtime.watch.misses import empty_filters
 from toolkiln.runtime.watch.record import Record
 
@@ -13,7 +13,7 @@ from toolkiln.runtime.watch.record import Record
 @functools.cache
 def _install_watchers() -> None:
     """Outside a run they only pass each call on."""
-    for part in (columns, filters, joins):
+    for part in (columns, conversions, filters, joins):
         part.install()
 
 
@@ -43,4 +43,5 @@ class Watch(Record):
         return {
             "columns_used": list(dict.fromkeys(name for _, name in self._columns)),
             "empty_filters": [entry for entry, _ in self._empty_filters],
+            "lost_figures": self.lost_figures,
         }

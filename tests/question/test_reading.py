@@ -18,6 +18,7 @@ TABLE = Profile(
         column("count", "integer"),
         column("deck", "integer", [1, 2, 3]),
         column("city", "text", ["New York", "York", "Other"]),
+        column("sex", "text", ["F", "M"]),
         column("销量"),
     ],
 )
@@ -33,6 +34,8 @@ def read(question):
         ("mean unit prices", [("UnitPrice", None)]),
         ("price in new york", [("price", None), ("city", "New York")]),
         ("count the other rows", []),
+        ("Give the F statistic, or the F-value", []),
+        ("Count those of sex F today", [("sex", None), ("sex", "F")]),
         ("sum of 'count'", [("count", None)]),
         ("rows on the third deck", [("deck", 3), ("deck", None)]),
         ("每个city的平均销量", [("city", None), ("销量", None)]),

@@ -8,15 +8,20 @@ from toolkiln.question import Reading
 from toolkiln.question.words import akin, squash, words_of
 from toolkiln.source.outline import Outline
 from toolkiln.tools.result import Fault
+from toolkiln.wording import word_set
 
 _LISTED_COLUMNS = 40
+_PERIODS = word_set("hourly daily weekly monthly quarterly yearly")
 _ADVICE = (
     (r"truth value of an? \w+ is ambiguous", "Combine conditions with & and |, each in parentheses."),
     (
         r"could not convert|dtype 'str'|string dtype|non-numeric|with a dtype",
         "Use only number columns for arithmetic.",
     ),
-    (r"Can only use \.dt", "That column is not a date. Use it as it is, or convert it with pd.to_datetime."),
+    (
+        r"Can only use \.dt",
+        "That column is not a date. Use it as it is, or convert it with pd.to_datetime or pd.to_timedelta.",
+    ),
     (r"Can only use \.str", "That column is not text. Compare it as a number."),
     (r"contains? NaN|non-boolean array containing NA", "Remove missing values first, with dropna()."),
     (
@@ -38,6 +43,8 @@ def unknown_column(fault: Fault, outline: Outline, reading: Reading) -> str | No
         "ValueError",
         "ColumnError",
     ):
+        return None
+    if "This kit result has no" in fault.message:
         return None
     if fault.exception == "AttributeError":
         found = re.search(r"'DataFrame(?:GroupBy)?' object has no attribute '(\w+)'", fault.message)
@@ -72,17 +79,32 @@ def column_hint(name: str, reading: Reading) -> str:
 
 def likely_column(name: str, reading: Reading) -> str | None:
     """The one column that a misspelling or a synonym stands for."""
-    digits = re.findall(r"\d+", name)  # "sales_2023" is another column than "sales_2024", not a slip for it.
-    numbered_alike = [column for column in reading.columns if re.findall(r"\d+", column) == digits]
-    if close := nearest(name, numbered_alike if digits else reading.columns, cutoff=0.8):
+    candidates = [column for column in reading.columns if not _is_of_another_period(name, column)]
+    close = nearest(name, candidates, cutoff=0.8)
+    if close and not _differs_by_a_word(name, close):
         return close
     wanted = words_of(name)
     kin = [
         column
-        for column in reading.columns
+        for column in candidates
         if wanted and all(any(akin(word, part) for part in words_of(column)) for word in wanted)
     ]
     return kin[0] if len(kin) == 1 else None
+
+
+def _is_of_another_period(name: str, column: str) -> bool:
+    """Neither is "sales_2023" a slip for "sales_2024", nor "weekly_pay" for "monthly_pay"."""
+    numbers = re.findall(r"\d+", name)
+    ours, theirs = (_PERIODS.intersection(words_of(one)) for one in (name, column))
+    return bool(numbers and numbers != re.findall(r"\d+", column)) or bool(ours and theirs and ours != theirs)
+
+
+def _differs_by_a_word(name: str, column: str) -> bool:
+    """Most letters of "monthly_ticket_refunds" are in "monthly_ticket_revenue", which is another thing."""
+    ours = [word for word in words_of(name) if word not in words_of(column)]
+    theirs = [word for word in words_of(column) if word not in words_of(name)]
+    related = any(akin(word, part) or akin(part, word) for word in ours for part in theirs)
+    return bool(ours and theirs) and not related and not nearest("".join(ours), ["".join(theirs)], cutoff=0.7)
 
 
 def holdings(reading: Reading) -> str:

@@ -16,7 +16,7 @@ from toolkiln.question.concepts import CONCEPTS
 from toolkiln.question.words import stem, words_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE
-from toolkiln.wording import word_set
+from toolkiln.wording import CLOCK_TIME, word_set
 
 COOKBOOK = Path(__file__).parent / "cookbook"
 _FILLER = word_set(
@@ -153,6 +153,10 @@ def _traits(reading: Reading) -> dict[str, float]:
     }
     listed = any(str(cell).startswith("[") for column in meant for cell in column.values[:1])
     traits["text match"] = 3.0 * listed
+    timed = [column for name, column in columns.items() if reading.related.get(name, 0) >= 0.5]
+    traits["a duration"] = 4.0 * any(
+        CLOCK_TIME.fullmatch(str(cell)) for column in timed for cell in column.values[:1]
+    )
     traits |= {concept: 1.6 if concept in _EVERYDAY else 3.0 for concept in reading.concepts}
     return {trait: weight for trait, weight in traits.items() if weight}
 

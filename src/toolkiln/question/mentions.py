@@ -19,6 +19,10 @@ from toolkiln.tools.data import Column, Profile, Scalar
 _LONGEST_PHRASE = 12
 _QUOTES = "\"'`“”‘’「」«»"
 _ORDINALS = {word: rank for rank, word in enumerate(["first", "second", "third", "fourth", "fifth"], start=1)}
+# The letter of a statistic is not the column or the category that has that name.
+_TERM = re.compile(
+    r"[fhprtuwz][- ](?:score|test|stat(?:istic)?|value|squared?|ratio)s?\b(?! ?[=<>])", re.IGNORECASE
+)
 _COMMON = FUNCTION_WORDS | ANALYSIS_WORDS
 
 
@@ -105,6 +109,8 @@ def _is_meant(question: str, phrase: list[Word], holder: tuple[str, Scalar]) -> 
         return not question[
             start:end
         ].isascii()  # Part of a longer identifier, unless the script has no spaces.
+    if end == start + 1 and _TERM.match(question, start):
+        return False
     written, spelled = question[start:end], str(holder[0] if holder[1] is None else holder[1])
     if not any(letter.isalpha() for letter in written):
         return False

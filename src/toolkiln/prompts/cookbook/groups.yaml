@@ -198,6 +198,17 @@ dates:
     code: |
       return {"earliest": df["sold_on"].min(), "latest": df["sold_on"].max()}
 
+durations:
+  - table: races
+    ask: Average finish in minutes
+    code: |
+      return pd.to_timedelta(df["finish"]).dt.total_seconds().mean() / 60
+  - table: races
+    ask: Longest finish in seconds for each club
+    code: |
+      seconds = pd.to_timedelta(df["finish"]).dt.total_seconds()
+      return seconds.groupby(df["club"]).max()
+
 change:
   - table: sales
     ask: Month-on-month growth in units, in percent

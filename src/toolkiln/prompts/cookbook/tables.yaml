@@ -33,6 +33,9 @@ films:
   Votes: {type: integer, distinct: 90}
   Budget: {type: number, distinct: 90}
   Box Office: {type: number, distinct: 90}
+races:
+  club: {type: text, distinct: 3, values: [Avon, Dart, Tees]}
+  finish: {type: text, distinct: 3, values: ["0:41:07", "1:02:30", "0:55:12"]}
 shops:
   store: {type: text, distinct: 3, values: [Leeds, York, Bath]}
   manager: {type: text, distinct: 3, values: [Ito, Roy, Diaz]}

@@ -24,6 +24,12 @@ def parcels(tmp_path):
             "value",
             2,
         ),
+        (
+            "Correlation of weight and fee, and is it significant?",
+            "r, p = stats.pearsonr(df['weight'], df['fee'])\nreturn {'r': r, 'significant': p < 0.05}",
+            "significant",
+            True,
+        ),
         ("Regress fee on weight", "return kit.ols(df, 'fee', 'weight', r2=True, dropna=True)", "slope", 2),
         ("t-test of weight against 3", "return kit.ttest(df, 'weight', mean=3, group='route')", "n", 5),
         ("Scatter plot of weight and fee", "return kit.scatter(df, 'weight', 'fee', hue='label')", "n", 4),
@@ -89,3 +95,15 @@ def test_a_column_with_another_number_is_never_offered_in_place_of_an_absent_one
     ollama.script(tool("return df['sales_2024'].mean()"))
     assert kiln.generate("Mean sales_2024", path).status == "rejected"
     assert not any('Use "sales_2023"' in str(request["messages"]) for request in ollama.requests)
+
+
+def test_a_verdict_from_an_undefined_statistic_is_not_confirmed(kiln, parcels):
+    code = tool("p = stats.shapiro(df['fee']).pvalue\nreturn {'p_value': p, 'normal': p > 0.05}")
+    reply = kiln.generate("Is fee normal?", parcels, code=code, expected=False)
+    assert reply.verification == "unconfirmed"
+    assert [check.name for check in reply.checks if not check.passed] == ["statistics are defined"]
+
+
+def test_a_row_that_is_looked_up_keeps_its_gap(kiln, ollama, parcels):
+    ollama.script(tool("return df[df['weight'] == 3].iloc[0][['route', 'fee']].to_dict()"))
+    assert kiln.generate("Route and fee for weight 3", parcels).result.values == {"route": "sea", "fee": None}

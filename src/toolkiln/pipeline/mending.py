@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from toolkiln.pipeline import fixes, hints, kit_slips, old_pandas, spellings
+from toolkiln.pipeline.checks.undefined import undefined_statistics
 from toolkiln.pipeline.facts import is_all_missing
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
@@ -77,8 +78,9 @@ def _model_slips(outline: Outline, reading: Reading, outcome: Outcome) -> Iterat
             kit_slips.without_refused_keyword(outline, reading, fault),
             f"Left out a keyword: {fault.message}",
         )
-    if (fault and _GAPS_REFUSED.search(fault.message)) or (result and is_all_missing(result)):
-        yield fixes.without_gaps(outline), "Left out the rows with gaps, which made every figure undefined."
+    undefined = result and (is_all_missing(result) or undefined_statistics(outline, result))
+    if undefined or (fault and _GAPS_REFUSED.search(fault.message)):
+        yield fixes.without_gaps(outline), "Left out the rows with gaps, which made the figures undefined."
     if result and not keys:
         yield fixes.with_labels(outline, result), "Kept each figure's label."
     if result and keys:

@@ -9,6 +9,7 @@ from toolkiln.pipeline.checks import coverage, filters, honesty, method, slips
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
+from toolkiln.pipeline.checks.undefined import undefined_statistics
 from toolkiln.pipeline.expected import contains
 from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.imports import with_imports
@@ -16,6 +17,7 @@ from toolkiln.pipeline.mending import run_and_mend
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.tool_form import as_tool
 from toolkiln.pipeline.work import Attempt, Finding
+from toolkiln.prompts.rendering import quoted
 from toolkiln.source import SourceError
 from toolkiln.source.outline import Outline
 from toolkiln.source.policy import policy_problems
@@ -132,6 +134,9 @@ class _Review:
         self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
         if lost := subject.observations.lost_assignments:
             self._record("assignments take effect", "doubt", lost)
+        if undefined := undefined_statistics(subject.outline, subject.result):
+            problem = f"{quoted(undefined[0])} is undefined (NaN). Check the filter, and use dropna() first."
+            self._record("statistics are defined", "doubt", [problem])
         if dropped := list(slips.lost_figures(subject)):
             self._record("conversions keep the values", "doubt", dropped)
         again = self.step.run(subject.outline.code).result

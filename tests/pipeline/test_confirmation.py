@@ -228,3 +228,16 @@ def test_two_solutions_that_overlook_a_column_do_not_outvote_one_that_uses_it(ki
     reply = kiln.generate("What is the age of the one with the lowest body mass index?", people)
     assert (reply.result.values, reply.verification) == ({"value": 26}, "unconfirmed")
     assert reply.alternatives
+
+
+@pytest.mark.parametrize(
+    ("question", "expression", "label"),
+    [
+        ("How many have an age under 50?", "len(df['age'].where(df['age'] < 50))", "unconfirmed"),
+        ("How many distinct names?", "df['name'].nunique()", "confirmed"),
+    ],
+)
+def test_a_filter_that_keeps_every_row_is_not_confirmed(kiln, ollama, people, question, expression, label):
+    ollama.script(returning(expression))
+    reply = kiln.generate(question, people)
+    assert (reply.result.values, reply.verification) == ({"value": 12}, label)

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from tests.pipeline.test_checks import tool
@@ -27,3 +30,10 @@ def test_a_name_that_a_kit_result_lacks_is_not_blamed_on_the_table(kiln, people)
     reason = kiln.generate("Correlation of age and bmi", people, code=code).reason
     assert "It has: r" in reason
     assert "no column" not in reason
+
+
+def test_a_model_that_ignores_a_hint_gets_fresh_starts_from_then_on(kiln, ollama, people):
+    failing = [tool(f"return df['age'].{slip}()") for slip in ("avg", "avg", "average")]
+    ollama.script(*failing, tool("return df['age'].mean()"))
+    record = json.loads(Path(kiln.generate("Mean age", people).record_path).read_text())
+    assert [one["purpose"] for one in record["attempts"]][:4] == ["first", "hinted", "fresh", "fresh"]

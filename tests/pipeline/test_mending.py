@@ -34,6 +34,12 @@ def parcels(tmp_path):
         ("t-test of weight against 3", "return kit.ttest(df, 'weight', mean=3, group='route')", "n", 5),
         ("Scatter plot of weight and fee", "return kit.scatter(df, 'weight', 'fee', hue='label')", "n", 4),
         ("Bar chart of fee by route", "return kit.bar_chart(df, group='route', y='fee', x='label')", "n", 4),
+        (
+            "Summary of weight for sea",
+            "return kit.summary(df, 'weight', subset=df['route'] == 'sea')",
+            "n",
+            3,
+        ),
         ("Draw a histogram of weight", "return kit.histogram(df, 'weight')", "n", 5),
         ("Population variance of weight, for i = 1 to n", "return df['weight'].var()", "value", 10),
         ("Highest total of weight and fee", "return (df['weight'] + df['fee']).max()", "value", 30),

@@ -79,6 +79,7 @@ RIGHT_ON_PEOPLE = [
     ),
 ]
 RIGHT_ON_ORDERS = [
+    ("Mean channel revenue (total)", "return df.total.mean()"),
     ("How many orders are there?", "return len(df)"),
     ("Average total by group", "return df.groupby('group').total.mean()"),
     ("Mean value by group", "return df.groupby('group')['value'].agg(['mean', 'count'])"),

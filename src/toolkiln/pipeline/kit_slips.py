@@ -1,4 +1,4 @@
-"""Takes out the keywords that a small model adds to a kit call which was already complete."""
+"""Mends the keywords that a small model makes up for a kit call."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from toolkiln.question.things import unplaced_things
 from toolkiln.question.words import akin, words_of
 from toolkiln.source.edits import Edits
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, literal
+from toolkiln.source.syntax import NOT_LITERAL, called_name, literal
 from toolkiln.tools.result import Fault
 
 # What the kit does or reports anyway, and what has no bearing on the figures.
@@ -33,6 +33,23 @@ def without_refused_keyword(outline: Outline, reading: Reading, fault: Fault) ->
             stray = _is_stray_column(keyword, reading) and not misplaced
             if keyword.arg == refused[1] and (stray or _adds_nothing(keyword, reading)):
                 return _without(outline, call, keyword)
+    return outline.code
+
+
+def with_rows_selected_first(outline: Outline) -> str:
+    """`kit.f(df, "x", subset=mask)` is `kit.f(df[mask], "x")`, provided that nothing else holds rows."""
+    for call in _kit_calls(outline):
+        masks = [word for word in call.keywords if word.arg in ("subset", "where", "mask", "filter")]
+        if len(masks) != 1 or not call.args or not isinstance(masks[0].value, ast.Compare | ast.BinOp):
+            continue
+        table, keywords = call.args[0], [word for word in call.keywords if word is not masks[0]]
+        values = [*call.args[1:], *(word.value for word in keywords)]
+        if isinstance(table, ast.Name) and all(literal(value) is not NOT_LITERAL for value in values):
+            edits = Edits(outline)
+            kept = [f"{table.id}[{edits.source(masks[0].value)}]", *map(edits.source, call.args[1:])]
+            kept += map(edits.source, keywords)
+            edits.replace(call, f"{edits.source(call.func)}({', '.join(kept)})")
+            return edits.apply()
     return outline.code
 
 

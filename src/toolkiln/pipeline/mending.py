@@ -73,6 +73,7 @@ def _bare(text: str) -> str:
 def _model_slips(outline: Outline, reading: Reading, outcome: Outcome) -> Iterator[Mend]:
     fault, result, keys = outcome.fault, outcome.result, reading.keys
     if fault and fault.exception in ("TypeError", "ValueError"):
+        yield kit_slips.with_rows_selected_first(outline), "Selected the rows before the kit call."
         yield fixes.with_column_first(outline), "Left text columns out of the arithmetic."
         yield (
             kit_slips.without_refused_keyword(outline, reading, fault),

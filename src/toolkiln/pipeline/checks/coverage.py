@@ -11,7 +11,7 @@ from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.facts import all_atoms, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.mentions import Mention
-from toolkiln.question.words import ANALYSIS_WORDS, singular, squash, words_of
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, singular, squash, words_of
 from toolkiln.source.syntax import called_name, is_number
 from toolkiln.tools.data import Column
 
@@ -50,7 +50,20 @@ def _stands_for_its_column(subject: Subject, mention: Mention) -> bool:
     else:
         counted = re.search(r"(how many|number of|count( the)?) $", before, re.I)
         counts_rows = bool(counted) and plural and column.distinct == rows
-    return not (verb or unit or term or counts_rows or _EXCLUDED.search(before))
+    return not (
+        verb or unit or term or counts_rows or _EXCLUDED.search(before) or _is_gloss(subject, mention)
+    )
+
+
+def _is_gloss(subject: Subject, mention: Mention) -> bool:
+    """In "the order size (Qty)", the brackets say which column the words before them mean."""
+    gap = re.match(r" (\w+) \(", subject.reading.question[mention.end :])
+    if not gap or gap[1].casefold() in FUNCTION_WORDS:
+        return False
+    question, start = subject.reading.question, mention.end + gap.end()
+    return any(
+        other.start == start and question[other.end : other.end + 1] == ")" for other in subject.reading.named
+    )
 
 
 def _everyday_names(subject: Subject) -> Iterator[Mention]:

@@ -34,6 +34,11 @@ def confirm(step: Step) -> str:
     if chosen.result and chosen.result.plots and not all_atoms(chosen.result):
         return _unconfirmed(step, "The result is only a chart, with no figures to compare.")
 
+    if _counts_every_row(step, chosen):
+        return _unconfirmed(
+            step, "The answer is the number of all rows, which a broken filter would give too."
+        )
+
     step.say("Writing an independent solution to confirm the answer")
     try:
         other = write_code(step, "independent")
@@ -53,6 +58,13 @@ def confirm(step: Step) -> str:
     return _unconfirmed(step, "No second solution passed the checks.")
 
 
+def _counts_every_row(step: Step, attempt: Attempt) -> bool:
+    """Two filters that do nothing agree on the file and on every copy of it."""
+    reading, result = step.reading, attempt.result
+    conditional = reading.numbers or reading.values or "outliers" in reading.concepts
+    return bool(conditional and attempt.columns_used and result and all_atoms(result) == [result.rows_read])
+
+
 def _seconded(step: Step, newest: Attempt) -> int | None:
     work = step.work
     assert work.chosen is not None
@@ -66,7 +78,7 @@ def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
         return False
     # Two unrelated conditions are both true, or both match nothing, far too often.
     coarse = all(atom in (0, 1) for atom in all_atoms(left.result))
-    if coarse and set(left.columns_used) != set(right.columns_used):
+    if _counts_every_row(step, left) or (coarse and set(left.columns_used) != set(right.columns_used)):
         return False
     compared = 0
     for perturbation in _PERTURBATIONS:

@@ -1,7 +1,10 @@
 """Alternates a targeted hint with a fresh start from other examples."""
 
+from itertools import pairwise
+
 from toolkiln.pipeline.asking import is_distracted, rewrite_code, write_code
 from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.work import Work
 
 
 def repair(step: Step) -> str:
@@ -11,8 +14,16 @@ def repair(step: Step) -> str:
     step.say(f"Repair {work.repairs + 1} of at most {limit}: {failed.problems[0]}")
     if failed.strayed and is_distracted(step):
         work.attempts.append(write_code(step, "fresh"))  # A note would name the column again.
-    elif failed.purpose == "hinted" or failed.cut_off:
+    elif failed.purpose == "hinted" or failed.cut_off or _ignores_hints(work):
         work.attempts.append(write_code(step, "fresh", [f"Note on an earlier try: {failed.problems[0]}"]))
     else:
         work.attempts.append(rewrite_code(step, failed))
     return "validate"
+
+
+def _ignores_hints(work: Work) -> bool:
+    """A model that answers one hint with the same code again does so with the next one too."""
+    return any(
+        later.purpose == "hinted" and later.reply.strip() == earlier.reply.strip()
+        for earlier, later in pairwise(work.attempts)
+    )

@@ -17,12 +17,13 @@ import pyarrow.compute as pc
 
 from toolkiln.errors import TableError
 from toolkiln.tables.body import table_body
+from toolkiln.tables.column_names import unique_names
 from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.decoding import is_utf8
 from toolkiln.tables.delimited import read_delimited
 from toolkiln.tables.grid import build_grid, is_filled
-from toolkiln.tables.header import find_header, unique_names
+from toolkiln.tables.header import find_header
 from toolkiln.tables.limits import MAX_CELLS
 from toolkiln.tables.loaded import Report, listed
 from toolkiln.tables.numbers import LARGEST_EXACT

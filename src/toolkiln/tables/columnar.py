@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from toolkiln.errors import TableError
 from toolkiln.tables.arrow_file import text_array
-from toolkiln.tables.header import unique_names
+from toolkiln.tables.column_names import unique_names
 from toolkiln.tables.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_BYTES, cell_too_long, check_shape
 from toolkiln.tables.loaded import Report, quoted
 from toolkiln.tables.numbers import LARGEST_EXACT

@@ -1,4 +1,4 @@
-"""Finds the header among titles and notes, and names the columns."""
+"""Finds the header among titles and notes."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ import numpy as np
 
 from toolkiln.errors import TableError
 from toolkiln.tables.grid import Grid
-from toolkiln.tables.loaded import Report, listed
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.spellings import MISSING_MARKERS, is_date, is_value
 from toolkiln.wording import counted
 
@@ -98,24 +98,6 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
         )
         names, fields = ["", *names[:-1]], fields + 1
     return Header(names, body, fields, sample.typed, written)
-
-
-def unique_names(written: list[str], report: Report) -> list[str]:
-    """As pandas names them: 'Unnamed: 0' for a blank, and 'a.1' for the second 'a'."""
-    names = [re.sub(r"\s*[\r\n\xa0]\s*", " ", name).strip().strip("\ufeff\u200b") for name in written]
-    names = [name or f"Unnamed: {index}" for index, name in enumerate(names)]
-    taken, seen, renamed = set(names), Counter[str](), []
-    for index, name in enumerate(names):
-        if seen[name]:
-            while f"{name}.{seen[name]}" in taken:
-                seen[name] += 1
-            names[index] = f"{name}.{seen[name]}"
-            taken.add(names[index])
-            renamed.append(names[index])
-        seen[name] += 1
-    if renamed:
-        report.warn(f"Some column names are repeated, so the later ones became {listed(renamed)}.")
-    return names
 
 
 def _joined(tiers: list[list[str]]) -> list[str]:

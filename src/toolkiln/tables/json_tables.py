@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.errors import TableError
+from toolkiln.tables.column_names import unique_names
 from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.grid import Grid, build_grid
-from toolkiln.tables.header import unique_names
 from toolkiln.tables.limits import check_shape
 from toolkiln.tables.loaded import Report, listed, quoted
 from toolkiln.tables.numbers import LARGEST_EXACT

@@ -8,13 +8,14 @@ import pandas as pd
 from toolkiln.errors import TableError
 from toolkiln.tables.body import table_body
 from toolkiln.tables.clean_csv import read_clean_csv
+from toolkiln.tables.column_names import unique_names
 from toolkiln.tables.columnar import columnar_format, read_columnar
 from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.decoding import to_utf8
 from toolkiln.tables.delimited import read_delimited
 from toolkiln.tables.grid import Grid
-from toolkiln.tables.header import find_header, unique_names
+from toolkiln.tables.header import find_header
 from toolkiln.tables.json_tables import read_json
 from toolkiln.tables.limits import MAX_FILE_BYTES, MEGABYTE, megabytes
 from toolkiln.tables.loaded import LoadedTable, Report

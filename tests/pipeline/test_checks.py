@@ -141,3 +141,27 @@ def test_honest_answers_pass(kiln, people, question, body, answer):
 def test_a_parameter_without_a_default_fails_the_signature(kiln, people):
     reply = kiln.generate("Mean age", people, code="def run(df, column):\n    return df[column].mean()")
     assert failed(reply) == ["signature"]
+
+
+@pytest.fixture
+def flights(tmp_path):
+    path = tmp_path / "flights.csv"
+    path.write_text("fuel_kg,load_kg,delay,gate\n900,40,5,A\n750,55,,B\n820,35,12,\n610,70,,A\n")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("question", "body", "checks"),
+    [
+        ("How many flights have no delay?", "return (df['delay'] == 0).sum()", ["filter values exist"]),
+        ("Count the flights without a gate", "return (df['gate'] == '').sum()", ["filter values exist"]),
+        ("How many flights have no delay?", "return df['delay'].isna().sum()", []),
+        ("How many flights have a delay of 0?", "return (df['delay'] == 0).sum()", []),
+        ("How many flights have no load?", "return (df['load_kg'] == 0).sum()", []),
+        ("Mean weight of the fuel", "return df['load_kg'].mean()", ["uses the columns named"]),
+        ("Mean weight of the fuel", "return df['fuel_kg'].mean()", []),
+        ("Mean weight of the cargo", "return df['load_kg'].mean()", []),
+    ],
+)
+def test_gaps_are_not_zeros_and_sibling_columns_are_told_apart(kiln, flights, question, body, checks):
+    assert failed(kiln.generate(question, flights, code=tool(body))) == checks

@@ -236,3 +236,11 @@ def test_a_checkpointed_generation_resumes_without_repeating_model_calls(kiln, o
     assert generate(request, kiln._services, **where).verification == "confirmed"
     assert generate(request, kiln._services, **where).status == "promoted"
     assert len(ollama.requests) == calls + 1
+
+
+def test_a_word_that_names_one_column_does_not_vouch_for_another(kiln, ollama, tmp_path):
+    path = tmp_path / "stays.csv"
+    path.write_text("ward_days,days_waited\n3,10\n5,12\n8,31\n")
+    ollama.script("def run(df):\n    return (df['ward_days'] - df['days_waited']).mean()")
+    warnings = kiln.generate("Mean of ward days", path).result.warnings
+    assert any('does not name "days_waited"' in warning for warning in warnings)

@@ -87,6 +87,8 @@ def test_charts_asked_for(question, chart):
 
 def test_things_that_no_column_accounts_for():
     assert unplaced_things(read("Median blood pressure by town")) == ["blood pressure"]
+    assert unplaced_things(read("Median price for each kind of deck")) == []
+    assert unplaced_things(read("Median price for each type of cabin")) == ["cabin"]
 
 
 def test_a_name_is_found_with_its_words_turned_round():

@@ -6,6 +6,7 @@ from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question import Reading
+from toolkiln.question.mentions import related_columns
 from toolkiln.question.things import unplaced_things
 from toolkiln.question.words import akin, squash, words_of
 
@@ -26,8 +27,14 @@ def open_question(step: Step, attempt: Attempt) -> str | None:
 
 
 def stand_ins(step: Step, attempt: Attempt) -> list[str]:
-    """Columns in use that no word of the question points to."""
-    accounted = {*step.reading.related, *step.work.placed.values(), step.work.group}
+    """Columns in use that no word of the question points to, but for words that name another column."""
+    reading = step.reading
+    accounted = {
+        *(name for mention in reading.mentions for name in mention.columns),
+        *related_columns(reading.wording, reading.profiles),
+        *step.work.placed.values(),
+        step.work.group,
+    }
     shared = [set(profile.names) for profile in step.profiles.values()]
     keys = set.intersection(*shared) if len(shared) > 1 else set()
     return [name for name in attempt.columns_used if name not in accounted and name not in keys]

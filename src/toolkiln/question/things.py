@@ -10,7 +10,8 @@ from toolkiln.wording import word_set
 _LEAD = re.compile(
     r"\b(?:average|mean|median|total|sum|deviation|variance|range|distribution|histogram|highest|lowest|largest|"
     r"smallest|maximum|minimum|common|frequent|unique|distinct|between|by|per|each|across|which|versus|against|and)"
-    r"(?: of| in)?(?: the)? (?=([a-z]{3,}(?: [a-z]{3,})?))"
+    r"(?: of| in)?(?: the)?(?: (?:kind|sort|type|form|class|category)(?:s|es)? of)?+"
+    r" (?=([a-z]{3,}(?: [a-z]{3,})?))"
 )
 _NOT_THINGS = (
     FUNCTION_WORDS

@@ -11,7 +11,7 @@ from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.facts import all_atoms, is_report
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question.mentions import Mention
-from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, singular, squash, words_of
+from toolkiln.question.words import ANALYSIS_WORDS, FUNCTION_WORDS, akin, singular, squash, words_of
 from toolkiln.source.syntax import called_name, is_number
 from toolkiln.tools.data import Column
 
@@ -22,6 +22,8 @@ _ASKS_FOR_NAMES = re.compile(
     r"^(?!.*length)[^.?]*\b(?:list|what (?:is|are)|give|show)(?: \w+){1,4} names?\b", re.I
 )
 _FIGURES = frozenset({"count", "share", "mean", "median", "sum", "text length"})
+# An id or a name is used to join, count or label rows, whatever is measured.
+_KEY_WORDS = FUNCTION_WORDS | {"id", "key", "code", "name"}
 _MEASURED = r"mean|average|median|total|highest|lowest|maximum|minimum|(?:sum|deviation|histogram) of"
 _PHRASE_ENDS = r"(?=\s*(?:$|[.,?;]|(?:by|for|per|in|where|when|across|after|before)\b))"
 
@@ -31,6 +33,23 @@ def ignored_columns(subject: Subject) -> Iterator[str]:
     for mention in _distinct([*mentions, *_everyday_names(subject)]):
         if not set(mention.columns) & set(subject.columns) and not _used_unnamed(subject, mention):
             yield f"The question names the column {quoted(mention.columns[0])}, but the code does not use it."
+    for used, meant in _wrong_siblings(subject):
+        yield f"The question points to the column {quoted(meant)}, but the code uses {quoted(used)}."
+
+
+def _wrong_siblings(subject: Subject) -> Iterator[tuple[str, str]]:
+    """Of `load_kg` and `fuel_kg`, "the weight of the fuel" points to the second."""
+    reading, columns = subject.reading, subject.table_columns
+    every_word = words_of(reading.question)
+    asked = set(words_of(reading.wording)) - FUNCTION_WORDS - ANALYSIS_WORDS
+    named = {name for mention in reading.mentions for name in mention.columns}
+    for used in (name for name in subject.columns if name not in named):
+        for other in (name for name in reading.related if name not in subject.columns):
+            ours, theirs = set(words_of(used)), set(words_of(other))
+            alike = (ours & theirs) - _KEY_WORDS and columns[used].numeric == columns[other].numeric
+            pointed_to = alike and ours - theirs and theirs - ours and theirs - ours <= asked
+            if pointed_to and not any(akin(word, part) for word in every_word for part in ours - theirs):
+                yield used, other
 
 
 def _stands_for_its_column(subject: Subject, mention: Mention) -> bool:

@@ -1,5 +1,6 @@
 """Tells a filter that honestly matches nothing from one that was written wrongly."""
 
+import re
 from collections.abc import Iterator
 
 from toolkiln.pipeline.checks.subject import Subject
@@ -30,6 +31,9 @@ def _judge(subject: Subject, empty: EmptyFilter, column: Column) -> Finding | No
 
     if empty.operator == "==" and any(str(cell).startswith("[") for cell in column.values[:3]):
         return _error(f"{start} Its cells are lists: use .str.contains({quoted(value)}, regex=False).")
+    if empty.operator == "==" and column.missing and _stands_for_a_gap(value, question):
+        advice = f"{column.missing} of its cells are empty: use .isna() for those."
+        return Finding(check=CHECK, severity="doubt", message=f"{start} {advice}")
     if empty.near_value is not None:
         near = empty.near_value
         if asked and squash(near) != squash(str(value)) and fold(near) not in question:
@@ -55,6 +59,13 @@ def _judge(subject: Subject, empty: EmptyFilter, column: Column) -> Finding | No
         if not asked:
             return _error(f"{start} Its values are like {held}.")
     return None
+
+
+def _stands_for_a_gap(value: object, question: str) -> bool:
+    """The rows with "no bonus" are those where it is empty, if it is nowhere 0."""
+    if value == 0 and not isinstance(value, bool):
+        return not re.search(r"(?<![\w.])0(?!\w|\.\d*[1-9])|zero", question)
+    return str(value).strip().casefold() in ("", "none", "nan", "null", "na", "n/a")
 
 
 def _error(message: str) -> Finding:

@@ -12,6 +12,7 @@ from toolkiln.prompts.examples import example_tables, find_examples, load_exampl
 from toolkiln.question import read_question
 from toolkiln.question.concepts import BY_NAME
 from toolkiln.source.outline import Outline
+from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Outcome
 
 ROWS = 90
@@ -98,3 +99,10 @@ def test_a_second_solution_sees_the_method_although_the_question_names_values():
     reading = read_question("Mean price in York or Bath, and a Kruskal-Wallis test", profiles)
     first = [example.id for example in find_examples(reading, 3)]
     assert find_examples(reading, 2, first)[-1].topic == "kruskal"
+
+
+@pytest.mark.parametrize("question", ["Draw the mean price by store", "Chart total units for each channel"])
+def test_a_kind_of_chart_that_was_not_named_is_not_shown(question):
+    profiles = {"df": Profile(rows=9, columns=example_tables()["sales"])}
+    shown = find_examples(read_question(question, profiles), 3)
+    assert not {example.topic for example in shown} & {"pie-chart", "box-plot", "heatmap"}

@@ -157,6 +157,8 @@ def _traits(reading: Reading) -> dict[str, float]:
     traits["a duration"] = 4.0 * any(
         CLOCK_TIME.fullmatch(str(cell)) for column in timed for cell in column.values[:1]
     )
+    if reading.wants_chart:  # These kinds are drawn only when they are named.
+        traits |= dict.fromkeys(re.findall(r"\b(pie|box|heat)", reading.wording.casefold()), 4.0)
     traits |= {concept: 1.6 if concept in _EVERYDAY else 3.0 for concept in reading.concepts}
     return {trait: weight for trait, weight in traits.items() if weight}
 

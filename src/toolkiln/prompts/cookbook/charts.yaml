@@ -28,6 +28,20 @@ bar-chart:
     code: |
       return kit.bar_chart(df, group="Genre")
 
+chart-of-no-named-kind:
+  - table: plants
+    ask: Draw the median height by soil
+    code: |
+      return kit.bar_chart(df, group="soil", value="height", agg="median")
+  - table: films
+    ask: Visualise mean Stars per Genre
+    code: |
+      return kit.bar_chart(df, group="Genre", value="Stars", agg="mean")
+  - table: sales
+    ask: Graph the sum of units for each channel
+    code: |
+      return kit.bar_chart(df, group="channel", value="units", agg="sum")
+
 line-chart:
   - table: films
     ask: Line chart of mean Budget over Released

@@ -113,8 +113,9 @@ def test_an_unusable_question_is_refused_before_any_model_call(kiln, ollama, peo
     assert ollama.requests == []
 
 
-def test_a_script_that_opens_its_own_file_becomes_a_tool(kiln, ollama, people):
-    ollama.script('```python\ndf = pd.read_csv("people.csv")\nprint(np.median(df["AGE"]))\n```')
+@pytest.mark.parametrize("name", ["df", "data"])
+def test_a_script_that_opens_its_own_file_becomes_a_tool(kiln, ollama, people, name):
+    ollama.script(f'```python\n{name} = pd.read_csv("people.csv")\nprint(np.median({name}["AGE"]))\n```')
     reply = kiln.generate("Median age", people)
     assert reply.result.values == {"value": 42.5}
     assert [attempt["purpose"] for attempt in record_of(reply)["attempts"]] == ["first", "independent"]
@@ -244,3 +245,10 @@ def test_a_word_that_names_one_column_does_not_vouch_for_another(kiln, ollama, t
     ollama.script("def run(df):\n    return (df['ward_days'] - df['days_waited']).mean()")
     warnings = kiln.generate("Mean of ward days", path).result.warnings
     assert any('does not name "days_waited"' in warning for warning in warnings)
+
+
+def test_a_second_file_that_was_not_given_is_not_replaced_by_the_first(kiln, ollama, people):
+    ollama.script(
+        "def run(df):\n    other = pd.read_csv('other.csv')\n    return df.merge(other)['age'].mean()"
+    )
+    assert kiln.generate("Mean age", people).status == "rejected"

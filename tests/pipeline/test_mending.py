@@ -113,3 +113,11 @@ def test_a_verdict_from_an_undefined_statistic_is_not_confirmed(kiln, parcels):
 def test_a_row_that_is_looked_up_keeps_its_gap(kiln, ollama, parcels):
     ollama.script(tool("return df[df['weight'] == 3].iloc[0][['route', 'fee']].to_dict()"))
     assert kiln.generate("Route and fee for weight 3", parcels).result.values == {"route": "sea", "fee": None}
+
+
+def test_styling_meant_for_another_library_is_dropped(kiln, ollama, parcels):
+    ollama.script(
+        tool("return kit.box_plot(df, 'fee', 'route', hue_order=df.route.unique(), palette='Set2')")
+    )
+    reply = kiln.generate("Box plot of fee by route", parcels)
+    assert (reply.status, len(reply.result.plots)) == ("promoted", 1)

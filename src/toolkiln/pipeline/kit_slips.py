@@ -16,6 +16,7 @@ from toolkiln.tools.result import Fault
 # What the kit does or reports anyway, and what has no bearing on the figures.
 _NEEDLESS = re.compile(
     r"(drop|skip|ignore|omit)_?(nan?s?|nulls?|missing)|fill_value|round\w*|decimals|figsize|colou?r|legend|grid|show|"
+    r"palette|cmap|(edge|face)_?colou?r|line(width|style)|marker|font_?size|rotation|dpi|hue_order|"
     r"plot|(return_|include_)?(r_?2|r_?squared|coef\w*|summary|stat\w*)"
 )
 _REFUSED = re.compile(r"(?:no argument|given twice, once as) '(\w+)'")

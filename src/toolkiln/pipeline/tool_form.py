@@ -25,6 +25,8 @@ def as_tool(code: str, tables: Collection[str]) -> str:
         return as_tool("\n".join([*map(ast.unparse, imports), "def run(df):", script]) + "\n", tables)
     tree.body = _without_demonstration(tree.body, {"df", *tables})
     run.body = [node for node in run.body if not _loads_a_table(node, ["df", *tables])] or run.body
+    if not tables:
+        _hand_over_the_table(run)
     taken = {argument.arg for argument in [*run.args.args, *run.args.kwonlyargs]}
     run.args.args[1:1] = [ast.arg(name, ast.Name("pd.DataFrame")) for name in tables if name not in taken]
     own = [node for node in run.body if not isinstance(node, ast.FunctionDef)]
@@ -64,6 +66,17 @@ def _loads_a_table(node: ast.stmt, tables: list[str]) -> bool:
         and getattr(node.targets[0], "id", None) in tables
         and called_name(node.value).startswith("read_")
     )
+
+
+def _hand_over_the_table(run: ast.FunctionDef) -> None:
+    """Code that reads one file under another name, and never touches `df`, means the table it was given."""
+    loads = [
+        node
+        for node in run.body
+        if isinstance(node, ast.Assign) and called_name(node.value).startswith("read_")
+    ]
+    if len(loads) == 1 and "df" not in _names(run):
+        loads[0].value = ast.Name("df")
 
 
 def _return_last_value(run: ast.FunctionDef) -> None:

@@ -18,7 +18,7 @@ def demo(as_json: JsonFlag = False) -> None:
 
     settings = load_settings()
     report = prepare_machine(settings)
-    table = _write_wine(settings.home / "demo" / "wine.csv")
+    table = write_wine(settings.home / "demo" / "wine.csv")
     if not as_json:
         print_report(report)
         labelled("Table", f"{table} (178 Italian wines, from scikit-learn)")
@@ -42,7 +42,7 @@ def demo(as_json: JsonFlag = False) -> None:
     note("\nNext: `toolkiln ask QUESTION FILE` for your own table, or `toolkiln install CLIENT`.")
 
 
-def _write_wine(path: Path) -> Path:
+def write_wine(path: Path) -> Path:
     if path.is_file():
         return path
     from sklearn.datasets import load_wine

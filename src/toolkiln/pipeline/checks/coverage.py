@@ -76,13 +76,10 @@ def _stands_for_its_column(subject: Subject, mention: Mention) -> bool:
 
 def _is_gloss(subject: Subject, mention: Mention) -> bool:
     """In "the order size (Qty)", the brackets say which column the words before them mean."""
-    gap = re.match(r" (\w+) \(", subject.reading.question[mention.end :])
-    if not gap or gap[1].casefold() in FUNCTION_WORDS:
+    gloss = re.match(r" (\w+) \(([^()]+)\)", subject.reading.question[mention.end :])
+    if not gloss or gloss[1].casefold() in FUNCTION_WORDS:
         return False
-    question, start = subject.reading.question, mention.end + gap.end()
-    return any(
-        other.start == start and question[other.end : other.end + 1] == ")" for other in subject.reading.named
-    )
+    return squash(gloss[2]) in map(squash, subject.columns)
 
 
 def _everyday_names(subject: Subject) -> Iterator[Mention]:

@@ -1,5 +1,7 @@
 """Asks Toolkiln, PandasAI and smolagents' CodeAgent the same 15 questions twice, with one Ollama model.
 
+All three take a question before the next is put, so that a resumed run still compares like with like.
+One that runs out of time has stored nothing, and is not asked that question again.
 The peers run the model's code outside any sandbox, as they do by default, in a scratch folder.
 """
 
@@ -22,7 +24,6 @@ from benchmarks.mixed_questions import DATA, mixed_questions
 from benchmarks.peer_scoring import peer_is_right
 from benchmarks.timing import parser_for, scratch
 from toolkiln import Kiln
-from toolkiln.errors import CancelledError
 from toolkiln.evaluation.questions import Question, table_path
 from toolkiln.evaluation.scoring import is_right
 from toolkiln.llm import open_model
@@ -78,12 +79,12 @@ def ask_toolkiln(question: Question, table: Path, settings: Settings) -> Iterato
             timer.start()
             try:
                 reply = kiln.generate(question.text, table, cancel=cancel)
-            except CancelledError:
-                yield Asked("Toolkiln", question.id, asking, "out of time", CAP_SECONDS)
-                continue
             finally:
                 timer.cancel()
             taken = time.perf_counter() - started
+            if cancel.requested:
+                yield Asked("Toolkiln", question.id, asking, "out of time", CAP_SECONDS)
+                return
             if reply.result is None:
                 yield Asked("Toolkiln", question.id, asking, "no answer", taken, reply.reason)
                 continue
@@ -97,17 +98,12 @@ def _apart(home: Path) -> dict[str, Any]:
 
 
 def ask_peer(peer: str, question: Question, table: Path, settings: Settings) -> Iterator[Asked]:
-    """Both askings go to one process, unless the first has to be stopped."""
-    with ExitStack() as running:
-        worker = None
+    with _peer_process(peer, table, settings) as worker:
         for asking in ASKINGS:
-            worker = worker or running.enter_context(_peer_process(peer, table, settings))
             print(json.dumps(question.text), file=worker.stdin, flush=True)
             if not select.select([worker.stdout], [], [], CAP_SECONDS)[0]:
-                running.close()
-                worker = None
                 yield Asked(peer, question.id, asking, "out of time", CAP_SECONDS)
-                continue
+                return
             reply = json.loads(worker.stdout.readline())
             if "error" in reply or (reply["answer"] is None and not reply["chart"]):
                 outcome = "no answer"
@@ -144,14 +140,13 @@ def _peer_process(peer: str, table: Path, settings: Settings) -> Iterator[subpro
 
 
 def report(results: list[Asked]) -> None:
-    print(f"| | Asking | {' | '.join(name.capitalize() for name in OUTCOMES)} | Median time |")
+    print(f"| | Asking | Asked | {' | '.join(name.capitalize() for name in OUTCOMES)} | Median time |")
     for contender in dict.fromkeys(one.contender for one in results):
         for asking in ASKINGS:
             own = [one for one in results if (one.contender, one.asking) == (contender, asking)]
             counts = " | ".join(str(sum(one.outcome == name for one in own)) for name in OUTCOMES)
-            print(
-                f"| {contender} | {asking} | {counts} | {statistics.median(o.seconds for o in own):.3g} s |"
-            )
+            median = f"{statistics.median(one.seconds for one in own):.3g} s" if own else ""
+            print(f"| {contender} | {asking} | {len(own)} | {counts} | {median} |")
 
 
 def main() -> int:
@@ -163,8 +158,8 @@ def main() -> int:
     lines = options.out.read_text().splitlines() if options.out and options.out.exists() else []
     results = [Asked(**json.loads(line)) for line in lines]
     with one_model(load_settings()) as settings:
-        for contender in options.only:
-            for question in mixed_questions(options.data, options.quick):
+        for question in mixed_questions(options.data, options.quick):
+            for contender in options.only:
                 if any((one.contender, one.id) == (contender, question.id) for one in results):
                     continue
                 where = (question, table_path(question, options.data), settings)

@@ -5,7 +5,8 @@ import select
 import threading
 import time
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 
@@ -85,7 +86,7 @@ class ScriptedOllama:
         self._stopped = threading.Event()
         self._server = _Server(("127.0.0.1", port), handler or Handler)
         self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
 
     def script(self, *replies):
         """Replaces the replies to requests without a schema. The last repeats for ever."""
@@ -154,7 +155,11 @@ def _prompt_tokens(body):
     return sum(len(message["content"]) for message in body["messages"]) // 4 + 1
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
+    """Not HTTPServer, whose name lookup can crash in glibc while another thread sets a variable."""
+
+    allow_reuse_address = True
+    daemon_threads = True
     request_queue_size = 128
 
 

@@ -106,3 +106,10 @@ def test_a_kind_of_chart_that_was_not_named_is_not_shown(question):
     profiles = {"df": Profile(rows=9, columns=example_tables()["sales"])}
     shown = find_examples(read_question(question, profiles), 3)
     assert not {example.topic for example in shown} & {"pie-chart", "box-plot", "heatmap"}
+
+
+@pytest.mark.parametrize("ending", ["that were returned", "that are not returned"])
+def test_a_flag_that_picks_rows_brings_an_example_with_a_filter(ending):
+    profiles = {"df": Profile(rows=9, columns=example_tables()["sales"])}
+    reading = read_question(f"What is the total price of the orders {ending}?", profiles)
+    assert find_examples(reading, 3)[-1].topic.startswith("filter")

@@ -12,6 +12,7 @@ from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
 from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.checks.senses import all_accounted_for
+from toolkiln.pipeline.joins import join_notes
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
 from toolkiln.prompts.examples import Example, find_examples, load_examples, methods_shown
@@ -161,4 +162,4 @@ def _notes(step: Step) -> list[str]:
     notes = [f"{quoted(thing)} is the column {quoted(column)}." for thing, column in step.work.placed.items()]
     if step.work.group:
         notes.append(f"The groups are in the column {quoted(step.work.group)}.")
-    return notes
+    return [*notes, *join_notes(step.reading)]

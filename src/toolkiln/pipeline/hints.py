@@ -18,6 +18,7 @@ _ADVICE = (
         r"could not convert|dtype 'str'|string dtype|non-numeric|with a dtype",
         "Use only number columns for arithmetic.",
     ),
+    (r"does not support (operation|reduction)", "Pick the column first, and then calculate on it alone."),
     (
         r"Can only use \.dt",
         "That column is not a date. Use it as it is, or convert it with pd.to_datetime or pd.to_timedelta.",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from toolkiln.pipeline import fixes, hints, kit_slips, old_pandas, spellings
+from toolkiln.pipeline import fixes, hints, joins, kit_slips, old_pandas, spellings
 from toolkiln.pipeline.checks.undefined import undefined_statistics
 from toolkiln.pipeline.facts import is_all_missing
 from toolkiln.pipeline.step import Step
@@ -72,6 +72,8 @@ def _bare(text: str) -> str:
 
 def _model_slips(outline: Outline, reading: Reading, outcome: Outcome) -> Iterator[Mend]:
     fault, result, keys = outcome.fault, outcome.result, reading.keys
+    if fault:
+        yield joins.with_look_up(outline, fault), "Joined the tables on the one column that they share."
     if fault and fault.exception in ("TypeError", "ValueError"):
         yield kit_slips.with_rows_selected_first(outline), "Selected the rows before the kit call."
         yield fixes.with_column_first(outline), "Left text columns out of the arithmetic."

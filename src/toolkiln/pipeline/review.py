@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Literal
 
-from toolkiln.pipeline import hints
+from toolkiln.pipeline import hints, joins
 from toolkiln.pipeline.checks import coverage, filters, honesty, method, slips
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
@@ -113,6 +113,9 @@ class _Review:
 
     def _explain(self, outcome: Outcome) -> None:
         assert outcome.fault is not None
+        if hint := joins.join_hint(outcome.fault, self.outline):
+            self._record("columns exist", "error", [hint])
+            return
         name = self.attempt.unknown_column = hints.unknown_column(outcome.fault, self.outline, self.reading)
         if name is None:
             self._record("trial run", "error", [hints.fault_hint(outcome.fault)])

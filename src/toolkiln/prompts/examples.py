@@ -22,6 +22,9 @@ COOKBOOK = Path(__file__).parent / "cookbook"
 _FILLER = word_set(
     "a an the of in is are was were what s for to and me our we it this there do does dataset please"
 )
+_BEFORE_A_FLAG = re.compile(
+    r"(?:\b(?:that|who|which) (?:is|are|was|were)|\bnot|\bnon|n't)[ -]$", re.IGNORECASE
+)
 _RELEVANT = 0.5
 _LONG_QUESTION = 30  # Words. Past it come instructions about method and format, which mislead a search.
 _EVERYDAY = {
@@ -131,7 +134,7 @@ def _traits(reading: Reading) -> dict[str, float]:
     """What shapes the code that answers a question, each with its weight."""
     columns = reading.columns
     meant = [columns[name] for name, share in reading.related.items() if share == 1][:6]
-    filtered = {name for mention in reading.values for name in mention.columns}
+    filtered = {name for mention in reading.values for name in mention.columns} | _flags_tested(reading)
     measures = sum(column.numeric and (column.distinct or 0) > 12 for column in meant)
     groups = sum(column.name not in filtered for column in meant) - measures
     follows_up = re.search(r"\?\s+If (so|yes)\b", reading.question)  # What comes next is the real question.
@@ -141,7 +144,7 @@ def _traits(reading: Reading) -> dict[str, float]:
         "a group": 0.6 * (groups > 0),
         "two groups": 0.4 * (groups > 1),
         "a date": 1.0 * any(column.type == "date" for column in meant),
-        "a value": 2.0 * bool(reading.values),
+        "a value": 2.0 * bool(filtered),
         "two values": 0.8 * (len({mention.value for mention in reading.values}) > 1),
         "values of two columns": 0.8 * (len(filtered) > 1),
         "a number": 1.6 * bool(reading.numbers),
@@ -161,6 +164,17 @@ def _traits(reading: Reading) -> dict[str, float]:
         traits |= dict.fromkeys(re.findall(r"\b(pie|box|heat)", reading.wording.casefold()), 4.0)
     traits |= {concept: 1.6 if concept in _EVERYDAY else 3.0 for concept in reading.concepts}
     return {trait: weight for trait, weight in traits.items() if weight}
+
+
+def _flags_tested(reading: Reading) -> set[str]:
+    """In "the orders that are not shipped", a yes-or-no column picks rows, though no value is named."""
+    return {
+        name
+        for mention in reading.named
+        if _BEFORE_A_FLAG.search(reading.question[: mention.start])
+        for name in mention.columns
+        if reading.columns[name].distinct == 2
+    }
 
 
 def _words(reading: Reading) -> set[str]:

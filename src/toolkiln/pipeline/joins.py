@@ -1,0 +1,87 @@
+"""Helps code that takes a further table's column for one of the main table's, as small models do."""
+
+import ast
+from collections.abc import Iterator, Mapping
+
+from toolkiln.prompts.rendering import quoted
+from toolkiln.question import Reading
+from toolkiln.source.columns import column_mentions
+from toolkiln.source.edits import Edits, render
+from toolkiln.source.outline import Outline
+from toolkiln.tools.data import Profile
+from toolkiln.tools.result import Fault
+from toolkiln.tools.tool import MAIN_TABLE
+
+
+def join_notes(reading: Reading) -> Iterator[str]:
+    """For a question that points to columns of two tables."""
+    pointed = {name for name, share in reading.related.items() if share >= 0.5}
+    main = set(reading.profiles[MAIN_TABLE].names)
+    for table, profile in reading.profiles.items():
+        own = set(profile.names)
+        if pointed & (main - own) and pointed & (own - main) and (call := _merge(reading.profiles, table)):
+            yield f"Join the tables first, with {call}."
+
+
+def join_hint(fault: Fault, outline: Outline) -> str | None:
+    if not (stray := _stray_column(fault, outline)):
+        return None
+    table, column = stray
+    call = _merge(outline.profiles, table)
+    advice = f"Read it from there, or join them with {call}." if call else "Read it from there."
+    return f"The column {quoted(column)} is in the table {table}, not in {MAIN_TABLE}. {advice}"
+
+
+def with_look_up(outline: Outline, fault: Fault) -> str:
+    """Joins the table that the code forgot, where each main row has at most one match in it."""
+    stray = _stray_column(fault, outline)
+    if not stray or outline.reads_of(stray[0]):
+        return outline.code
+    table = stray[0]
+    main, other = outline.profiles[MAIN_TABLE], outline.profiles[table]
+    key = _shared_column(main, other)
+    unique = any(one.name == key and one.distinct == other.rows and not one.missing for one in other.columns)
+    # Code that needs nothing of the main table is about the other's rows, which a join would repeat.
+    needs_both = set(column_mentions(outline)) & (set(main.names) - {key})
+    if not unique or not needs_both or _may_count_twice(outline, other, key):
+        return outline.code
+    edits, frame = Edits(outline), next(iter(outline.tables))
+    edits.begin_with([f'{frame} = {frame}.merge({table}, on={render(key)}, how="left")'])
+    return edits.apply()
+
+
+def _may_count_twice(outline: Outline, other: Profile, key: str | None) -> bool:
+    """A looked-up figure, such as a rent, is safe in a test or a product for each row, but not in a sum."""
+    figures = {column.name for column in other.columns if column.numeric and column.name != key}
+    for node in outline.nodes:
+        if isinstance(name := outline.value_of(node), str) and name in figures:
+            parent = outline.parents[node]
+            cells = parent if isinstance(parent, ast.Subscript) else node
+            if not isinstance(outline.parents[cells], ast.Compare | ast.BinOp):
+                return True
+    return False
+
+
+def _stray_column(fault: Fault, outline: Outline) -> tuple[str, str] | None:
+    """The one further table that holds the column which the code failed to find, and that column."""
+    if fault.exception not in ("KeyError", "AttributeError", "ColumnError"):
+        return None
+    main = outline.profiles[MAIN_TABLE].names
+    said = f"{fault.message}'"  # After a groupby, pandas ends with the name and leaves it unquoted.
+    holders = [
+        (table, name)
+        for table, profile in outline.profiles.items()
+        for name in profile.names
+        if name not in main and any(form in said for form in (f"'{name}'", f'"{name}"', f": {name}'"))
+    ]
+    return holders[0] if len({table for table, _ in holders}) == 1 else None
+
+
+def _merge(profiles: Mapping[str, Profile], table: str) -> str | None:
+    key = _shared_column(profiles[MAIN_TABLE], profiles[table])
+    return key and f"{MAIN_TABLE}.merge({table}, on={quoted(key, 120)})"
+
+
+def _shared_column(main: Profile, other: Profile) -> str | None:
+    shared = set(main.names) & set(other.names)
+    return shared.pop() if len(shared) == 1 else None

@@ -56,10 +56,13 @@ def unknown_column(fault: Fault, outline: Outline, reading: Reading) -> str | No
         return None
     texts = [value for _, value in outline.constants if isinstance(value, str)]
     texts += [value for value in outline.defaults.values() if isinstance(value, str)]
-    blamed = [
-        text for text in texts if re.search(rf"(?:['\"]|^|: ){re.escape(text)}(?:['\"]|$|\.)", fault.message)
-    ]
+    blamed = [text for text in texts if blames(fault, text)]
     return next((text for text in blamed if text and text not in reading.columns), None)
+
+
+def blames(fault: Fault, name: str) -> bool:
+    """pandas mostly quotes the name that it cannot find, but not after a groupby."""
+    return bool(re.search(rf"(?:['\"]|^|: ){re.escape(name)}(?:['\"]|$|\.)", fault.message))
 
 
 def column_hint(name: str, reading: Reading) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 
+from toolkiln.pipeline.hints import blames
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question import Reading
 from toolkiln.source.columns import column_mentions
@@ -40,7 +41,8 @@ def with_look_up(outline: Outline, fault: Fault) -> str:
     table = stray[0]
     main, other = outline.profiles[MAIN_TABLE], outline.profiles[table]
     key = _shared_column(main, other)
-    unique = any(one.name == key and one.distinct == other.rows and not one.missing for one in other.columns)
+    keys = other.column(key) if key else None
+    unique = keys and keys.distinct == other.rows and not keys.missing
     # Code that needs nothing of the main table is about the other's rows, which a join would repeat.
     needs_both = set(column_mentions(outline)) & (set(main.names) - {key})
     if not unique or not needs_both or _may_count_twice(outline, other, key):
@@ -67,12 +69,11 @@ def _stray_column(fault: Fault, outline: Outline) -> tuple[str, str] | None:
     if fault.exception not in ("KeyError", "AttributeError", "ColumnError"):
         return None
     main = outline.profiles[MAIN_TABLE].names
-    said = f"{fault.message}'"  # After a groupby, pandas ends with the name and leaves it unquoted.
     holders = [
         (table, name)
         for table, profile in outline.profiles.items()
         for name in profile.names
-        if name not in main and any(form in said for form in (f"'{name}'", f'"{name}"', f": {name}'"))
+        if name not in main and blames(fault, name)
     ]
     return holders[0] if len({table for table, _ in holders}) == 1 else None
 

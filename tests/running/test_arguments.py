@@ -204,3 +204,9 @@ def test_any_arguments_are_refused_or_settle_in_one_pass(arguments):
         assert len(str(error)) < 3000
     else:
         assert check(values).values == values
+
+
+def test_a_needed_table_given_as_an_argument_is_told_where_it_goes_once():
+    tool = TOOL.model_copy(update={"parameters": [Parameter(name="prices", type="table", required=True)]})
+    assert refusal({"prices": "a.csv"}, tool=tool).count("give its path in `tables`") == 1
+    assert "It needs the table 'prices'" in refusal(tool=tool)

@@ -101,9 +101,11 @@ def _naming_problems(
             yield f"It takes no table {quoted(name)}.{hint} Its further tables: {listed(tables)}."
     for parameter in tool.parameters:
         name = parameter.name
-        if parameter.required and name in tables and name not in profiles:
+        if not parameter.required or name in given:
+            continue
+        if name in tables and name not in profiles:
             yield f'It needs the table {name!r}: give its path in `tables`, as {{"{name}": "PATH"}}.'
-        elif parameter.required and name in names and name not in given:
+        elif name in names:
             yield f"It needs the argument {name!r}. {parameter.description}".strip()
 
 

@@ -80,15 +80,21 @@ async def test_a_slow_job_is_joined_overtaken_by_code_and_cancelled_from_another
 
 
 async def test_the_provisional_answer_is_shown_while_it_waits_for_confirmation(connect, ollama, people):
-    release = threading.Event()
+    release, heard = threading.Event(), []
+
+    async def on_progress(count, total, message):
+        heard.append(message.partition(":")[0])
+
     ollama.script(MEAN, lambda body: release.wait(90) and "def run(df):\n    return df.age.sum() / len(df)")
     async with connect() as client:
         job_id = (
             await answer(client, "generate_tool", query=QUESTION, data_path=str(people), wait_seconds=0)
         )["job_id"]
         await until(lambda: len(ollama.code_requests) > 1)
-        waiting = await client.call_tool("get_job", {"job_id": job_id, "wait_seconds": 0})
+        asked = {"job_id": job_id, "wait_seconds": 0}
+        waiting = await client.call_tool("get_job", asked, progress_callback=on_progress)
         release.set()
+        assert heard == ["confirm"]  # Where it stands, and not each stage again.
         assert waiting.structured_content["status"] == "running"
         assert the_value(waiting.structured_content) == pytest.approx(MEAN_AGE)
         assert "Provisional" in waiting.content[0].text

@@ -24,7 +24,7 @@ ONE_CALL_SECONDS = 25
 async def get_job(backend: Backend, given: GetJob) -> ToolResult:
     deadline = deadline_of(backend, given)
     job = await asyncio.to_thread(lambda: backend.jobs.look(backend.job(given.job_id).id))
-    return await job_result(backend, await follow(backend, job, deadline))
+    return await job_result(backend, await follow(backend, job, deadline, from_start=False))
 
 
 async def cancel_job(backend: Backend, given: CancelJob) -> ToolResult:
@@ -40,10 +40,10 @@ def deadline_of(backend: Backend, given: Generate | RunBatch | GetJob) -> float:
     return time.monotonic() + seconds
 
 
-async def follow(backend: Backend, job: Job, deadline: float) -> Job:
+async def follow(backend: Backend, job: Job, deadline: float, *, from_start: bool = True) -> Job:
     """The job once it has finished, or as it stands at the deadline. Giving up leaves it running."""
     session = get_context().session
-    seen: list[Progress] = job.progress if job.finished else []
+    seen = job.progress if job.finished or not from_start else []
     sent, sent_at, looked_at = 0, 0.0, time.monotonic()
     while True:
         now = time.monotonic()

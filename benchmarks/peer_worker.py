@@ -5,10 +5,11 @@ The peer's own Python runs this file, in a scratch folder. So it imports nothing
 
 import json
 import os
+import socket
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 # smolagents' guide sets this for Ollama. PandasAI's prompts outgrow Ollama's default too.
 CONTEXT_TOKENS = 8192
@@ -17,6 +18,35 @@ LIBRARIES = ["pandas", "numpy", "scipy", "statsmodels", "sklearn", "matplotlib",
 
 class GaveUpError(Exception):
     """The peer says that it has no answer."""
+
+
+def reach_only(url: str) -> None:
+    """A small model makes up addresses to read tables from. This stops such slips; it is no sandbox."""
+    ollama = urlsplit(url)
+    port = ollama.port or (443 if ollama.scheme == "https" else 80)
+    hosts = {ollama.hostname, *(found[4][0] for found in socket.getaddrinfo(ollama.hostname, port))}
+
+    def refuse_others(event: str, details: tuple) -> None:
+        if event in ("socket.getaddrinfo", "socket.connect"):
+            address = details[1] if event == "socket.connect" else details
+            if address[0] not in hosts or address[1] != port:
+                raise OSError("Network is unreachable")
+
+    sys.addaudithook(refuse_others)
+
+
+def tell_of_each_call(tell: Callable[[dict], None]) -> None:
+    """Both peers call the model through LiteLLM. Their calls show how far one got before its time ran out."""
+    import litellm
+
+    complete = litellm.completion
+
+    def telling(*arguments: object, **keywords: object) -> object:
+        response = complete(*arguments, **keywords)
+        tell({"call": {"read": response.usage.prompt_tokens, "text": response.choices[0].message.content}})
+        return response
+
+    litellm.completion = telling
 
 
 def pandasai(model: str, url: str, table: Path) -> Callable[[str], object]:
@@ -46,6 +76,8 @@ def smolagents(model: str, url: str, table: Path) -> Callable[[str], object]:
         model=LiteLLMModel(f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS),
         additional_authorized_imports=[f"{name}.*" for name in LIBRARIES],
     )
+    # Its long system prompt is the same for every question, so a user's Ollama would have it cached.
+    agent.model.generate(agent.memory.system_prompt.to_messages(), max_tokens=1)
 
     def ask(question: str) -> object:
         # Printing a table hides its middle columns, and the agent is shown only that.
@@ -81,15 +113,20 @@ def drew_a_chart() -> bool:
 def main(peer: str, model: str, url: str, table: str) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Both peers print as they go.
+
+    def tell(news: dict) -> None:
+        print(json.dumps(news), file=replies)
+
+    reach_only(url)
+    tell_of_each_call(tell)
     ask = {"PandasAI": pandasai, "smolagents": smolagents}[peer](model, url, Path(table))
-    print("{}", file=replies)
+    tell({"ready": True})
     for line in sys.stdin:
-        started = time.perf_counter()
         try:
             reply = {"answer": plain(ask(json.loads(line))), "chart": drew_a_chart()}
         except Exception as error:
             reply = {"error": f"{type(error).__name__}: {str(error)[-300:]}"}
-        print(json.dumps(reply | {"seconds": time.perf_counter() - started}), file=replies)
+        tell(reply)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,25 @@
 """Asks Toolkiln, PandasAI and smolagents' CodeAgent the same 15 questions twice, with one Ollama model.
 
-All three take a question before the next is put, so that a resumed run still compares like with like.
+Each takes all the questions before the next begins, so that none evicts another's prompts from the cache.
 One that runs out of time has stored nothing, and is not asked that question again.
 The peers run the model's code outside any sandbox, as they do by default, in a scratch folder.
+Only their Python sockets are limited, to Ollama.
 """
 
 import json
 import os
-import select
 import shutil
 import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+import psutil
 
 from benchmarks.environments import python_with
 from benchmarks.mixed_questions import DATA, mixed_questions
@@ -53,6 +55,7 @@ class Asked:
     outcome: Literal["right", "wrong, no warning", "wrong, with a warning", "no answer", "out of time"]
     seconds: float
     answer: Any = None
+    calls: list[dict[str, Any]] = field(default_factory=list)
 
 
 @contextmanager
@@ -75,12 +78,8 @@ def ask_toolkiln(question: Question, table: Path, settings: Settings) -> Iterato
         kiln.run_code("0")  # Starts the sandbox. The peers' start-up is not timed either.
         for asking in ASKINGS:
             cancel, started = Cancel(), time.perf_counter()
-            timer = threading.Timer(CAP_SECONDS, cancel.request)
-            timer.start()
-            try:
+            with _capped(cancel.request):
                 reply = kiln.generate(question.text, table, cancel=cancel)
-            finally:
-                timer.cancel()
             taken = time.perf_counter() - started
             if cancel.requested:
                 yield Asked("Toolkiln", question.id, asking, "out of time", CAP_SECONDS)
@@ -100,19 +99,53 @@ def _apart(home: Path) -> dict[str, Any]:
 def ask_peer(peer: str, question: Question, table: Path, settings: Settings) -> Iterator[Asked]:
     with _peer_process(peer, table, settings) as worker:
         for asking in ASKINGS:
-            print(json.dumps(question.text), file=worker.stdin, flush=True)
-            if not select.select([worker.stdout], [], [], CAP_SECONDS)[0]:
-                yield Asked(peer, question.id, asking, "out of time", CAP_SECONDS)
+            started = time.perf_counter()
+            with _capped(worker.kill) as overran:
+                print(json.dumps(question.text), file=worker.stdin, flush=True)
+                reply, calls = _listen(worker)
+            taken = time.perf_counter() - started
+            if overran.is_set():
+                yield Asked(peer, question.id, asking, "out of time", CAP_SECONDS, calls=calls)
                 return
-            reply = json.loads(worker.stdout.readline())
+            if reply is None:
+                yield Asked(peer, question.id, asking, "no answer", taken, "It crashed.", calls)
+                return
             if "error" in reply or (reply["answer"] is None and not reply["chart"]):
                 outcome = "no answer"
             else:
                 right = peer_is_right(question, reply["answer"], reply["chart"])
                 outcome = "right" if right else "wrong, no warning"
-            yield Asked(
-                peer, question.id, asking, outcome, reply["seconds"], reply.get("error") or reply["answer"]
-            )
+            answer = reply.get("error") or reply["answer"]
+            yield Asked(peer, question.id, asking, outcome, taken, answer, calls)
+
+
+def _listen(worker: subprocess.Popen) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """The worker's next reply, unless it ends first, and the calls to the model that led to it."""
+    calls = []
+    for line in worker.stdout:
+        news = json.loads(line)
+        if "call" not in news:
+            return news, calls
+        calls.append(news["call"])
+    return None, calls
+
+
+@contextmanager
+def _capped(stop: Callable[[], object]) -> Iterator[threading.Event]:
+    overran = threading.Event()
+    timer = threading.Timer(CAP_SECONDS, lambda: (overran.set(), stop()))
+    timer.start()
+    try:
+        yield overran
+    finally:
+        timer.cancel()
+
+
+def _wait_for_quiet() -> None:
+    """Ollama finishes its batch of a prompt that was given up, which must not count against the next."""
+    deadline = time.monotonic() + 120
+    while psutil.cpu_percent(interval=0.5) > 25 and time.monotonic() < deadline:
+        pass
 
 
 @contextmanager
@@ -131,7 +164,7 @@ def _peer_process(peer: str, table: Path, settings: Settings) -> Iterator[subpro
             text=True,
         ) as worker:
             try:
-                if not worker.stdout.readline():
+                if _listen(worker)[0] is None:
                     printed.seek(0)
                     raise RuntimeError(f"{peer} did not start:\n{printed.read()[-2000:]}")
                 yield worker
@@ -158,13 +191,15 @@ def main() -> int:
     lines = options.out.read_text().splitlines() if options.out and options.out.exists() else []
     results = [Asked(**json.loads(line)) for line in lines]
     with one_model(load_settings()) as settings:
-        for question in mixed_questions(options.data, options.quick):
-            for contender in options.only:
+        for contender in options.only:
+            for question in mixed_questions(options.data, options.quick):
                 if any((one.contender, one.id) == (contender, question.id) for one in results):
                     continue
                 where = (question, table_path(question, options.data), settings)
                 pair = list(ask_peer(contender, *where) if contender in PEERS else ask_toolkiln(*where))
                 results += pair
+                if pair[-1].outcome == "out of time":
+                    _wait_for_quiet()
                 said = "; ".join(f"{one.outcome}, {one.seconds:.3g} s" for one in pair)
                 print(f"{contender}, {question.id}: {said}", flush=True)
                 if options.out:

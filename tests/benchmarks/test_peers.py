@@ -1,3 +1,8 @@
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from benchmarks import peers
@@ -29,3 +34,46 @@ def test_an_asking_that_was_not_made_is_not_reported(ollama, people, monkeypatch
         "| Toolkiln | 1 | 1 | 0 | 0 | 0 | 0 | 1 | 1 s |",
         "| Toolkiln | 2 | 0 | 0 | 0 | 0 | 0 | 0 |  |",
     ]
+
+
+@pytest.mark.parametrize(
+    ("then", "expected"),
+    [
+        ('print(\'{"answer": "It is 42.", "chart": false}\')', ["right"] * 2),
+        ('print(\'{"answer": 41, "chart": false}\')', ["wrong, no warning"] * 2),
+        ('print(\'{"error": "NoCodeFoundError"}\')', ["no answer"] * 2),
+        ("break", ["no answer"]),
+        ("pass", ["out of time"]),
+    ],
+)
+def test_each_way_that_a_peer_can_end_is_counted_with_its_calls(monkeypatch, people, then, expected):
+    script = f'import sys\nfor line in sys.stdin:\n    print(\'{{"call": {{"read": 9}}}}\')\n    {then}'
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    monkeypatch.setattr(
+        peers, "_peer_process", lambda *_: subprocess.Popen([sys.executable, "-uc", script], **pipes)
+    )
+    monkeypatch.setattr(peers, "CAP_SECONDS", 3)
+    question = Question(id=1, file=people.name, question="What is the mean age?", numbers=[42])
+    asked = list(peers.ask_peer("PandasAI", question, people, load_settings()))
+    assert [one.outcome for one in asked] == expected
+    assert all(one.calls == [{"read": 9}] for one in asked)
+
+
+def test_a_peer_reaches_ollama_and_no_other_server():
+    script = (
+        "import socket, sys\n"
+        "from benchmarks.peer_worker import reach_only\n"
+        "reach_only(f'http://127.0.0.1:{sys.argv[1]}')\n"
+        "for port in map(int, sys.argv[1:]):\n"
+        "    try:\n"
+        "        socket.socket().connect(('127.0.0.1', port))\n"
+        "        print('reached')\n"
+        "    except OSError:\n"
+        "        print('refused')"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as model, socket.create_server(("127.0.0.1", 0)) as other:
+        ports = [str(server.getsockname()[1]) for server in (model, other)]
+        said = subprocess.check_output(
+            [sys.executable, "-c", script, *ports], text=True, cwd=Path(peers.__file__).parents[1]
+        )
+    assert said.split() == ["reached", "refused"]

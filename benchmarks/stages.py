@@ -79,12 +79,15 @@ class Cost:
     read: float = 0
     written: int = 0
     cached: str = ""
+    tokens_a_character: float = 0.3
 
     def add(self, prompt: Prompt, completion: Completion) -> None:
         text = "".join(message["content"] for message in prompt.messages)
         shared = len(os.path.commonprefix([text, self.cached]))  # noqa: RUF071 (not paths)
         self.calls += 1
-        self.read += completion.prompt_tokens * (1 - shared / len(text))
+        if completion.prompt_tokens:  # Ollama gives no count for a reply that is ended early.
+            self.tokens_a_character = completion.prompt_tokens / len(text)
+        self.read += self.tokens_a_character * (len(text) - shared)
         self.written += completion.reply_tokens
         self.cached = text + completion.text
 

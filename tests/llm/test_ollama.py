@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from tests.llm.helpers import asking
@@ -113,3 +115,14 @@ def test_a_reply_that_goes_round_in_a_loop_is_ended(model_with, ollama):
     looping, sound = model.complete(asking()), model.complete(asking())
     assert looping.cut_off and looping.text.count(turn) < 200
     assert not sound.cut_off and sound.text.rstrip().endswith("return df")
+
+
+def test_a_loop_that_varies_its_order_is_ended_and_a_long_literal_is_not(model_with, ollama):
+    shuffled = [column for order in permutations("abcde") for column in order]
+    loop = "".join(f"    df['{column}'] = df['{column}'].astype(int)\n" for column in shuffled)
+    literal = "".join(f"    '{column}',\n" for column in shuffled)
+    ollama.script(f"def run(df):\n{loop}", f"ORDER = [\n{literal}]\n")
+    model = model_with()
+    looping, sound = model.complete(asking()), model.complete(asking())
+    assert looping.cut_off and len(looping.text) < len(loop)
+    assert not sound.cut_off

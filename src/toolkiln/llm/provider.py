@@ -30,6 +30,17 @@ class Provider(Protocol):
 def is_looping(text: str) -> bool:
     """Whether the answer ends with the same few lines over and over, which it would do up to its limit."""
     lines = [line for line in without_thoughts(text).split("\n")[:-1] if line.strip()]
+    return _ends_in_a_cycle(lines) or _ends_in_worn_lines(lines)
+
+
+def _ends_in_worn_lines(lines: list[str]) -> bool:
+    """A loop can vary its order, and still say nothing new."""
+    last = lines[-_LONGEST_LOOP:]
+    is_code = sum(len(line.strip()) for line in last) > 20 * _LONGEST_LOOP  # Not brackets, or a list's items.
+    return is_code and all(lines.count(line) >= _LOOP_TURNS for line in last)
+
+
+def _ends_in_a_cycle(lines: list[str]) -> bool:
     return any(
         lines[-size * _LOOP_TURNS :] == lines[-size:] * _LOOP_TURNS and len("".join(lines[-size:])) > 20
         for size in range(1, min(_LONGEST_LOOP, len(lines) // _LOOP_TURNS) + 1)

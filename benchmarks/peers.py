@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -77,8 +77,8 @@ def ask_toolkiln(question: Question, table: Path, settings: Settings) -> Iterato
     with scratch() as home, Kiln(settings=settings.model_copy(update=_apart(home))) as kiln:
         kiln.run_code("0")  # Starts the sandbox. The peers' start-up is not timed either.
         for asking in ASKINGS:
-            cancel, started = Cancel(), time.perf_counter()
-            with _capped(cancel.request):
+            started = time.perf_counter()
+            with _capped() as cancel:
                 reply = kiln.generate(question.text, table, cancel=cancel)
             taken = time.perf_counter() - started
             if cancel.requested:
@@ -100,11 +100,11 @@ def ask_peer(peer: str, question: Question, table: Path, settings: Settings) -> 
     with _peer_process(peer, table, settings) as worker:
         for asking in ASKINGS:
             started = time.perf_counter()
-            with _capped(worker.kill) as overran:
+            with _capped() as cancel, cancel.calling(worker.kill):
                 print(json.dumps(question.text), file=worker.stdin, flush=True)
                 reply, calls = _listen(worker)
             taken = time.perf_counter() - started
-            if overran.is_set():
+            if cancel.requested:
                 yield Asked(peer, question.id, asking, "out of time", CAP_SECONDS, calls=calls)
                 return
             if reply is None:
@@ -131,12 +131,12 @@ def _listen(worker: subprocess.Popen) -> tuple[dict[str, Any] | None, list[dict[
 
 
 @contextmanager
-def _capped(stop: Callable[[], object]) -> Iterator[threading.Event]:
-    overran = threading.Event()
-    timer = threading.Timer(CAP_SECONDS, lambda: (overran.set(), stop()))
+def _capped() -> Iterator[Cancel]:
+    cancel = Cancel()
+    timer = threading.Timer(CAP_SECONDS, cancel.request)
     timer.start()
     try:
-        yield overran
+        yield cancel
     finally:
         timer.cancel()
 
@@ -198,13 +198,13 @@ def main() -> int:
                 where = (question, table_path(question, options.data), settings)
                 pair = list(ask_peer(contender, *where) if contender in PEERS else ask_toolkiln(*where))
                 results += pair
-                if pair[-1].outcome == "out of time":
-                    _wait_for_quiet()
                 said = "; ".join(f"{one.outcome}, {one.seconds:.3g} s" for one in pair)
                 print(f"{contender}, {question.id}: {said}", flush=True)
                 if options.out:
                     with options.out.open("a") as file:
                         file.writelines(json.dumps(asdict(one)) + "\n" for one in pair)
+                if pair[-1].outcome == "out of time":
+                    _wait_for_quiet()
     report(results)
     return 0
 

@@ -3,6 +3,7 @@
 The peer's own Python runs this file, in a scratch folder. So it imports nothing of Toolkiln's.
 """
 
+import functools
 import json
 import os
 import socket
@@ -55,10 +56,14 @@ def pandasai(model: str, url: str, table: Path) -> Callable[[str], object]:
     from pandasai_litellm.litellm import LiteLLM
 
     pai.config.set({"llm": LiteLLM(model=f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS)})
-    frame = pai.read_csv(str(table)) if table.suffix == ".csv" else pai.DataFrame(pd.read_parquet(table))
+
+    # Read on the first asking, so that a table it refuses counts as no answer and the run goes on.
+    @functools.cache
+    def frame() -> pai.DataFrame:
+        return pai.read_csv(str(table)) if table.suffix == ".csv" else pai.DataFrame(pd.read_parquet(table))
 
     def ask(question: str) -> object:
-        response = frame.chat(question)
+        response = frame().chat(question)
         if response.type == "error":
             raise GaveUpError(response.error)
         return response.value

@@ -19,11 +19,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import httpx
 import psutil
 
 from benchmarks.environments import python_with
 from benchmarks.mixed_questions import DATA, mixed_questions
 from benchmarks.peer_scoring import peer_is_right
+from benchmarks.peer_worker import CONTEXT_TOKENS
 from benchmarks.timing import parser_for, scratch
 from toolkiln import Kiln
 from toolkiln.evaluation.questions import Question, table_path
@@ -141,11 +143,19 @@ def _capped() -> Iterator[Cancel]:
         timer.cancel()
 
 
-def _wait_for_quiet() -> None:
-    """Ollama finishes its batch of a prompt that was given up, which must not count against the next."""
-    deadline = time.monotonic() + 120
-    while psutil.cpu_percent(interval=0.5) > 25 and time.monotonic() < deadline:
-        pass
+def free_the_model(settings: Settings, patience: float) -> None:
+    """Ollama reads to the end of a prompt that was given up, which must not count against the next.
+
+    Reloading the model stops that at once, but empties its cache of prompts. So it gets some time to finish.
+    """
+    deadline = time.monotonic() + patience
+    while psutil.cpu_percent(interval=0.5) > 25:
+        if time.monotonic() >= deadline:
+            for request in ({"keep_alive": 0}, {"options": {"num_ctx": CONTEXT_TOKENS}}):
+                body = {"model": settings.llm.models.coding, **request}
+                url = f"{settings.llm.base_url}/api/generate"
+                httpx.post(url, json=body, timeout=CAP_SECONDS, trust_env=False).raise_for_status()
+            return
 
 
 @contextmanager
@@ -204,7 +214,8 @@ def main() -> int:
                     with options.out.open("a") as file:
                         file.writelines(json.dumps(asdict(one)) + "\n" for one in pair)
                 if pair[-1].outcome == "out of time":
-                    _wait_for_quiet()
+                    # PandasAI's prompts begin with the table, so it has nothing cached for the next question.
+                    free_the_model(settings, patience=0 if contender == "PandasAI" else CAP_SECONDS)
     report(results)
     return 0
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 from benchmarks import peers
@@ -77,3 +78,23 @@ def test_a_peer_reaches_ollama_and_no_other_server():
             [sys.executable, "-c", script, *ports], text=True, cwd=Path(peers.__file__).parents[1]
         )
     assert said.split() == ["reached", "refused"]
+
+
+@pytest.mark.parametrize(
+    ("load", "patience", "expected"),
+    [
+        ([100, 100, 3], 60, []),
+        ([100], 0, [{"keep_alive": 0}, {"options": {"num_ctx": 8192}}]),
+    ],
+)
+def test_the_model_is_reloaded_only_if_it_stays_busy(monkeypatch, load, patience, expected):
+    sent = []
+
+    def post(url, json, **_):
+        sent.append({name: value for name, value in json.items() if name != "model"})
+        return httpx.Response(200, request=httpx.Request("POST", url))
+
+    monkeypatch.setattr(peers.httpx, "post", post)
+    monkeypatch.setattr(peers.psutil, "cpu_percent", lambda interval: load.pop(0))
+    peers.free_the_model(load_settings(), patience)
+    assert (sent, load) == (expected, [])

@@ -75,7 +75,8 @@ def smolagents(model: str, url: str, table: Path) -> Callable[[str], object]:
     import pandas as pd
     from smolagents import CodeAgent, LiteLLMModel
 
-    frame = pd.read_csv(table) if table.suffix == ".csv" else pd.read_parquet(table)
+    reader = "read_csv" if table.suffix == ".csv" else "read_parquet"
+    frame = getattr(pd, reader)(table)
     agent = CodeAgent(
         tools=[],
         model=LiteLLMModel(f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS),
@@ -85,8 +86,12 @@ def smolagents(model: str, url: str, table: Path) -> Callable[[str], object]:
     agent.model.generate(agent.memory.system_prompt.to_messages(), max_tokens=1)
 
     def ask(question: str) -> object:
+        # A small model reads a file although it is handed `df`, and makes up the name unless told.
         # Printing a table hides its middle columns, and the agent is shown only that.
-        task = f"{question}\nThe table is the pandas DataFrame `df`, with the columns {list(frame.columns)}."
+        task = (
+            f"{question}\nThe table is the pandas DataFrame `df = pd.{reader}({table.name!r})`, "
+            f"with the columns {list(frame.columns)}."
+        )
         return agent.run(task, additional_args={"df": frame.copy()})
 
     return ask

@@ -6,6 +6,7 @@ The peer's own Python runs this file, in a scratch folder. So it imports nothing
 import functools
 import json
 import os
+import re
 import socket
 import sys
 from collections.abc import Callable
@@ -56,6 +57,8 @@ def pandasai(model: str, url: str, table: Path) -> Callable[[str], object]:
     from pandasai_litellm.litellm import LiteLLM
 
     pai.config.set({"llm": LiteLLM(model=f"ollama_chat/{model}", api_base=url, num_ctx=CONTEXT_TOKENS)})
+    # It refuses some file names, which its user would simply change.
+    table = table.rename(table.with_stem("_".join(re.findall("[a-z0-9]+", table.stem.lower()))))
 
     # Read on the first asking, so that a table it refuses counts as no answer and the run goes on.
     @functools.cache

@@ -1,0 +1,4 @@
+"""What is the mean price?"""
+
+def run(df, column: str = "price"):
+    return df[column].mean()

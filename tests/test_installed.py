@@ -30,7 +30,8 @@ def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path):
 
 
 async def test_the_example_config_starts_it_from_any_folder(people, home):
-    example = json.loads((Path(__file__).parents[1] / "mcp.json.example").read_text())
+    example = (Path(__file__).parents[1] / "mcp.json.example").read_text()
+    example = json.loads(example.replace("/path/to/your/tables", people.parent.as_posix()))
     environment = {"TOOLKILN_HOME": str(home), "PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.defpath}"}
     async with Client(
         StdioServerParameters(**example["mcpServers"]["toolkiln"], env=environment, cwd="/")

@@ -149,6 +149,7 @@ async def test_an_exported_server_serves_a_real_client_from_an_empty_home(kiln, 
         command=sys.executable,
         args=[str(tmp_path / "served.py")],
         env=os.environ | {"TOOLKILN_HOME": str(tmp_path / "empty")},
+        cwd=tmp_path,
     )
     async with mcp.Client(command) as client:
         (listed,) = (await client.list_tools()).tools
@@ -161,6 +162,7 @@ async def test_an_exported_server_serves_a_real_client_from_an_empty_home(kiln, 
         for arguments, said in [
             ({"data_path": str(people), "region": "nort"}, "Did you mean 'north'?"),
             ({"data_path": str(people.parent / ".hidden/people.csv")}, "hidden"),
+            ({"data_path": str(tmp_path.parent / "other" / "people.csv")}, "toolkiln allow"),
             ({}, "No file was named"),
         ]:
             refusal = await client.call_tool("in_region", arguments)

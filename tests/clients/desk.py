@@ -48,9 +48,8 @@ class Desk:
 
     def install(self, client):
         """The path of the config that `toolkiln install` wrote."""
-        return json.loads(self.run(sys.executable, "-m", "toolkiln", "install", client, "--json").stdout)[
-            "config"
-        ]
+        words = ["install", client, "--data-root", self.folder, "--json"]
+        return json.loads(self.run(sys.executable, "-m", "toolkiln", *words).stdout)["config"]
 
 
 @contextmanager

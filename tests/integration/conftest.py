@@ -15,3 +15,9 @@ def invoke(request):
 def one_repair(home, monkeypatch):
     """A rejection looks the same to a parent after one repair as after five."""
     monkeypatch.setenv("TOOLKILN_VALIDATION__MAX_REPAIR_ATTEMPTS", "1")
+
+
+@pytest.fixture(autouse=True)
+def started_beside_the_tables(tmp_path, monkeypatch):
+    """With no data root, only the working folder may be read."""
+    monkeypatch.chdir(tmp_path)

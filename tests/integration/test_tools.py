@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import threading
 from pathlib import Path
 
@@ -49,6 +50,29 @@ def test_a_table_is_named_by_the_model_or_fixed_by_the_host(kiln, people):
     assert "value: 12" in fixed.invoke("len(df)")
     assert "absent.csv" in free.invoke({"code": "1", "data_path": "absent.csv"})
     assert (list(free.args), list(fixed.args)) == (["code", "data_path"], ["code"])
+
+
+def test_a_path_that_the_model_chooses_obeys_the_servers_rule(kiln, people, tmp_path, monkeypatch):
+    kiln.generate("How many have an age over 40?", people, name="older_than", code=OLDER_THAN)
+    (project := tmp_path / "project").mkdir()
+    inside, hidden = shutil.copy(people, project), shutil.copy(people, project / ".people.csv")
+    monkeypatch.chdir(project)
+    free, (promoted,) = code_executor(kiln=kiln), as_langchain_tools(kiln=kiln)
+    monkeypatch.chdir(tmp_path)  # Another tool of the agent may do this.
+    for path, cause in [(people, f"allow {tmp_path} "), (hidden, "is a hidden file")]:
+        assert cause in free.invoke({"code": "df", "data_path": str(path)})
+        assert cause in promoted.invoke({"data_path": str(path)})
+        assert cause in promoted.invoke({"data_path": inside, "tables": {"other": str(path)}})
+        assert "value: 12" in code_executor(path, kiln=kiln).invoke("len(df)")
+    assert "value: 6" in promoted.invoke({"data_path": inside})
+
+
+def test_data_roots_bind_the_model(sandbox, people, tmp_path, monkeypatch):
+    (root := tmp_path / "root").mkdir()
+    monkeypatch.setenv("TOOLKILN_DATA__ROOTS", str(root))
+    tool = code_executor(kiln=Kiln(sandbox=sandbox))
+    assert "value: 12" in tool.invoke({"code": "len(df)", "data_path": shutil.copy(people, root)})
+    assert "add it to TOOLKILN_DATA__ROOTS" in tool.invoke({"code": "len(df)", "data_path": str(people)})
 
 
 def test_charts_are_saved_and_named(kiln, people):

@@ -47,7 +47,10 @@ def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
 
 
 @pytest.mark.slow
-async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_model_call(home, ollama, people):
+async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_model_call(
+    home, ollama, people, monkeypatch
+):
+    monkeypatch.chdir(people.parent)
     ollama.script(MEAN, Delay(300), "def run(df):\n    return df.age.sum() / len(df)")
     ask = {"query": "What is the mean age?", "data_path": str(people), "wait_seconds": 0}
     async with Client(stdio(), mode="legacy") as client:

@@ -16,7 +16,8 @@ def server():
     )
 
 
-async def test_a_question_becomes_a_tool_that_outlives_its_server(people):
+async def test_a_question_becomes_a_tool_that_outlives_its_server(people, monkeypatch):
+    monkeypatch.chdir(people.parent)
     question = {"query": "What is the average bmi in each region?", "data_path": str(people)}
     async with server() as client:
         reply = (await client.call_tool("generate_tool", question)).structured_content

@@ -22,3 +22,9 @@ def connect(sandbox, ollama, workers):  # noqa: F811
 
     with ExitStack() as stack:
         yield connected
+
+
+@pytest.fixture(autouse=True)
+def started_beside_the_tables(tmp_path, monkeypatch):
+    """With no data root, only the working folder may be read."""
+    monkeypatch.chdir(tmp_path)

@@ -1,11 +1,15 @@
+import io
 import json
+import shutil
 import stat
 import sys
 from pathlib import Path
 
+import mcp
 import pytest
 
 from tests.cli.running import toolkiln
+from tests.server.calls import answer, refusal
 from toolkiln.cli.client_configs import Client, config_path
 
 
@@ -88,3 +92,52 @@ def test_a_config_that_is_not_understood_is_left_alone(tmp_path, content):
     assert ran.code == 1
     assert "left alone" in " ".join(ran.err.split())
     assert path.read_bytes() == content
+
+
+@pytest.fixture
+def tables(tmp_path, people):
+    folder = tmp_path / "my tables"
+    folder.mkdir()
+    shutil.copy(people, folder)
+    return folder
+
+
+@pytest.mark.parametrize("client", list(Client))
+def test_it_asks_for_a_folder_once(client, tables, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("~/my tables\n"))
+    for asked in (True, False):
+        ran = toolkiln("install", client.value, "--json")
+        assert (ran.json["roots"], "Which folder" in ran.err) == ([str(tables)], asked)
+        assert entry_in(config_path(client))["args"][-3:] == ["serve", "--data-root", str(tables)]
+
+
+@pytest.mark.parametrize("typed", ["", "\n"])
+def test_with_no_answer_it_takes_the_working_folder_but_never_the_home(tables, monkeypatch, typed):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(typed * 2))
+    ran = toolkiln("install", "codeagent")
+    assert ran.code == 1
+    assert "toolkiln install codeagent --data-root FOLDER" in " ".join(ran.err.split())
+    assert not config_path(Client.CODEAGENT).exists()
+    monkeypatch.chdir(tables)
+    assert toolkiln("install", "codeagent", "--json").json["roots"] == [str(tables)]
+
+
+def test_roots_of_the_config_are_enough_and_those_of_the_shell_are_written(tables, monkeypatch):
+    toolkiln("allow", tables)
+    assert toolkiln("install", "codeagent", "--json").json["roots"] == [str(tables)]
+    assert "--data-root" not in entry_in(config_path(Client.CODEAGENT))["args"]
+    monkeypatch.setenv("TOOLKILN_DATA__ROOTS", str(tables))
+    toolkiln("install", "codeagent")
+    assert entry_in(config_path(Client.CODEAGENT))["args"][-2:] == ["--data-root", str(tables)]
+
+
+@pytest.mark.slow
+async def test_a_newcomer_can_ask_about_a_file_at_once(tables, people, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{tables}\n"))
+    assert toolkiln("install", "claude-desktop").code == 0
+    entry = entry_in(config_path(Client.CLAUDE_DESKTOP))
+    async with mcp.Client(mcp.StdioServerParameters(**entry, cwd="/")) as client:
+        (listed,) = (await answer(client, "list_data_files"))["files"]
+        reply = await answer(client, "run_code", code="df.age.max()", data_path="people.csv")
+        assert "outside the data roots" in await refusal(client, "describe_data", data_path=str(people))
+    assert (listed["path"], reply["result"]["values"]) == (str(tables / "people.csv"), {"value": 64})

@@ -1,10 +1,15 @@
+import re
+import shlex
 import shutil
 
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from tests.cli.running import toolkiln
 from tests.server.calls import answer, promote, refusal
-from toolkiln.errors import SettingsError
+from toolkiln.errors import InputError, SettingsError
+from toolkiln.server.access import Access
+from toolkiln.settings import load_settings
 
 
 @pytest.fixture
@@ -48,7 +53,7 @@ async def test_every_path_argument_obeys_the_roots(connect, kiln, root, people, 
             assert await refusal(client, tool, data_path=inside, tables=further, **arguments) == absent
 
 
-async def test_without_roots_any_table_is_read_but_hidden_ones_and_the_home(connect, people, tmp_path, home):
+async def test_without_roots_the_start_folder_is_read_but_not_what_is_hidden(connect, people, tmp_path, home):
     (tmp_path / ".keys").mkdir()
     hidden = shutil.copy(people, tmp_path / ".keys")
     (tmp_path / "innocent.csv").symlink_to(hidden)
@@ -63,8 +68,149 @@ async def test_without_roots_any_table_is_read_but_hidden_ones_and_the_home(conn
         ]:
             assert cause in await refusal(client, "describe_data", data_path=str(path))
         listing = await client.call_tool("list_data_files", {})
-        assert listing.structured_content["files"] == []
-        assert "--data-root" in listing.content[0].text
+        assert [file["path"] for file in listing.structured_content["files"]] == [str(people)]
+
+
+EVERY_TOOL = [
+    ("describe_data", {}),
+    ("run_code", {"code": "df"}),
+    ("run_tool", {"name": "mean_of"}),
+    ("mean_of", {}),
+    ("generate_tool", {"query": "Mean age?"}),
+]
+
+
+async def test_without_roots_nothing_beside_the_start_folder_is_read(
+    connect, kiln, root, people, monkeypatch
+):
+    promote(kiln)
+    monkeypatch.chdir(root)
+    (root / "link.csv").symlink_to(people)
+    inside = "2024/Staff.csv"
+    async with connect() as client:
+        assert (await answer(client, "describe_data", data_path=inside))["rows"] == 12
+        for path in (str(people), "../people.csv", "link.csv", people.as_uri()):
+            calls = [(tool, given | {"data_path": path}) for tool, given in EVERY_TOOL]
+            calls += [
+                (tool, given | {"data_path": inside, "tables": {"b": path}}) for tool, given in EVERY_TOOL
+            ]
+            for tool, given in calls:
+                assert "outside the data roots" in await refusal(client, tool, **given)
+        for path in (str(people), "..", "../*.csv", "~"):
+            assert "outside the data" in await refusal(client, "run_batch", name="mean_of", data_paths=[path])
+        assert " allow FOLDER " in await refusal(client, "describe_data", data_path="link.csv")
+
+
+@pytest.mark.parametrize("start", ["/", "users/ada", "users", "users/ada/.config/app", "link-to-home"])
+async def test_a_server_started_in_or_above_the_home_reads_nothing(
+    connect, people, tmp_path, monkeypatch, start
+):
+    user = tmp_path / "users" / "ada"
+    (user / ".config" / "app").mkdir(parents=True)
+    (tmp_path / "link-to-home").symlink_to(user)
+    tables = [shutil.copy(people, folder) for folder in (user, user / ".config" / "app")]
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.chdir(tmp_path / start)
+    async with connect() as client:
+        for table in tables:
+            # Neither a whole home nor a hidden folder is proposed.
+            assert " allow FOLDER " in await refusal(client, "describe_data", data_path=table)
+        listing = await client.call_tool("list_data_files", {})
+    assert listing.structured_content["files"] == []
+    assert " allow FOLDER " in listing.content[0].text
+
+
+async def test_the_command_in_a_refusal_allows_the_folder(connect, people, tmp_path, monkeypatch, home):
+    folder = tmp_path / "Ada's $ales: é #1"
+    folder.mkdir()
+    table = shutil.copy(people, folder)
+    monkeypatch.chdir("/")
+    async with connect() as client:
+        text = await refusal(client, "describe_data", data_path=table)
+    words = shlex.split(re.search("`(.*)`", text)[1])
+    with monkeypatch.context() as shell:
+        shell.setenv("TOOLKILN_HOME", str(tmp_path / "another-home"))
+        assert toolkiln(*words[words.index("allow") :]).code == 0
+    assert shutil.which(words[0])
+    async with connect() as client:
+        assert (await answer(client, "describe_data", data_path=table))["rows"] == 12
+        assert "outside the data roots" in await refusal(client, "describe_data", data_path=str(people))
+
+
+@pytest.mark.parametrize(
+    ("data", "earlier"),
+    [
+        ("", []),
+        ("data:\n", []),
+        ("data:\n  roots:\n  - /a\n\n  - /b\n", ["/a", "/b"]),
+        ("data: {roots: [/a]}\n", ["/a"]),
+        ("data.roots: /a:/b\n", ["/a", "/b"]),
+    ],
+)
+def test_allow_keeps_the_rest_of_the_config(home, root, data, earlier):
+    config = home / "config.yaml"
+    config.write_text(f"{data}# Mine.\njobs:\n  keep_days: 3  # Enough.")
+    for _ in range(2):
+        assert toolkiln("allow", root).code == 0
+    settings = load_settings()
+    assert (list(map(str, settings.data.roots)), settings.jobs.keep_days) == ([*earlier, str(root)], 3)
+    assert "# Mine.\njobs:\n  keep_days: 3  # Enough.\n" in config.read_text()
+
+
+def test_allow_loses_nothing_and_takes_only_a_folder(home, root, people):
+    config = home / "config.yaml"
+    for text in ("data: [", "- a list"):
+        config.write_text(text)
+        assert (toolkiln("allow", root, "--config", config).code, config.read_text()) == (1, text)
+    text = "data:\n  # Why.\n  roots: [/a]\n"
+    config.write_text(text)
+    assert (toolkiln("allow", people).code, config.read_text()) == (1, text)
+    assert toolkiln("allow", root, "--json").json["roots"] == ["/a", str(root)]
+    assert (home / "config.yaml.bak").read_text() == text
+
+
+async def test_hidden_files_are_refused_under_a_root(connect, kiln, root, people):
+    promote(kiln)
+    (root / ".git").mkdir()
+    for name in (".env", ".old.csv", ".git/x.csv"):
+        shutil.copy(people, root / name)
+    (root / "to-hidden.csv").symlink_to(root / ".env")
+    (root / "to-git").symlink_to(root / ".git")
+    (root / ".link.csv").symlink_to(root / "2024" / "Staff.csv")
+    (root / ".year").symlink_to(root / "2024")
+    (root / "year").symlink_to(root / "2024")
+    async with connect({"data.roots": [root]}) as client:
+        for path in (
+            ".env",
+            ".absent",
+            ".git/x.csv",
+            "to-hidden.csv",
+            "to-git/x.csv",
+            ".link.csv",
+            ".year/Staff.csv",
+        ):
+            text = await refusal(
+                client, "describe_data", data_path=str(root / path), read_options={"header_row": 0}
+            )
+            assert "hidden" in text.replace(str(root), "")
+        assert (await answer(client, "describe_data", data_path="./year/../2024/Staff.csv"))["rows"] == 12
+        assert ".old.csv" not in await refusal(client, "describe_data", data_path="old.csv")
+        assert ".link.csv" not in await refusal(client, "describe_data", data_path="link.csv")
+        batch = {"name": "mean_of", "data_paths": ["**/*.csv", ".*"], "wait_seconds": 90}
+        assert (await answer(client, "run_batch", **batch))["result"]["values"]["files"] == 1
+
+
+def test_a_root_in_a_hidden_folder_was_chosen_on_purpose(tmp_path, people):
+    chosen = tmp_path / ".app" / "exports"
+    chosen.mkdir(parents=True)
+    (tmp_path.parent / f".{tmp_path.name}").symlink_to(chosen)
+    shutil.copy(people, chosen)
+    access = Access(load_settings(overrides={"data.roots": [tmp_path, chosen]}))
+    for folder in (chosen, tmp_path.parent / f".{tmp_path.name}"):
+        assert access.inputs(str(folder / "people.csv")).data.path == chosen / "people.csv"
+    for path in (chosen / ".people.csv", chosen.parent / "people.csv"):
+        with pytest.raises(InputError, match="is a hidden file"):
+            access.inputs(shutil.copy(people, path))
 
 
 async def test_a_root_opens_the_home_only_as_far_as_it_was_meant_to(connect, people, home):

@@ -7,11 +7,12 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
 from toolkiln.errors import InputError, StorageError
+from toolkiln.tables.access import ROOTS_VARIABLE
 
 SERVER_NAME = "toolkiln"
 
@@ -43,12 +44,12 @@ def config_path(client: Client, platform: str = sys.platform) -> Path:
     return base / "Claude" / "claude_desktop_config.json"
 
 
-def server_entry(client: Client, home: Path, roots: list[Path]) -> dict[str, Any]:
+def server_entry(client: Client, home: Path, roots: list[str]) -> dict[str, Any]:
     """Needs no PATH and no working directory, as clients start servers with neither."""
     # -P keeps a toolkiln.py or json.py in the client's working directory from being imported.
     arguments = ["-P", "-m", "toolkiln", "serve"]
     for root in roots:
-        arguments += ["--data-root", str(root)]
+        arguments += ["--data-root", root]
     environment = {"TOOLKILN_HOME": str(home)}
     if config := os.environ.get("TOOLKILN_CONFIG"):
         environment["TOOLKILN_CONFIG"] = str(Path(config).expanduser().resolve())
@@ -62,7 +63,7 @@ def server_entry(client: Client, home: Path, roots: list[Path]) -> dict[str, Any
 
 
 def merge(path: Path, entry: dict[str, Any]) -> Merged:
-    """An earlier entry keeps its added variables, and its data roots unless new ones are given."""
+    """An earlier entry keeps its added variables."""
     path = path.resolve()  # A link into a dotfiles folder stays a link.
     config = _read(path)
     servers = config.setdefault("mcpServers", {})
@@ -70,26 +71,28 @@ def merge(path: Path, entry: dict[str, Any]) -> Merged:
     if isinstance(earlier, dict):
         variables = earlier.get("env")
         entry = earlier | entry | {"env": (variables if isinstance(variables, dict) else {}) | entry["env"]}
-        if "--data-root" not in entry["args"]:
-            entry["args"] = [*entry["args"], *_root_arguments(earlier.get("args"))]
     if entry == earlier:
         return Merged(changed=False)
     servers[SERVER_NAME] = entry
     try:
-        backup = _back_up(path) if path.exists() else None
-        _replace(path, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+        backup = back_up(path) if path.exists() else None
+        replace_text(path, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
     return Merged(changed=True, backup=backup)
 
 
-def _root_arguments(arguments: object) -> list[str]:
+def installed_roots(path: Path) -> tuple[list[str], str]:
+    """The data roots in an earlier entry's arguments, and those in its variables."""
+    entry = _read(path).get("mcpServers", {}).get(SERVER_NAME)
+    arguments, variables = (entry.get("args"), entry.get("env")) if isinstance(entry, dict) else (None, None)
     words = [str(word) for word in arguments] if isinstance(arguments, list) else []
-    return [
-        word
-        for before, word in zip(["", *words], words, strict=False)
-        if word.startswith("--data-root") or before == "--data-root"
+    roots = [
+        word.removeprefix("--data-root=")
+        for before, word in pairwise(["", *words])
+        if word.startswith("--data-root=") or before == "--data-root"
     ]
+    return roots, str(variables.get(ROOTS_VARIABLE, "")) if isinstance(variables, dict) else ""
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -108,7 +111,7 @@ def _read(path: Path) -> dict[str, Any]:
     return config
 
 
-def _back_up(path: Path) -> Path:
+def back_up(path: Path) -> Path:
     """Never over an earlier backup, which may be the only copy of the original."""
     names = (path.with_name(f"{path.name}{f'.{number}' if number else ''}.bak") for number in count())
     backup = next(name for name in names if not os.path.lexists(name))
@@ -116,7 +119,7 @@ def _back_up(path: Path) -> Path:
     return Path(shutil.copy2(path, backup))
 
 
-def _replace(path: Path, text: str) -> None:
+def replace_text(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
     try:

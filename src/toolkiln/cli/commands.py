@@ -23,6 +23,7 @@ COMMANDS = {
     "setup": ("setup", "setup", "Getting started"),
     "doctor": ("doctor", "doctor", "Getting started"),
     "install": ("install", "install", "Getting started"),
+    "allow": ("allow", "allow", "Getting started"),
     "serve": ("serve", "serve", "Analysis"),
     "ask": ("ask", "ask", "Analysis"),
     "run": ("run", "run", "Analysis"),

@@ -1,15 +1,18 @@
 """`toolkiln install`: adds the server to an MCP client's config."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from toolkiln.cli.client_configs import SERVER_NAME, Client, config_path, merge, server_entry
+from toolkiln.cli.allow import data_root as checked_root
+from toolkiln.cli.client_configs import SERVER_NAME, Client, config_path, installed_roots, merge, server_entry
 from toolkiln.cli.common import JsonFlag, note, print_json, show
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
+from toolkiln.tables.access import ROOTS_VARIABLE, Access
 
 _NEXT_STEP = {
     Client.CLAUDE_DESKTOP: "Quit Claude Desktop and open it again.",
@@ -22,7 +25,9 @@ def install(
     client: Annotated[Client, typer.Argument(help="The client to add Toolkiln to.")],
     data_root: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Let the client read only this folder. Repeatable."),
+        typer.Option(
+            metavar="DIR", help="A folder that the client may read. Repeatable. Asked for if left out."
+        ),
     ] = None,
     config: Annotated[
         Path | None,
@@ -31,22 +36,45 @@ def install(
     as_json: JsonFlag = False,
 ) -> None:
     """Add Toolkiln to an MCP client's config, keeping the rest and a backup."""
-    roots = [root.expanduser().resolve() for root in data_root or ()]
-    for root in roots:
-        if not root.is_dir():
-            raise InputError(f"The data root {root} is not a folder. Check --data-root.")
     settings = load_settings()
     path = (config or config_path(client)).expanduser().absolute()
+    earlier, variable = installed_roots(path)
+    roots = [str(checked_root(root)) for root in data_root or ()] or earlier
+    configured = [str(root) for root in settings.data.roots]
+    if os.environ.get(ROOTS_VARIABLE):  # The client will not see this shell's variables.
+        roots, configured = roots or configured, []
+    inherited = [variable] if variable else configured
+    if not roots and not inherited:
+        roots = [str(_ask_for_folder(client, Access(settings).folders))]
     merged = merge(path, server_entry(client, settings.home, roots))
+    readable = list(dict.fromkeys([*inherited, *roots]))
     if as_json:
-        print_json(
-            {"config": str(path), "changed": merged.changed, "backup": merged.backup and str(merged.backup)}
-        )
+        backup = merged.backup and str(merged.backup)
+        print_json({"config": str(path), "changed": merged.changed, "backup": backup, "roots": readable})
         return
     show(f"Added {SERVER_NAME} to {path}" if merged.changed else f"{path} is already up to date")
+    show(f"It may read the tables in {', '.join(readable)}")
     if merged.backup:
         show(f"The earlier file is kept as {merged.backup}")
     # They may be secrets, so they are not copied.
-    if unseen := sorted(name for name in os.environ if name.startswith("TOOLKILN_") and "__" in name):
+    names = set(os.environ) - {ROOTS_VARIABLE}
+    if unseen := sorted(name for name in names if name.startswith("TOOLKILN_") and "__" in name):
         note(f"The client will not see {', '.join(unseen)}. Put those settings in config.yaml.")
     note(_NEXT_STEP[client])
+
+
+def _ask_for_folder(client: Client, here: list[Path]) -> Path:
+    """With no answer, as in a script, it takes the working folder if a server would."""
+    default = f" [{here[0]}]" if here else ""
+    print(f"Which folder of tables may the client read?{default} ", end="", file=sys.stderr, flush=True)
+    try:
+        answer = sys.stdin.readline() if sys.stdin else ""
+    except OSError:
+        answer = ""
+    if not answer:
+        print(file=sys.stderr)
+    if typed := answer.strip().strip("\"'"):  # A folder that is dragged into a terminal arrives in quotes.
+        return checked_root(typed)
+    if not here:
+        raise InputError(f"No folder was given. Run `toolkiln install {client} --data-root FOLDER`.")
+    return here[0]

@@ -11,6 +11,8 @@ from toolkiln.app import Kiln
 from toolkiln.errors import InputError, ToolkilnError
 from toolkiln.running import reply_text
 from toolkiln.services import shared_services
+from toolkiln.tables.access import Access
+from toolkiln.tables.locate import working_folder
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Reply, ToolSummary
 
@@ -62,11 +64,12 @@ class _SandboxTool(BaseTool):
 
 def code_executor(data_path: str | Path | None = None, *, kiln: Kiln | None = None) -> BaseTool:
     """A tool that runs `code`. With `data_path`, that table is `df` and the model can name no other."""
+    start = working_folder()
 
     def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
-        return kiln.run_code(
-            arguments["code"], data_path or arguments.get("data_path") or None, cancel=cancel
-        )
+        chosen = arguments.get("data_path")
+        table = data_path or (Access(kiln.settings, start).inputs(chosen) if chosen else None)
+        return kiln.run_code(arguments["code"], table, cancel=cancel)
 
     table = "The table is loaded as" if data_path else "With `data_path`, that table is loaded as"
     return _SandboxTool(
@@ -99,14 +102,15 @@ def _listed(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
 
 
 def _promoted(summary: ToolSummary, own: Kiln | None) -> BaseTool:
+    start = working_folder()
+
     def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
         data_path = arguments.pop("data_path", None)
         if not data_path or not isinstance(data_path, str):
             raise InputError(f"{summary.name} needs `data_path`, the path of a table file.")
         options, tables = arguments.pop("read_options", None), arguments.pop("tables", None)
-        return kiln.run(
-            summary.name, data_path, arguments, read_options=options, tables=tables, cancel=cancel
-        )
+        inputs = Access(kiln.settings, start).inputs(data_path, options, tables)
+        return kiln.run(summary.name, inputs, arguments, cancel=cancel)
 
     return _SandboxTool(
         work, own, name=summary.name, description=summary.description, args_schema=summary.input_schema

@@ -1,4 +1,4 @@
-"""Finds the tables under the data roots, by name alone."""
+"""Finds the tables that a client may read, by name alone."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from toolkiln.server.access import Access, is_sendable
+from toolkiln.tables.access import Access, is_sendable
 from toolkiln.tables.locate import TABLE_SUFFIXES
 
 MAX_FILES = 200
@@ -51,7 +51,7 @@ def find_tables(access: Access, query: str | None) -> Listing:
 
 def _entries(access: Access) -> Iterator[tuple[Path, os.DirEntry[str]]]:
     """Links to folders are not followed: what they lead to is either under a root anyway, or forbidden."""
-    folders = deque((root, root) for root in access.roots)
+    folders = deque((root, root) for root in access.folders)
     while folders:
         root, folder = folders.popleft()
         try:

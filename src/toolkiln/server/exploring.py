@@ -18,13 +18,10 @@ VALUES_SHOWN, VALUES_IN_ALL = 12, 600
 
 
 async def list_data_files(backend: Backend, given: ListFiles) -> ToolResult:
-    roots = [str(root) for root in backend.access.roots]
+    roots = [str(root) for root in backend.access.folders]
     found = await asyncio.to_thread(find_tables, backend.access, given.query)
     if not roots:
-        lines = [
-            "No data roots are set, so there is nothing to list. Ask the user for the file's full path, "
-            "or start the server with `--data-root FOLDER`."
-        ]
+        lines = [f"No data root is set, so no file may be read. {backend.access.how_to_allow()}"]
     else:
         kind = "Matching tables" if given.query else "Tables"
         lines = [f"{kind} under {', '.join(map(span, roots))}: {found.total}.", ""]

@@ -29,20 +29,50 @@ _MAX_NEIGHBOURS = 2000
 Guard = Callable[[Path], None]
 
 
+class HiddenError(InputError):
+    """A guard's refusal of a hidden name."""
+
+
+class OutsideError(InputError):
+    """A guard's refusal that can name the path as it was typed, but never where its links led."""
+
+    def __init__(self, wording: Callable[[Path | None], str], typed: Path | None = None) -> None:
+        super().__init__(wording(typed))
+        self.wording = wording
+
+
+def real_path(place: str | Path, guard: Guard | None) -> Path:
+    """`place` with its links resolved, if the guard allows both where it leads and the links' own names."""
+    path, typed = Path(os.path.realpath(place)), Path(place).absolute()
+    if guard is None:
+        return path
+    for step in (typed, *typed.parents) if path != typed and f"{os.sep}." in str(typed) else ():
+        if os.path.islink(step):
+            try:
+                guard(Path(os.path.realpath(step.parent), step.name))
+            except HiddenError:
+                raise
+            except InputError:  # A link from elsewhere may lead to a file that is allowed.
+                pass
+    try:
+        guard(path)
+    except OutsideError as refusal:
+        raise OutsideError(refusal.wording, Path(os.path.abspath(typed))) from None
+    return path
+
+
 def resolve_path(text: str | Path, search: Sequence[Path] = (), *, guard: Guard | None = None) -> Path:
     """The regular file that `text` names. `guard` sees each candidate before anything about it is told."""
     typed = _as_path(text)
-    places = [typed] if typed.is_absolute() else [folder / typed for folder in (*search, *_working_folder())]
+    places = [typed] if typed.is_absolute() else [at / typed for at in (*search, working_folder()) if at]
     allowed: list[Path] = []
     refusals: list[InputError] = []
     for place in places:
         # macOS and its users spell accents in different ways.
         spellings = [str(place), *(unicodedata.normalize(form, str(place)) for form in ("NFC", "NFD"))]
         for position, spelling in enumerate(dict.fromkeys(spellings)):
-            path = Path(os.path.realpath(spelling))
             try:
-                if guard:
-                    guard(path)
+                path = real_path(spelling, guard)
             except InputError as refusal:
                 refusals.append(refusal)
                 continue
@@ -117,11 +147,11 @@ def _from_file_url(url: str) -> str:
     return url2pathname(parts.path)
 
 
-def _working_folder() -> list[Path]:
+def working_folder() -> Path | None:
     try:
-        return [Path.cwd()]
+        return Path.cwd()
     except OSError:  # It has been deleted.
-        return []
+        return None
 
 
 def _is_usable(path: Path) -> bool:
@@ -170,8 +200,7 @@ def _tables_beside(path: Path, guard: Guard | None) -> list[str]:
     for name in names:
         if name != path.name and name.lower().endswith(TABLE_SUFFIXES):
             try:
-                if guard:
-                    guard(Path(os.path.realpath(path.parent / name)))
+                real_path(path.parent / name, guard)
             except InputError:
                 continue
             visible.append(name)

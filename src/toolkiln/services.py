@@ -9,6 +9,7 @@ from toolkiln.registry import Registry
 from toolkiln.sandbox import open_sandbox
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.settings import Settings, load_settings
+from toolkiln.settings.home import make_private
 
 
 class Services:
@@ -17,6 +18,7 @@ class Services:
     def __init__(
         self, settings: Settings, *, sandbox: Sandbox | None = None, model: Model | None = None
     ) -> None:
+        make_private(settings.home)
         self.settings = settings
         self._sandbox = sandbox
         self._model = model

@@ -96,7 +96,7 @@ def test_a_newer_index_is_refused_even_by_a_rebuild(index, tmp_path, still_in_th
     registry, before = Registry(load_settings(home)), contents(home)
     with pytest.raises(StorageError, match="newer Toolkiln"):
         registry.rebuild_index()
-    assert_refused_untouched(registry, home, r"newer Toolkiln.*pip install --upgrade")
+    assert_refused_untouched(registry, home, r"newer Toolkiln.*Install that version")
     assert contents(home) == before
 
 

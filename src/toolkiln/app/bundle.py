@@ -68,7 +68,7 @@ def read_shared(path: Path) -> list[SharedTool]:
         if isinstance(found, int) and found > FORMAT:
             raise InputError(
                 f"{path} was exported by a newer Toolkiln (format {found}). "
-                "Run `pip install --upgrade toolkiln`."
+                "Install that version here, from its folder, wheel or git URL."
             )
         return Bundle.model_validate_json(text).tools
     except (ValueError, RecursionError) as error:

@@ -11,6 +11,7 @@ from typing import Any
 from toolkiln.cli.terminal import printable, quietly
 from toolkiln.errors import SettingsError
 from toolkiln.settings import load_settings
+from toolkiln.settings.home import make_private
 from toolkiln.settings.secrets import Scrubber
 
 MOST_LOG_BYTES = 5_000_000
@@ -22,6 +23,7 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
     """Gives the function that takes the secrets out of a text."""
     try:
         settings = load_settings()
+        make_private(settings.home)
     except SettingsError:
         settings = None  # The command reports it.
     redact: Callable[[str], str] = Scrubber(settings) if settings else str

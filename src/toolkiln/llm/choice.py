@@ -33,7 +33,7 @@ class Installed:
     def from_listing(cls, entry: dict[str, Any]) -> "Installed":
         name = str(entry.get("name") or entry.get("model") or "")
         details = entry.get("details") or {}
-        remote = entry.get("remote_host") or entry.get("remote_model") or re.search(r"[:-]cloud$", name)
+        remote = entry.get("remote_host") or entry.get("remote_model") or is_cloud_model(name)
         other_use = _NOT_FOR_CHAT.search(name.lower()) or "bert" in str(details.get("family", ""))
         return cls(
             name=name,
@@ -44,6 +44,11 @@ class Installed:
 
     def is_called(self, name: str) -> bool:
         return self.name.lower() in (name.lower(), f"{name.lower()}:latest")
+
+
+def is_cloud_model(name: str) -> bool:
+    """Ollama passes the prompts for such a model on to its makers' servers."""
+    return name.lower().endswith((":cloud", "-cloud"))
 
 
 def ranked(installed: Sequence[Installed], role: Role, memory_bytes: int | None) -> list[Installed]:

@@ -5,6 +5,8 @@ import os
 from urllib.parse import urlsplit
 
 from toolkiln.errors import ModelError, SettingsError
+from toolkiln.llm.choice import is_cloud_model
+from toolkiln.llm.endpoint import is_loopback
 from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.openai import OpenAiProvider
@@ -23,6 +25,13 @@ def users_address(usual: str = USUAL_ADDRESS) -> str:
     """As in Ollama's own client, OLLAMA_HOST replaces the usual address."""
     named = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     return _from_ollama_host(named) if named else usual
+
+
+def is_remote(settings: Settings) -> bool:
+    """Whether prompts may leave this machine."""
+    names = (settings.llm.models.reasoning, settings.llm.models.coding)
+    in_cloud = any(name and is_cloud_model(name) for name in names)
+    return in_cloud or not is_loopback(settings.llm.base_url or users_address())
 
 
 def find_provider(settings: Settings, usual_address: str, cancel: Cancel) -> Provider:

@@ -12,6 +12,7 @@ from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
 from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.checks.senses import all_accounted_for
+from toolkiln.pipeline.disclosure import needed_columns, redacted, without_other_cells
 from toolkiln.pipeline.joins import join_notes
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
@@ -49,7 +50,7 @@ def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> At
     examples = find_examples(step.reading, EXAMPLES if purpose == "first" else EXAMPLES - 1, used)
     if purpose == "fresh":
         examples = _on_topic(step.reading, examples)
-    notes = [*_notes(step), *warnings]
+    notes = [*_notes(step), *(_problems(step, warnings, step.work.attempts[-1]) if warnings else ())]
     stuck = purpose == "fresh" and step.work.repairs >= 3
     return _attempt(step, purpose, _conversation(step, examples, notes), examples, notes, vary=stuck)
 
@@ -66,10 +67,23 @@ def rewrite_code(step: Step, failed: Attempt) -> Attempt:
     examples = [by_id[name] for name in failed.examples if name in by_id]
     messages = _conversation(step, examples, failed.notes)
     messages.append({"role": "assistant", "content": failed.reply[:4000]})
-    messages.append(
-        {"role": "user", "content": step.templates.render("repair", problems=failed.problems[:3])}
-    )
+    problems = _problems(step, failed.problems[:3], failed)
+    messages.append({"role": "user", "content": step.templates.render("repair", problems=problems)})
     return _attempt(step, "hinted", messages, examples, failed.notes)
+
+
+def _problems(step: Step, problems: Sequence[str], failed: Attempt) -> list[str]:
+    needed = _needed_if_remote(step)
+    return [text if needed is None else redacted(text, failed, step.reading, needed) for text in problems]
+
+
+def _needed_if_remote(step: Step) -> set[str] | None:
+    """The columns whose cells the model may see, or None for all of them."""
+    from toolkiln.llm.discovery import is_remote  # It loads the HTTP client, which reuse does not need.
+
+    if not is_remote(step.services.settings):
+        return None
+    return needed_columns(step.reading, step.work.intent.columns if step.work.intent else ())
 
 
 def _attempt(
@@ -129,6 +143,8 @@ def _conversation(
     wide = len(step.reading.columns) > MOST_COLUMNS
     picked = step.work.intent.columns if informed and wide and step.work.intent else ()
     reading = _narrowed(step.reading) if is_distracted(step) else step.reading
+    if (needed := _needed_if_remote(step)) is not None:
+        reading = without_other_cells(reading, needed)
     messages.append({"role": "user", "content": _question(step, reading, notes, picked)})
     return messages
 

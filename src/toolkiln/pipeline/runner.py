@@ -41,6 +41,7 @@ def generate(
         return reused
 
     from toolkiln.pipeline.graph import Wiring, compile_graph
+    from toolkiln.pipeline.tracing import tracing
 
     graph = compile_graph(Wiring(services, cancel, on_progress), checkpointer)
     given: Any = {
@@ -49,12 +50,13 @@ def generate(
         "toolkiln_request": request.model_dump(mode="json"),
     }
     # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.
-    state = graph.invoke(
-        None if resuming else given,
-        config,
-        output_keys=["toolkiln_work"],
-        durability="sync" if checkpointer else None,
-    )
+    with tracing(services.settings.logging.langsmith):
+        state = graph.invoke(
+            None if resuming else given,
+            config,
+            output_keys=["toolkiln_work"],
+            durability="sync" if checkpointer else None,
+        )
     work = Work.model_validate(state["toolkiln_work"])
     assert work.reply is not None
     if work.failure and work.reply.status != "cancelled":

@@ -22,7 +22,8 @@ class NewerStoreError(StorageError):
     def __init__(self, path: Path, found: int, known: int) -> None:
         super().__init__(
             f"{path} was written by a newer Toolkiln (format {found}; this release reads up to {known}) and "
-            "has been left untouched. Run `pip install --upgrade toolkiln`, or use another TOOLKILN_HOME."
+            "has been left untouched. Install that version from its folder, wheel or git URL, "
+            "or use another TOOLKILN_HOME."
         )
 
 

@@ -45,3 +45,4 @@ class LoggingSettings(Section):
         BeforeValidator(lambda level: str(level).upper()),
     ] = "INFO"
     file: Path | None = None
+    langsmith: bool = False

@@ -1,0 +1,78 @@
+"""Limits the cells that a model on another machine is shown to those that the question needs."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from toolkiln.pipeline.work import Attempt
+from toolkiln.prompts.rendering import quoted
+from toolkiln.question import Reading
+from toolkiln.tools.data import Column, Profile
+
+MOST_CATEGORIES = 12
+WITHHELD = "[withheld]"
+
+# A problem quotes whatever comes from the table, except numbers.
+_DATA = re.compile(
+    r"""(?P<text>"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*')|(?<![\w.])(?<!line )\d(?:[\w.:/-]*\w)?"""
+)
+_ERROR_ABOUT_CODE = re.compile(
+    r"""(?:(?:Name|Import|ModuleNotFound|Attribute)Error: "|TypeError: "[^"]*\bargument)"""
+)
+
+
+def needed_columns(reading: Reading, picked: Collection[str]) -> set[str]:
+    """The columns that the question names, and the categories that it or the model's intent points to."""
+    named = {name for mention in reading.named for name in mention.columns}
+    named |= {name for name, share in reading.related.items() if share == 1} - _holders(reading)
+    pointed = {*_holders(reading), *picked}
+    return named | {
+        column.name
+        for profile in reading.profiles.values()
+        for column in profile.columns
+        if column.name in pointed and _is_category(column, profile)
+    }
+
+
+def without_other_cells(reading: Reading, needed: Collection[str]) -> Reading:
+    def shown(column: Column) -> Column:
+        blank: dict[str, object] = {"values": [], "minimum": None, "maximum": None}
+        return column if column.name in needed else column.model_copy(update=blank)
+
+    profiles = {
+        name: profile.model_copy(update={"columns": [shown(column) for column in profile.columns]})
+        for name, profile in reading.profiles.items()
+    }
+    return replace(reading, profiles=profiles)
+
+
+def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collection[str]) -> str:
+    """Keeps only the quoted text and numbers that the model has seen, or may see.
+
+    An error's text can hold any cell, whole, cut or joined to others, so it is not searched for cells.
+    """
+    cells = [value for name in needed for value in reading.columns[name].values]
+    cells += [mention.value for mention in reading.values]
+    known = {quoted(value, limit)[1:-1] for value in [*reading.columns, *cells] for limit in (40, 80, 120)}
+    seen = f"{reading.question}\n{attempt.reply}"
+    stays_within = bool(attempt.columns_used) and set(attempt.columns_used) <= set(needed)
+
+    def kept(found: re.Match[str]) -> str:
+        if found["text"] is None:
+            return found[0] if stays_within or found[0] in seen else WITHHELD
+        inner = found[0][1:-1]
+        about_code = any(
+            error.start() < found.start() < error.end() for error in _ERROR_ABOUT_CODE.finditer(problem)
+        )
+        return found[0] if inner in known or inner in seen or about_code else WITHHELD
+
+    return _DATA.sub(kept, problem)
+
+
+def _holders(reading: Reading) -> set[str]:
+    return {name for mention in reading.values for name in mention.columns}
+
+
+def _is_category(column: Column, profile: Profile) -> bool:
+    """Few values that repeat are labels. Names, keys and passwords are not."""
+    return 0 < (column.distinct or 0) <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)

@@ -64,7 +64,9 @@ def test_a_path_that_the_model_chooses_obeys_the_servers_rule(kiln, people, tmp_
         assert cause in promoted.invoke({"data_path": str(path)})
         assert cause in promoted.invoke({"data_path": inside, "tables": {"other": str(path)}})
         assert "value: 12" in code_executor(path, kiln=kiln).invoke("len(df)")
-    assert "value: 6" in promoted.invoke({"data_path": inside})
+    text = promoted.invoke({"data_path": inside})
+    assert "value: 6" in text and str(people) not in text
+    assert str(people) in as_langchain_tools(kiln=kiln)[0].invoke({"data_path": inside})
 
 
 def test_data_roots_bind_the_model(sandbox, people, tmp_path, monkeypatch):

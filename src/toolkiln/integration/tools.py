@@ -109,8 +109,9 @@ def _promoted(summary: ToolSummary, own: Kiln | None) -> BaseTool:
         if not data_path or not isinstance(data_path, str):
             raise InputError(f"{summary.name} needs `data_path`, the path of a table file.")
         options, tables = arguments.pop("read_options", None), arguments.pop("tables", None)
-        inputs = Access(kiln.settings, start).inputs(data_path, options, tables)
-        return kiln.run(summary.name, inputs, arguments, cancel=cancel)
+        access = Access(kiln.settings, start)
+        reply = kiln.run(summary.name, access.inputs(data_path, options, tables), arguments, cancel=cancel)
+        return access.without_outside_evidence(reply)
 
     return _SandboxTool(
         work, own, name=summary.name, description=summary.description, args_schema=summary.input_schema

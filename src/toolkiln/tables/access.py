@@ -9,12 +9,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolkiln.errors import InputError, SettingsError
 from toolkiln.settings import Settings
 from toolkiln.tables.locate import TABLE_SUFFIXES, HiddenError, OutsideError, open_inputs, working_folder
 from toolkiln.tools.data import Inputs
+from toolkiln.tools.tool import Evidence
+
+if TYPE_CHECKING:
+    from toolkiln.app import Inspection
+    from toolkiln.tools.reply import Reply
+
+Labelled = TypeVar("Labelled", "Reply", "Inspection")
 
 ROOTS_VARIABLE = "TOOLKILN_DATA__ROOTS"
 # Where macOS and Windows keep other programs' settings. Both are hidden without a dot.
@@ -35,7 +42,7 @@ class Access:
         self._own = [_real(path) for path in own]
         self._system_hidden = [_real(folder) for folder in _SYSTEM_HIDDEN]
         start = start or working_folder()
-        self.folders = self.roots or ([_real(start)] if start and self.is_ordinary(_real(start)) else [])
+        self.folders = self.roots or ([_real(start)] if start and self._is_ordinary(_real(start)) else [])
 
     def require_roots_exist(self) -> None:
         for root in self.roots:
@@ -92,7 +99,19 @@ class Access:
         """Whether what was computed from these files, perhaps by another process, may be shown."""
         return self.allows(paths)
 
-    def is_ordinary(self, folder: Path) -> bool:
+    def without_outside_evidence(self, labelled: Labelled) -> Labelled:
+        """A tool is for everyone, but the file that it was checked on, and what was in it, may not be."""
+        evidence = labelled.evidence
+        if evidence is None or not evidence.data_path or self.shows([Path(evidence.data_path)]):
+            return labelled
+        return labelled.model_copy(
+            update={
+                "evidence": Evidence(detail="It was checked on a file outside this server's data roots."),
+                "checks": [check.model_copy(update={"detail": ""}) for check in labelled.checks],
+            }
+        )
+
+    def _is_ordinary(self, folder: Path) -> bool:
         """Whether a folder may be opened, or proposed, without a person having chosen it."""
         return not (
             folder == folder.parent
@@ -127,7 +146,9 @@ class Access:
             else "nothing may be read, as this program was started in /, a home or a hidden folder"
         )
         folder = typed and _folder_of(typed)
-        if folder and (self.allows([folder]) or not self.is_ordinary(folder) or not is_sendable(str(folder))):
+        if folder and (
+            self.allows([folder]) or not self._is_ordinary(folder) or not is_sendable(str(folder))
+        ):
             folder = None
         return f"That path is outside the data roots. None is set, so {rule}. {self.how_to_allow(folder)}"
 

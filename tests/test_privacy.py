@@ -127,9 +127,10 @@ def prompts(sandbox, ollama, tmp_path):
     """All that a model is sent when its first solution is `body`. The scripted one plays the remote one."""
     table = tmp_path / "accounts.csv"
     rows = [
-        f"{plan},{fee},hunter{fee % 3}x,{90210 + fee}" for fee, plan in enumerate(["gold", "Basic"] * 4, 1)
+        f"{plan},{fee},hunter{fee}x,{90210 + fee},zone{fee % 2}"
+        for fee, plan in enumerate(["gold", "Basic"] * 4, 1)
     ]
-    table.write_text("\n".join(["plan,fee,password,pin", *rows]))
+    table.write_text("\n".join(["plan,fee,password,pin,area", *rows]))
 
     def sent(body, address):
         ollama.script(*[f"def run(df):\n    {body}"] * 2, RIGHT)
@@ -158,13 +159,22 @@ def test_a_remote_model_gets_cells_of_the_needed_columns_only(prompts, body):
     sent = prompts(body, "https://models.example.com")
     assert "Basic" in sent
     assert "password" in sent
-    assert not re.search(r"hunter\d|9021\d", sent, re.IGNORECASE)
+    assert not re.search(r"hunter\d|9021\d|zone\d", sent, re.IGNORECASE)
 
 
 def test_a_remote_model_is_still_told_what_is_wrong_with_its_code(prompts):
     sent = prompts("return df['fee'].totl()", "https://models.example.com")
     assert "on line 2 with AttributeError" in sent
     assert "no attribute 'totl'" in sent
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "shown"), [("area", "zone1", True), ("password", "hunter", False)]
+)
+def test_a_remote_model_can_ask_for_labels_that_repeat_and_no_others(prompts, ollama, column, cell, shown):
+    ollama.script_json("Intent", {"columns": [column]})
+    sent = prompts(f"return df.loc[df[{column!r}] == 'none', 'fee'].sum()", "https://models.example.com")
+    assert (cell in sent) == shown
 
 
 def test_a_local_model_sees_other_columns_too(prompts, ollama):

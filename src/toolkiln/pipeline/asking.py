@@ -77,11 +77,15 @@ def _problems(step: Step, problems: Sequence[str], failed: Attempt) -> list[str]
     return [text if needed is None else redacted(text, failed, step.reading, needed) for text in problems]
 
 
-def _needed_if_remote(step: Step) -> set[str] | None:
-    """The columns whose cells the model may see, or None for all of them."""
+def has_remote_model(step: Step) -> bool:
     from toolkiln.llm.discovery import is_remote  # It loads the HTTP client, which reuse does not need.
 
-    if not is_remote(step.services.settings):
+    return is_remote(step.services.settings)
+
+
+def _needed_if_remote(step: Step) -> set[str] | None:
+    """The columns whose cells the model may see, or None for all of them."""
+    if not has_remote_model(step):
         return None
     return needed_columns(step.reading, step.work.intent.columns if step.work.intent else ())
 

@@ -24,8 +24,8 @@ _ERROR_ABOUT_CODE = re.compile(
 def needed_columns(reading: Reading, picked: Collection[str]) -> set[str]:
     """The columns that the question names, and the categories that it or the model's intent points to."""
     named = {name for mention in reading.named for name in mention.columns}
-    named |= {name for name, share in reading.related.items() if share == 1} - _holders(reading)
-    pointed = {*_holders(reading), *picked}
+    # This includes the columns that hold a value of the question.
+    pointed = {name for name, share in reading.related.items() if share == 1} | set(picked)
     return named | {
         column.name
         for profile in reading.profiles.values()
@@ -69,10 +69,6 @@ def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collectio
     return _DATA.sub(kept, problem)
 
 
-def _holders(reading: Reading) -> set[str]:
-    return {name for mention in reading.values for name in mention.columns}
-
-
 def _is_category(column: Column, profile: Profile) -> bool:
     """Few values that repeat are labels. Names, keys and passwords are not."""
-    return 0 < (column.distinct or 0) <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)
+    return 1 < (column.distinct or 0) <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)

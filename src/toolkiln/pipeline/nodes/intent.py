@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from toolkiln.pipeline.asking import ask_about_question
+from toolkiln.pipeline.asking import ask_about_question, has_remote_model
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Intent
 from toolkiln.prompts.table_view import MOST_COLUMNS
@@ -16,8 +16,8 @@ def intent(step: Step) -> str:
     columns = [name for mention in reading.mentions for name in mention.columns]
     if step.request.code is None:
         step.say("Working out what the question needs")
-        # The pick decides which columns of a wide table a prompt shows. A narrow table is shown whole.
-        if not columns or len(reading.columns) > MOST_COLUMNS:
+        # The pick decides which columns of a wide table are shown, and which labels a remote model sees.
+        if not columns or len(reading.columns) > MOST_COLUMNS or has_remote_model(step):
             columns = _picked_by_model(step) or columns
     step.work.intent = Intent(columns=list(dict.fromkeys(columns)), calculations=reading.concepts)
     if step.request.code is None and (choices := reading.group_choices):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients.desk import CLIENTS, MEAN_AGE, MEAN_BMI, NODE, QUESTION, desk
+from tests.clients.relay import with_token
 from tests.server.calls import http_process, the_value
 
 pytestmark = pytest.mark.clients
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.clients
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
 SLOW_MODEL_SECONDS = 90
+TOKEN = "for-the-conformance-suite"
 GENERAL_SCENARIOS = (
     "server-initialize",
     "ping",
@@ -52,7 +54,11 @@ def slow_flows(request, tmp_path_factory):
 
 
 def test_the_conformance_suite_s_general_scenarios_pass(tmp_path):
-    with desk(tmp_path) as at, http_process(tmp_path, tmp_path / "server.log") as (_, url):
+    with (
+        desk(tmp_path) as at,
+        http_process(tmp_path, tmp_path / "server.log", TOOLKILN_SERVER__TOKEN=TOKEN) as (_, address),
+        with_token(address, TOKEN) as url,
+    ):
         for scenario in GENERAL_SCENARIOS:
             report = at.node("conformance", "server", "--url", url, "--scenario", scenario).stdout
             assert " 0 failed" in report, report

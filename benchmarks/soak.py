@@ -6,16 +6,20 @@ end with the processes, descriptors and files that it began with.
 
 import asyncio
 import random
+import secrets
 import socket
 import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+import httpx2
 import psutil
 from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from benchmarks.timing import parser_for, scratch, server_environment
 from benchmarks.warm_call import promote
@@ -35,12 +39,22 @@ HOSTILE = {
     "fork bomb": ("import os\nfor _ in range(3): os.fork()", "PermissionError"),
 }
 SETTINGS = {"timeout_seconds": 2, "memory_limit_mb": 128, "output_limit_mb": 8, "static_policy": False}
+TOKEN = secrets.token_urlsafe()
+
+
+@asynccontextmanager
+async def connected(url: str) -> AsyncIterator[Client]:
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, timeout=300) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
 
 
 async def one_client(url: str, number: int, table: Path, rows: int, calls: int, tally: Counter) -> None:
     """Each client has its own table and arguments, so that a reply sent to the wrong one shows."""
     draw = random.Random(number)
-    async with Client(url) as client:
+    async with connected(url) as client:
         for _ in range(calls):
             if draw.random() < HOSTILE_SHARE:
                 kind = draw.choice(list(HOSTILE))
@@ -79,7 +93,7 @@ async def soak(url: str, server: psutil.Process, folder: Path, calls: int) -> bo
     tables = {folder / "data" / f"{number}.csv": 500 + 37 * number for number in range(CLIENTS)}
     for table, rows in tables.items():
         table.write_text("n\n" + "".join(f"{n}\n" for n in range(rows)))
-    async with Client(url) as client:
+    async with connected(url) as client:
         await promote(client, "total", "What is the sum of n, from a floor upward?", TOOL, next(iter(tables)))
         for table in tables:
             await client.call_tool("run_tool", {"name": "total", "data_path": str(table)})
@@ -109,7 +123,9 @@ def main() -> int:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         environment = server_environment(
-            folder / "home", **{f"sandbox__{key}": value for key, value in SETTINGS.items()}
+            folder / "home",
+            server__token=TOKEN,
+            **{f"sandbox__{key}": value for key, value in SETTINGS.items()},
         )
         options = [
             "--transport",

@@ -1,7 +1,9 @@
 import asyncio
 import shutil
 import signal
+import stat
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -14,8 +16,9 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.server.calls import answer, http_process, promote, refusal, the_value
 from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
-from toolkiln.errors import SettingsError
+from toolkiln.errors import SettingsError, StorageError
 from toolkiln.jobs import Work
+from toolkiln.server.auth import verifier_for
 from toolkiln.server.backend import Backend
 from toolkiln.server.doorman import RateLimit
 from toolkiln.server.http import http_app
@@ -25,6 +28,7 @@ from toolkiln.tools.reply import Reply, Request
 
 TOKEN = "correct-horse-battery"
 JWT_KEY = "a shared secret of thirty-two bytes or more"
+JWT = {"key": JWT_KEY, "algorithm": "HS256", "audience": "us"}
 HELLO = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -38,12 +42,18 @@ HELLO = {
 
 
 @pytest.fixture
-def backend_with(sandbox, tmp_path):
+def backend_with(sandbox, tmp_path, workers):
     def backend(settings=None):
         chosen = load_settings(overrides={"data.roots": [tmp_path]} | (settings or {}))
-        return Backend(Kiln(settings=chosen, sandbox=sandbox), shared=True)
+        kiln = Kiln(settings=chosen, sandbox=sandbox)
+        return Backend(kiln, workers.queue(kiln._services), shared=True)
 
     return backend
+
+
+def signed(key=JWT_KEY, **claims):
+    claims = {"sub": "ada", "aud": "us", "exp": time.time() + 600} | claims
+    return jwt.encode({name: value for name, value in claims.items() if value is not None}, key, "HS256")
 
 
 @asynccontextmanager
@@ -96,12 +106,9 @@ def test_unsafe_settings_are_refused_before_anything_listens(backend_with, setti
 
 
 async def test_tokens_hosts_origins_and_sizes_are_checked(backend_with):
-    def signed(key=JWT_KEY, **claims):
-        return jwt.encode({"sub": "ada", "aud": "us", "exp": time.time() + 600} | claims, key, "HS256")
-
     settings = {
         "server.token": TOKEN,
-        "server.jwt": {"key": JWT_KEY, "algorithm": "HS256", "audience": "us"},
+        "server.jwt": JWT,
         "server.allowed_hosts": ["kiln.example"],
         "server.max_request_bytes": 2000,
     }
@@ -121,6 +128,51 @@ async def test_tokens_hosts_origins_and_sizes_are_checked(backend_with):
         assert await status(url, TOKEN, Host="other.example") == 421
         assert await status(url, TOKEN, Origin="https://other.example") == 403
         assert await status(url, TOKEN, HELLO | {"padding": "x" * 2000}) == 413
+
+
+async def test_with_no_token_set_the_server_makes_one_and_keeps_it(backend_with, home):
+    file = home / ".http-token"
+    async with serving(backend_with({"server.token": " "})) as url:
+        assert [await status(url, token) for token in (None, "x")] == [401, 401]
+        token = file.read_text()
+        assert len(token) >= 32
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+        assert await status(url, token) == 200
+    file.chmod(0o644)
+    async with serving(backend_with()) as url:
+        assert await status(url, token) == 200
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    for settings in ({"server.token": TOKEN}, {"server.jwt": JWT}):
+        async with serving(backend_with(settings)) as url:
+            assert await status(url, token) == 401
+    file.write_text("\n")
+    async with serving(backend_with()) as url:
+        assert [await status(url, given) for given in (token, file.read_text())] == [401, 200]
+    file.write_bytes(b"\xff")
+    with pytest.raises(StorageError, match="Delete that file"):
+        http_app(backend_with(), "127.0.0.1")
+
+
+async def test_servers_that_start_at_once_agree_on_the_token(home):
+    with ThreadPoolExecutor(8) as pool:
+        verifiers = list(pool.map(verifier_for, [load_settings()] * 8))
+    token = (home / ".http-token").read_text()
+    assert all([await verifier.verify_token(token) for verifier in verifiers])
+
+
+@pytest.mark.slow
+async def test_the_server_says_where_its_token_is_and_never_what_it_is(tmp_path, home):
+    log = tmp_path / "server.log"
+    with http_process(tmp_path, log, TOOLKILN_LOGGING__LEVEL="debug") as (_, url):
+        token = (home / ".http-token").read_text()
+        assert await status(url) == 401
+        assert await status(url, token + "x") == 401
+        for mode in ("auto", "legacy"):
+            async with connected(url, token, mode=mode) as client:
+                assert (await answer(client, "list_tools"))["total"] == 0
+    assert f"Authorization: Bearer $(cat {home / '.http-token'})" in log.read_text()
+    assert token.encode() not in log.read_bytes()
+    assert stored_bytes(home).count(token.encode()) == 1
 
 
 async def test_wrong_tokens_count_towards_the_rate_and_health_does_not(backend_with):
@@ -147,7 +199,7 @@ async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
             heard.set()
 
     async with (
-        serving(backend_with()) as url,
+        serving(backend_with({"server.token": TOKEN})) as url,
         connected(url, mode="legacy", message_handler=listen) as idle,
         connected(url) as busy,
     ):
@@ -158,7 +210,7 @@ async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
 
 async def test_a_job_on_a_file_outside_the_roots_is_not_shown(backend_with, people, tmp_path):
     (tmp_path / "root").mkdir()
-    backend = backend_with({"data.roots": [tmp_path / "root"]})
+    backend = backend_with({"data.roots": [tmp_path / "root"], "server.token": TOKEN})
     theirs, ours = (
         backend.jobs.record(
             Work(request=Request(query="?", inputs=open_inputs(path))), Reply(status="reused")

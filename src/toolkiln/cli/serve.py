@@ -20,7 +20,9 @@ class Transport(StrEnum):
 
 
 def serve(
-    transport: Annotated[Transport, typer.Option(help="HTTP is served at /mcp.")] = Transport.STDIO,
+    transport: Annotated[
+        Transport, typer.Option(help="HTTP is served at /mcp, with a token.")
+    ] = Transport.STDIO,
     host: Annotated[
         str | None,
         typer.Option(help="Any but loopback needs server.token or server.jwt.", show_default=DEFAULT_HOST),

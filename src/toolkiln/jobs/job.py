@@ -30,6 +30,8 @@ class Work(BaseModel):
     request: Request | None = None
     batch: Batch | None = None
     stamps: str = ""  # The state of the files when the work was asked for.
+    # Empty for a client on stdio. A job that was stored with none is for whoever has its id.
+    owner: str | None = None
 
     @property
     def paths(self) -> list[Path]:

@@ -61,11 +61,14 @@ class JobQueue:
     def peek(self, job_id: str) -> Job:
         job = self._store.get(job_id)
         if job is None:
-            raise InputError(
-                f"There is no job {job_id[:80]!r}. Use the job_id exactly as it was returned. "
-                f"Jobs are kept for {self._limits.keep_days:g} days; after that, ask again."
-            )
+            raise self._unknown(job_id)
         return job
+
+    def owned(self, job_id: str, owner: str) -> Job:
+        """Like `peek`. Another owner's job is refused exactly as one that does not exist."""
+        if not self._store.is_for(job_id, owner):
+            raise self._unknown(job_id)
+        return self.peek(job_id)
 
     def look(self, job_id: str) -> Job:
         """Like `peek`, and makes sure that an unfinished job has a live worker."""
@@ -102,6 +105,15 @@ class JobQueue:
         self._store.cancel(job_id)
         return self.peek(job_id)
 
+    def grant(self, reader: str, files: dict[str, Path]) -> bool:
+        """Notes who was given these files, under which URIs, and says whether any is new to them."""
+        self._clean_when_due()
+        return self._store.grant(reader, files)
+
+    def granted(self, reader: str, uri: str | None = None, limit: int = 1) -> dict[str, Path]:
+        """The reader's latest files, oldest first, or only the one at `uri`."""
+        return self._store.granted(reader, uri, limit) if self._store.path.exists() else {}
+
     def clean(self, older_than_days: float | None = None, dry_run: bool = False) -> int:
         """Returns the number of jobs removed. `older_than_days` applies to finished ones only."""
         if not self._store.path.exists():
@@ -110,6 +122,8 @@ class JobQueue:
         removed = self._store.clean(
             keep_days if older_than_days is None else older_than_days, keep_days, dry_run
         )
+        if not dry_run:
+            self._store.drop_stale_grants()
         post = Post(self._store.folder, self._identity.worker)
         with post.gate():
             post.tidy()
@@ -117,6 +131,12 @@ class JobQueue:
 
     def close(self) -> None:
         self._store.close()
+
+    def _unknown(self, job_id: str) -> InputError:
+        return InputError(
+            f"There is no job {job_id[:80]!r}. Use the job_id exactly as it was returned. "
+            f"Jobs are kept for {self._limits.keep_days:g} days; after that, ask again."
+        )
 
     def _start(self, job: Job) -> None:
         carried = self._store.carried(job.id)

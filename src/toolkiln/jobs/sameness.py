@@ -12,9 +12,15 @@ from toolkiln.tools.data import DataSource
 
 
 def work_key(work: Work, carried: Carried) -> str:
+    """No two owners share a key, so none can join another's job."""
+    key = _content_key(work, carried)
+    return digest_of([key, work.owner]) if work.owner else key
+
+
+def _content_key(work: Work, carried: Carried) -> str:
     if work.request is None:
         # A batch reports each file by its path, so a copy elsewhere is other work.
-        return digest_of([work.model_dump(mode="json"), carried.digest()])
+        return digest_of([work.model_dump(mode="json", exclude={"owner"}), carried.digest()])
     inputs = work.request.inputs
     return digest_of(
         [

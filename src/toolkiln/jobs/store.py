@@ -1,6 +1,7 @@
-"""The jobs of one home, in a SQLite file that every server and worker on that home shares."""
+"""The jobs of one home, and who was given which file, in a SQLite file that its servers and workers share."""
 
 import json
+import os
 import secrets
 import sqlite3
 import threading
@@ -34,6 +35,8 @@ CREATE INDEX jobs_by_state ON jobs (state, worker);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Added to any store that lacks it. The format stays, since a worker that is still at its job ignores it.
+_GRANTS = "CREATE TABLE IF NOT EXISTS grants (reader TEXT, uri TEXT, path TEXT, PRIMARY KEY (reader, uri))"
 _JOB = "SELECT id, lane, worker, state, created, updated, progress, reply, error FROM jobs"
 _UNFINISHED = "state IN ('queued', 'running')"
 
@@ -53,6 +56,9 @@ class JobStore:
 
     def get(self, job_id: str) -> Job | None:
         return next(iter(self._jobs("id = ?", job_id)), None)
+
+    def is_for(self, job_id: str, owner: str) -> bool:
+        return bool(self._jobs("id = ? AND coalesce(json_extract(work, '$.owner') = ?, 1)", job_id, owner))
 
     def latest(self, key: str) -> Job | None:
         return next(iter(self._jobs("key = ? ORDER BY created DESC LIMIT 1", key)), None)
@@ -148,6 +154,22 @@ class JobStore:
             self.drop_checkpoint(job_id)
         return removed
 
+    def grant(self, reader: str, files: dict[str, Path]) -> bool:
+        rows = [(reader, uri, str(path)) for uri, path in files.items()]
+        with self._writing() as database:
+            return database.executemany("INSERT OR IGNORE INTO grants VALUES (?, ?, ?)", rows).rowcount > 0
+
+    def granted(self, reader: str, uri: str | None, limit: int) -> dict[str, Path]:
+        query = "SELECT * FROM grants WHERE reader = ? AND uri = coalesce(?, uri) ORDER BY rowid DESC LIMIT ?"
+        with self._reading() as database:
+            rows = database.execute(query, (reader, uri, limit)).fetchall()
+        return {row["uri"]: Path(row["path"]) for row in reversed(rows)}
+
+    def drop_stale_grants(self) -> None:
+        with self._writing() as database:
+            database.create_function("is_there", 1, os.path.exists)
+            database.execute("DELETE FROM grants WHERE NOT is_there(path)")
+
     def was_deleted(self) -> bool:
         """Whether the file that is open is no longer the one at the path."""
         with self._lock:
@@ -218,6 +240,7 @@ class JobStore:
                 if found == 0:
                     database.execute("PRAGMA journal_mode = WAL")
                     database.executescript(_SCHEMA)
+                database.execute(_GRANTS)
             database.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             database.close()

@@ -1,55 +1,71 @@
-"""Tells every connected client when the tools change, whichever process changed them."""
+"""Tells every client when the tools change, whichever process changed them, and each of its own new files."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from fastmcp import FastMCP
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from mcp.server.connection import Connection
+from mcp.server.subscriptions import ResourcesListChanged, ServerEvent, ToolsListChanged
 
 from toolkiln.errors import ToolkilnError
+from toolkiln.server.caller import caller
 
 POLL_SECONDS = 0.5
 SEND_SECONDS = 2
 
+Listener = Callable[[ServerEvent], None]
+
 
 class Announcer(Middleware):
-    """Clients on 2026-07-28 subscribe through FastMCP. Handshake clients are told one by one."""
+    """Clients on 2026-07-28 subscribe, with this as their bus. Handshake clients are told one by one."""
 
     def __init__(self, revision: Callable[[], int]) -> None:
         self._revision = revision
         self._announced: int | None = None
-        self._connections: set[Connection] = set()
-        self._server: FastMCP | None = None
+        # Each with its owner.
+        self._connections: dict[Connection, str] = {}
+        self._listeners: dict[Listener, str] = {}
 
     async def on_initialize(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
         result = await call_next(context)
         if context.fastmcp_context is not None:
             # A session lasts one request; only its connection lasts as long as the client.
             connection = context.fastmcp_context.session._connection
-            self._connections.add(connection)
-            connection.exit_stack.callback(self._connections.discard, connection)
+            self._connections[connection] = caller()
+            connection.exit_stack.callback(self._connections.pop, connection, None)
         return result
 
-    def attach(self, server: FastMCP) -> None:
-        self._server = server
-        self._announced = self._current()
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        def unsubscribe() -> None:
+            self._listeners.pop(listener, None)
 
-    async def watch(self) -> None:
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            await self.check()
+        self._listeners[listener] = caller()
+        return unsubscribe
+
+    async def publish(self, event: ServerEvent, only: str | None = None) -> None:
+        """To everyone, or only to the clients of one owner."""
+        for listener, owner in list(self._listeners.items()):
+            if only in (None, owner):
+                listener(event)
+        told = [connection for connection, owner in self._connections.items() if only in (None, owner)]
+        await asyncio.gather(*(_tell(connection, event) for connection in told))
+
+    def start(self) -> asyncio.Task[None]:
+        self._announced = self._current()
+        return asyncio.create_task(self._watch())
 
     async def check(self) -> None:
         revision = await asyncio.to_thread(self._current)
-        if revision == self._announced or self._server is None:
-            return
-        self._announced = revision
-        await self._server.notify_tools_changed()
-        await self._server.notify_resources_changed()
-        await asyncio.gather(*map(_tell, list(self._connections)))
+        if revision != self._announced:
+            self._announced = revision
+            await asyncio.gather(self.publish(ToolsListChanged()), self.publish(ResourcesListChanged()))
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await self.check()
 
     def _current(self) -> int | None:
         try:
@@ -58,9 +74,11 @@ class Announcer(Middleware):
             return None  # The next call that needs the registry reports it, with the fix.
 
 
-async def _tell(connection: Connection) -> None:
+async def _tell(connection: Connection, event: ServerEvent) -> None:
     # A client that has stopped reading must not hold up the others.
     with suppress(TimeoutError):
         async with asyncio.timeout(SEND_SECONDS):
-            await connection.send_tool_list_changed()
-            await connection.send_resource_list_changed()
+            if isinstance(event, ToolsListChanged):
+                await connection.send_tool_list_changed()
+            else:
+                await connection.send_resource_list_changed()

@@ -8,6 +8,7 @@ from fastmcp.tools import ToolResult
 from toolkiln.jobs import Job, Work
 from toolkiln.server.arguments import Generate
 from toolkiln.server.backend import Backend
+from toolkiln.server.caller import caller
 from toolkiln.server.following import deadline_of, follow, job_result
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Request
@@ -22,7 +23,7 @@ async def generate_tool(backend: Backend, given: Generate) -> ToolResult:
     request = await asyncio.to_thread(_request, backend, given)
     job = await _reused(backend, request, max(MIN_REUSE_SECONDS, deadline - time.monotonic()))
     if job is None:
-        job = await asyncio.to_thread(backend.jobs.submit, Work(request=request))
+        job = await asyncio.to_thread(backend.jobs.submit, Work(request=request, owner=caller()))
         job = await follow(backend, job, deadline)
     if job.reply and job.reply.run_again:
         # A job that was joined may have been asked of a copy of this file.
@@ -42,7 +43,7 @@ async def _reused(backend: Backend, request: Request, seconds: float) -> Job | N
         from toolkiln.pipeline import try_reuse
 
         reply = try_reuse(request, backend.services, cancel)
-        return None if reply is None else backend.jobs.record(Work(request=request), reply)
+        return None if reply is None else backend.jobs.record(Work(request=request, owner=caller()), reply)
 
     try:
         async with asyncio.timeout(seconds):

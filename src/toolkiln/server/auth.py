@@ -1,32 +1,80 @@
-"""Who may use the HTTP server: the holder of `server.token`, or of a JWT from the configured issuer."""
+"""Who may use the HTTP server: the holder of its token, or of a JWT from the configured issuer."""
 
 import hashlib
 import hmac
+import secrets
+from pathlib import Path
 
 from fastmcp.server.auth import AccessToken, TokenVerifier
 from fastmcp.server.auth.providers.jwt import JWTVerifier
+from filelock import FileLock
 
-from toolkiln.errors import SettingsError
-from toolkiln.settings.serving import JwtSettings, ServerSettings
+from toolkiln.errors import SettingsError, StorageError
+from toolkiln.jobs.carried import digest_of
+from toolkiln.settings import Settings
+from toolkiln.settings.serving import JwtSettings
 
 
 class _Verifier(TokenVerifier):
+    """Gives each token its owner as `client_id`, to which the SDK also binds a session."""
+
     def __init__(self, token: str | None, jwt: JWTVerifier | None) -> None:
         super().__init__()
-        self._digest = _digest(token) if token else None
+        self._digest = _digest(token) if token else b""
+        # An owner is stored with each job, so it is made slow to try guesses of the token against.
+        self._owner = hashlib.pbkdf2_hmac("sha256", self._digest, b"owner", 100_000).hex()
         self._jwt = jwt
 
     async def verify_token(self, token: str) -> AccessToken | None:
         # Digests are all of one length, so not even the token's length shows in the timing.
         if self._digest and hmac.compare_digest(_digest(token), self._digest):
-            return AccessToken(token=token, client_id="server.token", scopes=[])
-        return await self._jwt.verify_token(token) if self._jwt else None
+            return AccessToken(token=token, client_id=self._owner, scopes=[])
+        access = await self._jwt.verify_token(token) if self._jwt else None
+        return access.model_copy(update={"client_id": _owner_of(access)}) if access else None
 
 
-def verifier_for(settings: ServerSettings) -> TokenVerifier | None:
-    token = settings.token.get_secret_value().strip() if settings.token else None
-    jwt = _jwt_verifier(settings.jwt) if settings.jwt != JwtSettings() else None
-    return _Verifier(token, jwt) if token or jwt else None
+def verifier_for(settings: Settings) -> TokenVerifier:
+    if path := token_file(settings):
+        return _Verifier(_kept_token(path), None)
+    jwt = settings.server.jwt
+    return _Verifier(_configured_token(settings), _jwt_verifier(jwt) if jwt != JwtSettings() else None)
+
+
+def token_file(settings: Settings) -> Path | None:
+    """Where the server keeps a token of its own. None when the settings say who may call."""
+    if _configured_token(settings) or settings.server.jwt != JwtSettings():
+        return None
+    return settings.home / ".http-token"  # Hidden, so that no data root opens it.
+
+
+def _configured_token(settings: Settings) -> str:
+    return settings.server.token.get_secret_value().strip() if settings.server.token else ""
+
+
+def _kept_token(path: Path) -> str:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with FileLock(f"{path}.lock", mode=0o600):
+            path.touch(mode=0o600)
+            path.chmod(0o600)
+            if not (token := path.read_text("ascii").strip()):
+                token = secrets.token_urlsafe()
+                path.write_text(token)
+            return token
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is damaged"
+        raise StorageError(
+            f"Cannot keep the server's token in {path}: {cause}. Delete that file for a new token, "
+            "or set server.token (TOOLKILN_SERVER__TOKEN)."
+        ) from None
+
+
+def _owner_of(access: AccessToken) -> str:
+    """The same for a refreshed token. One that names nobody shares with no other token."""
+    for kind, claim in [("subject", "sub"), ("client", "client_id"), ("client", "azp")]:
+        if name := access.claims.get(claim):
+            return digest_of([access.claims.get("iss"), kind, name])
+    return _digest(access.token).hex()
 
 
 def _jwt_verifier(settings: JwtSettings) -> JWTVerifier:

@@ -1,16 +1,18 @@
 """What every request to one server shares."""
 
 import time
-from pathlib import Path
+
+from mcp.server.subscriptions import ResourcesListChanged
 
 from toolkiln.app import Kiln
 from toolkiln.errors import InputError
 from toolkiln.jobs import Job, JobQueue
 from toolkiln.server.access import Access
 from toolkiln.server.announce import Announcer
+from toolkiln.server.caller import caller
+from toolkiln.server.outputs import Outputs
 from toolkiln.settings.secrets import Scrubber
 
-MAX_HANDED_OUT = 10_000
 FIRST_CALL_SECONDS, MAX_START_SECONDS = 3, 25
 
 
@@ -26,9 +28,7 @@ class Backend:
         self.access.require_roots_exist()
         self.scrub = Scrubber(self.settings)
         self.announcer = Announcer(lambda: self.services.registry.revision())
-        self.handed_out: dict[
-            str, Path
-        ] = {}  # Charts and tables that a reply has named, by URI, oldest first.
+        self.outputs = Outputs(self.jobs, self.access.folders)
         self.calls_in_flight = 0
         self.stopping = False
         self._ready_at = time.monotonic()
@@ -43,16 +43,16 @@ class Backend:
         return age if 0 < age < MAX_START_SECONDS else None
 
     def job(self, job_id: str) -> Job:
-        job = self.jobs.peek(job_id.strip())
+        """Every job id that a client gives comes through here."""
+        job = self.jobs.owned(job_id.strip(), caller())
         if self.shared and not self.access.shows(self.jobs.work(job.id).paths):
             raise InputError(
                 "That job is about a file outside this server's data roots. Ask a server that may read it."
             )
         return job
 
-    def hand_out(self, path: Path) -> str:
-        uri = f"toolkiln://{path.parent.name}/{path.name}"
-        self.handed_out[uri] = path
-        if len(self.handed_out) > MAX_HANDED_OUT:
-            del self.handed_out[next(iter(self.handed_out))]
-        return uri
+    async def announce_outputs(self) -> None:
+        """Tells the caller, and no other client, if a reply has added to its list of resources."""
+        if self.outputs.unannounced and (owner := caller()) in self.outputs.unannounced:
+            self.outputs.unannounced.discard(owner)
+            await self.announcer.publish(ResourcesListChanged(), only=owner)

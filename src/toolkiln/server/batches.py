@@ -12,6 +12,7 @@ from toolkiln.jobs import Batch, Work
 from toolkiln.running import check_arguments
 from toolkiln.server.arguments import RunBatch
 from toolkiln.server.backend import Backend
+from toolkiln.server.caller import caller
 from toolkiln.server.following import deadline_of, follow, job_result
 from toolkiln.tools.cancel import Cancel, in_thread
 
@@ -21,7 +22,7 @@ MAX_FILES = 100_000
 async def run_batch(backend: Backend, given: RunBatch) -> ToolResult:
     deadline = deadline_of(backend, given)
     batch = await in_thread(lambda cancel: _checked(backend, given, cancel))
-    job = await asyncio.to_thread(backend.jobs.submit, Work(batch=batch))
+    job = await asyncio.to_thread(backend.jobs.submit, Work(batch=batch, owner=caller()))
     return await job_result(backend, await follow(backend, job, deadline))
 
 
@@ -30,7 +31,7 @@ def _checked(backend: Backend, given: RunBatch, cancel: Cancel) -> Batch:
     from toolkiln.batch.batch import first_inputs
 
     access, services = backend.access, backend.services
-    found = find_files(given.data_paths, search=access.roots, guard=access.guard)
+    found = find_files(given.data_paths, search=access.folders, guard=access.guard)
     if len(found) > MAX_FILES:
         raise InputError(f"That is {len(found):,} files, and a job takes {MAX_FILES:,}. Split it by folder.")
     # A link is still a link here only when it leads somewhere forbidden.

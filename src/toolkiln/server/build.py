@@ -1,6 +1,5 @@
 """Puts the server together."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
@@ -9,6 +8,8 @@ from fastmcp import FastMCP
 from fastmcp.server.auth import TokenVerifier
 from fastmcp.tools import Tool
 from fastmcp.utilities.versions import VersionSpec
+from mcp.server.subscriptions import ListenHandler
+from mcp_types import SubscriptionsListenRequestParams
 
 from toolkiln import __version__
 from toolkiln.app import Kiln
@@ -16,6 +17,7 @@ from toolkiln.jobs import JobQueue
 from toolkiln.server.backend import Backend
 from toolkiln.server.guide import INSTRUCTIONS, explore_prompt
 from toolkiln.server.offered import OfferedTools
+from toolkiln.server.refusals import MissingResources, refuse_cursors
 from toolkiln.server.resources import add_resources
 from toolkiln.server.tasks import JobTasks
 
@@ -38,8 +40,7 @@ def build_server(kiln: Kiln, jobs: JobQueue | None = None) -> FastMCP:
 def assemble(backend: Backend, verifier: TokenVerifier | None = None) -> FastMCP:
     @asynccontextmanager
     async def lifespan(server: FastMCP) -> AsyncIterator[None]:
-        backend.announcer.attach(server)
-        watcher = asyncio.create_task(backend.announcer.watch())
+        watcher = backend.announcer.start()
         try:
             yield
         finally:
@@ -53,9 +54,14 @@ def assemble(backend: Backend, verifier: TokenVerifier | None = None) -> FastMCP
         version=__version__,
         auth=verifier,
         lifespan=lifespan,
-        middleware=[backend.announcer],
+        middleware=[backend.announcer, MissingResources()],
         mask_error_details=True,
         dereference_schemas=False,  # Ours have no references.
+    )
+    server._mcp_server.middleware.append(refuse_cursors)
+    # FastMCP's own bus would tell every client of one client's charts.
+    server._mcp_server.add_request_handler(
+        "subscriptions/listen", SubscriptionsListenRequestParams, ListenHandler(backend.announcer)
     )
     server.add_extension(JobTasks(backend))
     add_resources(server, backend)

@@ -89,7 +89,7 @@ async def job_result(backend: Backend, job: Job, closing: str = "") -> ToolResul
         reply.verification = "unconfirmed" if provisional else None
         ahead = await asyncio.to_thread(backend.jobs.ahead_of, job) if job.state == "queued" else 0
         closing = f"Jobs ahead of it: {ahead}." if ahead else f"Now: {inline(status.message)}"
-    result = reply_result(backend, reply, closing)
+    result = await asyncio.to_thread(reply_result, backend, reply, closing)
     if result.structured_content is not None and not job.finished:
         result.structured_content["next_call"] = {"tool": "get_job", "arguments": {"job_id": job.id}}
     return result

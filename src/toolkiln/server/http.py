@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import shlex
 import signal
 import socket
 import sys
@@ -12,7 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from toolkiln.errors import SettingsError, SetupError
-from toolkiln.server.auth import verifier_for
+from toolkiln.server.auth import token_file, verifier_for
 from toolkiln.server.backend import Backend
 from toolkiln.server.build import assemble
 from toolkiln.server.doorman import Doorman, RateLimit
@@ -29,9 +30,8 @@ def http_app(backend: Backend, host: str) -> ASGIApp:
             "HTTP needs at least one data root, since clients name files on this machine. "
             "Add --data-root FOLDER, or set data.roots."
         )
-    verifier = verifier_for(settings)
     local = _is_loopback(host)
-    if verifier is None and not local:
+    if token_file(backend.settings) and not local:
         raise SettingsError(
             f"Serving on {host!r} needs authentication. Set server.token (TOOLKILN_SERVER__TOKEN) "
             "or server.jwt, or leave out --host to serve this machine only."
@@ -41,7 +41,7 @@ def http_app(backend: Backend, host: str) -> ASGIApp:
             f"With sandbox.mode unconfined, every client of {host!r} could run any code on this machine. "
             "Choose another mode, or leave out --host."
         )
-    server = assemble(backend, verifier)
+    server = assemble(backend, verifier_for(backend.settings))
     app = server.http_app(
         path=PATH,
         stateless_http=False,
@@ -81,7 +81,12 @@ async def serve_http(backend: Backend, host: str, port: int) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, on_signal)
         name = f"[{host}]" if ":" in host else host
-        print(f"Toolkiln is serving at http://{name}:{listener.getsockname()[1]}{PATH}", file=sys.stderr)
+        lines = [f"Toolkiln is serving at http://{name}:{listener.getsockname()[1]}{PATH}"]
+        if path := token_file(backend.settings):
+            # Never the token itself: standard error often ends up in a log.
+            header = f"Authorization: Bearer $(cat {shlex.quote(str(path))})"
+            lines += [f"Its token is in {path}", f'Clients send it as a header: "{header}"']
+        print("\n".join(lines), file=sys.stderr)
         stopper = asyncio.create_task(stop_when_asked())
         try:
             await server.serve([listener])

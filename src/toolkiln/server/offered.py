@@ -93,7 +93,9 @@ class OfferedTools(Provider):
         backend = self._backend
         backend.calls_in_flight += 1
         try:
-            return await answer(arguments)
+            result = await answer(arguments)
+            await backend.announce_outputs()
+            return result
         except ToolkilnError as error:
             return error_result(backend, str(error))
         except Exception as error:

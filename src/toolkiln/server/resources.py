@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fastmcp import FastMCP
-from fastmcp.exceptions import ResourceError
+from fastmcp.exceptions import ResourceError, ValidationError
 from fastmcp.resources import Resource
 from fastmcp.server.providers import Provider
 from fastmcp.utilities.versions import VersionSpec
@@ -17,7 +17,6 @@ from toolkiln.server.backend import Backend
 from toolkiln.server.guide import GUIDE
 
 MAX_RESOURCE_BYTES = 20_000_000
-RECENT_FILES_LISTED = 20
 MIME_TYPES = {".py": "text/x-python", ".png": "image/png", ".csv": "text/csv"}
 
 
@@ -26,7 +25,8 @@ def add_resources(server: FastMCP, backend: Backend) -> None:
         try:
             return await asyncio.to_thread(read)
         except ToolkilnError as error:
-            raise ResourceError(backend.scrub(str(error)), log_level=logging.DEBUG) from None
+            kind = ValidationError if isinstance(error, InputError) else ResourceError
+            raise kind(backend.scrub(str(error)), log_level=logging.DEBUG) from None
 
     @server.resource("toolkiln://guide", title="How to write a tool", mime_type="text/markdown")
     async def guide() -> str:
@@ -48,14 +48,13 @@ def add_resources(server: FastMCP, backend: Backend) -> None:
     @server.resource("toolkiln://tables/{name}", title="A full table", mime_type=MIME_TYPES[".csv"])
     async def table(name: str) -> str:
         """All rows of a table that a reply cut short."""
-        return (await reading(lambda: _output(backend, "tables", name, ".csv"))).decode(
-            "utf-8-sig", "replace"
-        )
+        content = await reading(lambda: _content(backend.outputs.path(f"toolkiln://tables/{name}")))
+        return content.decode("utf-8-sig", "replace")
 
     @server.resource("toolkiln://plots/{name}", title="A chart", mime_type=MIME_TYPES[".png"])
     async def plot(name: str) -> bytes:
         """A chart that a reply named."""
-        return await reading(lambda: _output(backend, "plots", name, ".png"))
+        return await reading(lambda: _content(backend.outputs.path(f"toolkiln://plots/{name}")))
 
     server.add_provider(_Listed(backend))
 
@@ -72,12 +71,12 @@ class _Listed(Provider):
         tools = await asyncio.to_thread(
             backend.services.registry.most_useful, backend.settings.server.max_listed_tools
         )
-        files = list(backend.handed_out.items())[-RECENT_FILES_LISTED:]
+        files = await asyncio.to_thread(backend.outputs.recent)
         sources = [
             _entry(f"toolkiln://tools/{tool.name}/source", f"{tool.name}.py", tool.description)
             for tool in tools
         ]
-        return sources + [_entry(uri, path.name, "From a recent reply.") for uri, path in files]
+        return sources + [_entry(uri, path.name, "From a recent reply.") for uri, path in files.items()]
 
     async def _get_resource(self, uri: str, version: VersionSpec | None = None) -> None:
         return None
@@ -98,20 +97,10 @@ def _record(backend: Backend, job_id: str) -> bytes:
     return _content(Path(job.reply.record_path))
 
 
-def _output(backend: Backend, folder: str, name: str, suffix: str) -> bytes:
-    # The folder also holds what other processes computed, from files that this server may not read.
-    path = backend.handed_out.get(f"toolkiln://{folder}/{name}")
-    if path is None and not backend.access.roots and name == Path(name).name and name.endswith(suffix):
-        path = backend.settings.output_dir / folder / name
-    if path is None:
-        raise InputError("No reply of this server has named that file. Run the tool, or get_job, again.")
-    return _content(path)
-
-
 def _content(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_RESOURCE_BYTES:
-            raise InputError(
+            raise ToolkilnError(
                 f"At over {MAX_RESOURCE_BYTES // 10**6} MB, this is too large to send. It is at {path}."
             )
         return path.read_bytes()

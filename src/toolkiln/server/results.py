@@ -60,7 +60,7 @@ def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResul
 def within_roots(backend: Backend, labelled: Labelled) -> Labelled:
     """A tool is for everyone, but the file that it was checked on, and what was found there, may not be."""
     evidence = labelled.evidence
-    if not backend.access.roots or evidence is None or not evidence.data_path:
+    if evidence is None or not evidence.data_path:
         return labelled
     if backend.access.shows([Path(evidence.data_path)]):
         return labelled
@@ -77,7 +77,7 @@ def _resources(backend: Backend, reply: Reply) -> list[str]:
     files = (
         [*(plot.path for plot in result.plots), *(table.path for table in result.tables)] if result else []
     )
-    uris = [backend.hand_out(Path(file)) for file in files if file]
+    uris = backend.outputs.hand_out([Path(file) for file in files if file])
     if reply.job_id and reply.record_path:
         uris.append(f"toolkiln://records/{reply.job_id}")
     return uris

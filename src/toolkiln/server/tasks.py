@@ -80,6 +80,7 @@ class JobTasks(ServerExtension):
         task = self._task(job, "complete")
         if task.status == "completed":
             task.result = _on_the_wire(await job_result(self._backend, job))
+            await self._backend.announce_outputs()
         return task
 
     async def _update(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> dict[str, Any]:
@@ -88,14 +89,14 @@ class JobTasks(ServerExtension):
         return {}
 
     async def _cancel(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> dict[str, Any]:
-        await self._look(params.task_id, revive=False)
-        await asyncio.to_thread(self._backend.jobs.cancel, params.task_id)
+        job = await self._look(params.task_id, revive=False)
+        await asyncio.to_thread(self._backend.jobs.cancel, job.id)
         return {}
 
     async def _look(self, job_id: str, revive: bool = True) -> Job:
         try:
             job = await asyncio.to_thread(self._backend.job, job_id)
-            return await asyncio.to_thread(self._backend.jobs.look, job_id) if revive else job
+            return await asyncio.to_thread(self._backend.jobs.look, job.id) if revive else job
         except ToolkilnError as error:
             raise MCPError(code=INVALID_PARAMS, message=self._backend.scrub(str(error))) from None
 

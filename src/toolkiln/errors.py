@@ -20,6 +20,10 @@ class UnknownToolError(InputError):
     """No such tool or version, or one that is retired."""
 
 
+class DataChangedError(ToolkilnError):
+    """A file changed under work that needs one version of it throughout."""
+
+
 class ToolFailedError(ToolkilnError):
     """A tool or snippet raised, or ran into one of the sandbox's limits."""
 

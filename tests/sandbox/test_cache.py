@@ -1,4 +1,5 @@
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -6,10 +7,11 @@ from uuid import uuid4
 
 import pytest
 
-from tests.sandbox.helpers import linux_only, run, value
-from toolkiln.errors import TableError
+from tests.sandbox.helpers import begun, eventually, linux_only, run, value
+from toolkiln.errors import DataChangedError, TableError
 from toolkiln.sandbox.cache import TableCache
 from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.source_file import TICK_NS, pinned
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile, ReadOptions
 
@@ -155,6 +157,81 @@ def test_a_damaged_or_deleted_entry_is_made_again(tight, tight_home, people, dam
     for entry in tight_home.glob("sandbox/tables/*.arrow"):
         entry.unlink() if damage is None else entry.write_bytes(damage)
     assert value(tight, "len(df)", people) == 12
+
+
+def test_changed_bytes_in_an_entry_are_never_used(tight, tight_home, table):
+    table.write_text("n\n123456789\n5\n")
+    assert value(tight, "df.n.sum()", table) == 123456794
+    number = (123456789).to_bytes(8, "little")
+    (entry,) = [path for path in tight_home.glob("sandbox/tables/*.arrow") if number in path.read_bytes()]
+    for _ in range(3):
+        before = entry.stat()
+        entry.write_bytes(entry.read_bytes().replace(number, bytes(8)))
+        os.utime(entry, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert value(tight, "df.n.sum()", table) == 123456794
+
+
+def test_damage_done_during_a_run_is_seen(tight, tight_home, table):
+    table.write_text("n\n987654321\n5\n")
+    code = "import os\nopen('begun', 'w').close()\nwhile not os.path.exists(go): pass\ndf.n.sum()"
+    number, go = (987654321).to_bytes(8, "little"), table.with_name("go")
+    eventually(lambda: not begun(tight_home))
+    with ThreadPoolExecutor(1) as pool:
+        total = pool.submit(value, tight, code, table, go=str(go))
+        try:
+            eventually(lambda: begun(tight_home))
+            (entry,) = [
+                path for path in tight_home.glob("sandbox/tables/*.arrow") if number in path.read_bytes()
+            ]
+            with entry.open("r+b") as file:
+                file.seek(entry.read_bytes().index(number))
+                file.write(bytes(8))
+        finally:
+            go.touch()
+        assert total.result() == 987654326
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old", "new"),
+    [
+        ("arrow", b"first", b"fir5t"),
+        ("arrow", b"st", b""),
+        ("json", b'"rows":5', b'"rows":6'),
+        ("json", b"}}", b""),
+    ],
+)
+def test_another_host_finds_the_damage_and_reads_again(new_cache, parser, table, tmp_path, suffix, old, new):
+    content(new_cache(), table)
+    (entry,) = (tmp_path / "cache").glob(f"*.{suffix}")
+    entry.write_bytes(entry.read_bytes().replace(old, new))
+    for cache in (new_cache(), new_cache()):
+        assert (cache.profile(DataSource(path=table), Cancel()).rows, content(cache, table)) == (5, "first")
+    assert parser.calls == 2
+
+
+def test_a_warm_call_does_not_read_the_entry(new_cache, table, monkeypatch):
+    cache = new_cache()
+    content(cache, table)
+    time.sleep(2 * TICK_NS / 1e9)
+    content(cache, table)
+    monkeypatch.setattr("toolkiln.sandbox.cache_entry.checksum_of", lambda _: pytest.fail("it was read"))
+    assert [content(cache, table) for _ in range(3)] == ["first"] * 3
+
+
+def test_a_pinned_source_gives_its_own_version_or_none(new_cache, table):
+    def held(cache):
+        with cache.open(source, Cancel())[0].file as file:
+            return file.read()
+
+    cache, source = new_cache(), pinned(DataSource(path=table))
+    table.write_text("first")
+    assert held(cache) == b"first"
+    edit_unseen(table, "other")
+    assert held(cache) == b"first"
+    assert content(cache, table) == "other"
+    for host in (cache, new_cache()):
+        with pytest.raises(DataChangedError, match=r"table\.csv changed"):
+            held(host)
 
 
 def test_tables_larger_than_the_cache_can_be_used_together(tight, tmp_path):

@@ -67,6 +67,11 @@ def on_altered_engine(home, **changes):
     return closing(HostSandbox(settings, lambda _, cancel: DockerLauncher(settings, api, cancel, None)))
 
 
+def test_code_sees_the_hosts_time_zone(shared, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    assert value(shared, "pd.Timestamp.fromtimestamp(1704067200).hour") == 9
+
+
 def test_tables_go_in_and_files_come_out(shared, people):
     assert "one container" in shared.describe()
     result = run(shared, "df.age.plot(); df.age.sum()", people).result

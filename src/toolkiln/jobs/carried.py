@@ -14,7 +14,9 @@ from toolkiln.errors import SettingsError
 from toolkiln.settings import Settings
 
 # Variables that choose the model server and the Docker engine, and so act as settings.
-VARIABLES = ("OLLAMA_HOST", "DOCKER_HOST")
+ADDRESSES = ("OLLAMA_HOST", "DOCKER_HOST")
+TIME_ZONE = ("TZ", "TZDIR")
+VARIABLES = (*ADDRESSES, *TIME_ZONE)
 _LOGIN = re.compile(r"(?:(?<=://)|^)[^/\s]+@")
 
 
@@ -27,7 +29,8 @@ class Carried(BaseModel):
 
     @property
     def addresses(self) -> tuple[Any, ...]:
-        return self.settings["llm"]["provider"], self.settings["llm"]["base_url"], self.environment
+        llm = self.settings["llm"]
+        return llm["provider"], llm["base_url"], *map(self.environment.get, ADDRESSES)
 
     def digest(self) -> str:
         """Differs when a job could come out differently."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from toolkiln.errors import SetupError
-from toolkiln.jobs.carried import VARIABLES, Carried
+from toolkiln.jobs.carried import TIME_ZONE, VARIABLES, Carried
+from toolkiln.sandbox.disk import check_room
 
 READY = "ready"
 START_SECONDS = 60
@@ -58,6 +59,8 @@ class Post:
             for name, value in os.environ.items()
             if not name.upper().startswith("TOOLKILN_") and name not in VARIABLES
         }
+        # A process reads its time zone as it starts.
+        environment |= {name: value for name, value in carried.environment.items() if name in TIME_ZONE}
         worker = [sys.executable, "-P", "-m", "toolkiln.jobs.worker", str(self.folder), self.name]
         try:
             overgrown = self.log.exists() and self.log.stat().st_size > MAX_LOG_BYTES
@@ -75,6 +78,7 @@ class Post:
         except (OSError, subprocess.TimeoutExpired):
             answer = b""
         if READY.encode() not in answer:
+            check_room(self.folder)
             raise SetupError(f"The job worker did not start. See {self.log}, and run `toolkiln doctor`.")
 
     def tidy(self) -> None:

@@ -4,16 +4,20 @@ import logging
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from toolkiln.errors import CancelledError, ToolkilnError
+from toolkiln.errors import CancelledError, DataChangedError, ToolkilnError
 from toolkiln.jobs.store import JobStore
+from toolkiln.registry.disk import storage_errors
 from toolkiln.services import Services
 from toolkiln.settings.secrets import Scrubber
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
 
 log = logging.getLogger(__name__)
+
+STARTED_AGAIN = "The data changed during this job, so it started again on the data as it is now."
 
 
 def perform(job_id: str, store: JobStore, services: Services, cancel: Cancel) -> None:
@@ -37,6 +41,7 @@ def perform(job_id: str, store: JobStore, services: Services, cancel: Cancel) ->
     except CancelledError:
         log.info("Job %s was cancelled", job_id)
     except ToolkilnError as error:
+        store.drop_checkpoint(job_id)  # On a full disk, this makes room to store the reason.
         store.fail(job_id, scrub(str(error)))
     except Exception as error:
         log.exception("Job %s failed", job_id)
@@ -58,11 +63,29 @@ def _generate(
 
     from toolkiln.pipeline import generate
 
-    checkpoints.parent.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(checkpoints, check_same_thread=False)) as connection:
-        # Safe against a killed process. A power cut may lose the last steps, which then run again.
-        connection.execute("PRAGMA synchronous = NORMAL")
-        saver = SqliteSaver(connection)
-        return generate(
-            request, services, on_progress=report, cancel=cancel, checkpointer=saver, thread_id=job_id
-        )
+    with storage_errors(checkpoints.parent):
+        checkpoints.parent.mkdir(exist_ok=True)
+        with closing(sqlite3.connect(checkpoints, check_same_thread=False)) as connection:
+            # Safe against a killed process. A power cut may lose the last steps, which then run again.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            saver = SqliteSaver(connection)
+            run = partial(
+                generate,
+                request,
+                services,
+                on_progress=report,
+                cancel=cancel,
+                checkpointer=saver,
+                thread_id=job_id,
+            )
+            try:
+                return run()
+            except DataChangedError:
+                report(Progress(stage="profile", message=STARTED_AGAIN))
+                saver.delete_thread(job_id)
+                reply = run()
+    if reply.result:
+        reply.result.warnings.append(STARTED_AGAIN)
+    elif reply.reason:
+        reply.reason += f" {STARTED_AGAIN}"
+    return reply

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from toolkiln.errors import DataChangedError
 from toolkiln.llm.protocol import Completion, Prompt
+from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.work import ModelCall, Work
 from toolkiln.prompts.rendering import Templates
 from toolkiln.question import Reading, read_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.source_file import pinned
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Profile
+from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Progress, Request
 from toolkiln.tools.result import Outcome, Result
 
@@ -32,7 +35,9 @@ class Step:
 
     @cached_property
     def profiles(self) -> dict[str, Profile]:
-        return profiles_of(self.services, self.request.inputs, self.cancel)
+        # Reuse runs a tool once, so it is spared the hashing when it is tried before the graph.
+        inputs = self.request.inputs if self.stage == "match" else self._pinned_inputs()
+        return profiles_of(self.services, inputs, self.cancel)
 
     @cached_property
     def reading(self) -> Reading:
@@ -61,13 +66,35 @@ class Step:
 
     def run(self, code: str, perturbation: str | None = None, *, trial: bool = True) -> Outcome:
         """A trial has the validation time limit and leaves no files."""
+        inputs = self._pinned_inputs()
         call = Call(
             code=code,
-            data=self.request.inputs.data,
-            tables=self.request.inputs.tables,
+            data=inputs.data,
+            tables=inputs.tables,
             arguments=self.request.arguments,
             timeout_seconds=self.services.settings.validation.sandbox_timeout_seconds if trial else None,
             perturbation=perturbation,
             keep_files=not trial,
         )
         return self.services.sandbox.run(call, self.cancel)
+
+    def _pinned_inputs(self) -> Inputs:
+        """The first use writes each file's version into the request, and so into every checkpoint."""
+        inputs = self.request.inputs
+        if not all(source.version for source in (inputs.data, *inputs.tables.values())):
+            tables = {name: pinned(source) for name, source in inputs.tables.items()}
+            inputs = Inputs(data=pinned(inputs.data), tables=tables)
+            self.work.request = self.request.model_copy(update={"inputs": inputs})
+            self._check_earlier_results()
+        return inputs
+
+    def _check_earlier_results(self) -> None:
+        """A checkpoint may hold results and no versions. They stand only if these files give them too."""
+        for attempt in self.work.attempts:
+            if attempt.code and attempt.result:
+                again = self.run(attempt.code).result
+                if again is None or not identical(again, attempt.result):
+                    raise DataChangedError(
+                        f"{self.request.inputs.data.path} no longer gives the results that it gave before "
+                        "this work was interrupted. Ask again."
+                    )

@@ -1,5 +1,6 @@
 """An exception as a fault that points at the code's own line and says what would work."""
 
+import dis
 import errno
 import re
 import sys
@@ -42,6 +43,9 @@ def without_own_paths(text: str) -> str:
 
 
 def describe_fault(error: BaseException, columns: Sequence[str], folder: Path) -> dict[str, Any]:
+    """A full disk is no fault of the code's, so its error is raised instead."""
+    if full := _full_disk_behind(error):
+        raise full
     lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if _is_source(frame)]
     fault = {"kind": "exception", "exception": type(error).__name__, "line": lines[-1] if lines else None}
     code = error.errno if isinstance(error, OSError) else None
@@ -49,7 +53,7 @@ def describe_fault(error: BaseException, columns: Sequence[str], folder: Path) -
         traceback.clear_frames(error.__traceback__)  # Frees what the code had built.
         advice = "The code ran out of memory. Use fewer rows or columns, or raise sandbox.memory_limit_mb."
         return fault | {"kind": "memory", "exception": None, "message": advice}
-    if code in (errno.EFBIG, errno.ENOSPC, errno.EDQUOT):
+    if code == errno.EFBIG:
         advice = "The output is too large to save. Return fewer rows, or a summary of them."
         return fault | {"kind": "output", "exception": None, "message": advice}
     if isinstance(error, NoAnswerError):
@@ -59,6 +63,28 @@ def describe_fault(error: BaseException, columns: Sequence[str], folder: Path) -
     message = without_own_paths(_text_of(error).replace(str(folder), "."))
     hint = _hint(error, columns)
     return fault | {"message": f"{message.rstrip('.')}.{hint}" if hint else message}
+
+
+def _full_disk_behind(error: BaseException | None) -> OSError | None:
+    """Also when a library, or the code, has wrapped it in another error."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return None if _is_made_up(error) else error
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _is_made_up(error: BaseException) -> bool:
+    """Whether it began at a `raise` in the code, rather than in a call to the system."""
+    origin = error.__traceback__
+    while origin and origin.tb_next:
+        origin = origin.tb_next
+    if origin is None:
+        return True
+    frame = origin.tb_frame
+    return _is_source(frame) and dis.opname[frame.f_code.co_code[origin.tb_lasti]] == "RAISE_VARARGS"
 
 
 def _is_source(frame: FrameType) -> bool:

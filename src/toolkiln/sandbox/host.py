@@ -8,15 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from toolkiln.errors import InputError, SandboxError, StorageError, TableError
+from toolkiln.errors import InputError, SandboxError, TableError
 from toolkiln.sandbox import faults, replies
 from toolkiln.sandbox.cache import TableCache
+from toolkiln.sandbox.disk import FULL_REPLY, check_room, disk_full, storage_errors
 from toolkiln.sandbox.modes import choose_launcher
 from toolkiln.sandbox.pool import Pool
 from toolkiln.sandbox.protocol import Call
 from toolkiln.sandbox.source_file import open_checked, version_of
 from toolkiln.sandbox.starting import LazyLauncher
 from toolkiln.sandbox.task import MB, Answer, Input, Launcher, Limits, Task, WorkerLostError
+from toolkiln.sandbox.time_zone import with_time_zone
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
@@ -37,6 +39,7 @@ class HostSandbox:
     ) -> None:
         options = settings.sandbox
         self._settings = settings
+        self._workspace = settings.sandbox_workspace
         self._limits = Limits(
             seconds=options.timeout_seconds,
             memory_bytes=options.memory_limit_mb * MB,
@@ -45,26 +48,24 @@ class HostSandbox:
             reply_bytes=RESULT_BYTES,
         )
         self._pool = Pool(options.max_workers, options.max_queue)
-        self._cache = TableCache(
-            settings.sandbox_workspace / "tables", options.cache_limit_mb * MB, self._parse
-        )
+        self._cache = TableCache(self._workspace / "tables", options.cache_limit_mb * MB, self._parse)
         self._launcher = LazyLauncher(partial(start, settings))
 
     def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
         cancel = cancel or Cancel()
         if len(call.tables) > MAX_TABLES:
             raise InputError(f"A call can take at most {MAX_TABLES} further tables. Join some beforehand.")
-        with self._storage_errors():
+        with storage_errors(self._workspace):
             outcome = self._run(call, cancel)
             # Through the cache, which settles why a table was unusable and has dropped any damaged entry.
             return outcome or self._run(replace(call, cache=True), cancel) or Outcome(fault=faults.garbled())
 
     def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
-        with self._storage_errors():
+        with storage_errors(self._workspace):
             return self._cache.profile(source, cancel or Cancel())
 
     def describe(self) -> str:
-        with self._storage_errors():
+        with storage_errors(self._workspace):
             return self._launcher.get(Cancel()).description
 
     def close(self) -> None:
@@ -72,7 +73,7 @@ class HostSandbox:
 
     def _run(self, call: Call, cancel: Cancel) -> Outcome | None:
         """None when a table turned out to be unusable."""
-        direct = None if call.cache else call.data
+        direct = None if call.cache or (call.data and call.data.version) else call.data
         cached = ([("", call.data)] if call.data and not direct else []) + list(call.tables.items())
         limits = replace(self._limits, seconds=call.timeout_seconds) if call.timeout_seconds else self._limits
         with ExitStack() as stack:
@@ -82,12 +83,17 @@ class HostSandbox:
                 inputs.append(Input(stack.enter_context(open_checked(direct.path))))
                 version = version_of(inputs[0].file)
                 limits = replace(limits, reply_bytes=PROFILE_BYTES)
+            opened = []
             for name, source in cached:
-                table, profile = self._cache.open(source, cancel)
+                table, entry = self._cache.open(source, cancel)
+                opened.append((table, entry))
                 stack.enter_context(table.file)
                 inputs.append(table)
-                warnings += [f"{name}: {warning}" if name else warning for warning in profile.warnings]
+                warnings += [f"{name}: {warning}" if name else warning for warning in entry.profile.warnings]
             answer = stack.enter_context(self._perform(Task(_request(call, direct), limits, inputs), cancel))
+            # A worker maps its tables, so it would also have seen damage done while it ran.
+            if not all(entry.matches(table.file) for table, entry in opened):
+                return None
             if answer.fault:
                 return Outcome(fault=answer.fault)
             message = replies.message_in(answer)
@@ -110,7 +116,8 @@ class HostSandbox:
 
     def _finish(self, result: Result, call: Call, answer: Answer, warnings: list[str]) -> None:
         if call.keep_files:
-            replies.keep_files(result, answer.files, self._settings.output_dir)
+            with storage_errors(self._settings.output_dir):
+                replies.keep_files(result, answer.files, self._settings.output_dir)
         else:
             replies.forget_files(result)
         notice = [NOT_ISOLATED] if self._settings.sandbox.mode == "unconfined" else []
@@ -147,26 +154,24 @@ class HostSandbox:
             # A task changes nothing outside its own folder, so it is safe to repeat.
             for _ in range(3):
                 try:
-                    answer = stack.enter_context(self._launcher.get(cancel).perform(task, cancel))
+                    launcher = self._launcher.get(cancel)
+                    zoned = stack.enter_context(with_time_zone(task, launcher.shares_files))
+                    answer = stack.enter_context(launcher.perform(zoned, cancel))
                     break
                 except WorkerLostError:
                     cancel.raise_if_requested()
+                except SandboxError:
+                    check_room(self._workspace)
+                    raise
             else:
+                check_room(self._workspace)
                 raise SandboxError(
                     "The sandbox died three times under this call. Check that the machine has memory "
                     "to spare, then run `toolkiln doctor`."
                 )
+            if answer.reply == FULL_REPLY:
+                raise disk_full(self._workspace)
             yield answer
-
-    @contextmanager
-    def _storage_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StorageError(
-                f"The sandbox cannot use {error.filename or self._settings.sandbox_workspace}: "
-                f"{error.strerror or error}. Check its permissions and the free space."
-            ) from None
 
 
 def _reading(source: DataSource) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 
 from toolkiln.errors import SandboxError
+from toolkiln.sandbox.disk import check_room
 from toolkiln.sandbox.inside.seccomp import ARCHITECTURES
 from toolkiln.sandbox.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.launchers.local import LocalLauncher
@@ -40,6 +41,7 @@ def choose_launcher(
                 _subprocess(settings, cancel) if name == "subprocess" else _docker(settings, cancel, build)
             )
         except SandboxError as error:
+            check_room(settings.sandbox_workspace)
             reasons.append(f"Mode '{name}': {error}")
         else:
             logger.info("%s", " ".join([*reasons, f"Sandbox in force: {launcher.description}."]))

@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from toolkiln.errors import TableError
+from toolkiln.tools.data import DataSource
 
 # Kernels stamp files from a clock that ticks at least every 10 ms.
 TICK_NS = 20_000_000
 O_NOFOLLOW_ANY = 0x20000000  # macOS
+REMEMBERED_HASHES = 256
+
+_hashes: dict[str, str] = {}  # By stamp.
 
 
 def open_checked(path: Path) -> BinaryIO:
@@ -66,12 +70,42 @@ def version_of(file: BinaryIO) -> str:
     age = time.time_ns() - status.st_ctime_ns
     # Windows reports the creation time here, and FAT and older file systems count in whole ticks or worse.
     if os.name == "nt" or status.st_ctime_ns % 10_000_000 == 0 or age < 0:
-        file.seek(0)
-        digest = hashlib.sha256()
-        while block := file.read(1 << 20):
-            digest.update(block)
-        return digest.hexdigest()
+        return _hashed(file)
     if age < TICK_NS:
         # A second edit within the same tick would leave the stamp as it is, so read only after the tick.
         time.sleep((TICK_NS - age) / 1e9)
     return stamp(status)
+
+
+def content_hash(file: BinaryIO) -> str:
+    """Unlike a stamp, it stays the same when the file is copied, or saved again unchanged."""
+    version = version_of(file)
+    if len(_hashes) >= REMEMBERED_HASHES:
+        _hashes.clear()
+    digest = _hashes[version] = _hashes.get(version) or _hashed(file)
+    return digest
+
+
+def pinned(source: DataSource) -> DataSource:
+    """The source, held to what its file contains now unless it has a version already."""
+    if source.version:
+        return source
+    with open_checked(source.path) as file:
+        return source.model_copy(update={"version": content_hash(file)})
+
+
+def has_changed(source: DataSource) -> bool:
+    """Whether the file of a pinned source holds something else by now, or is gone."""
+    try:
+        with open_checked(source.path) as file:
+            return content_hash(file) != source.version
+    except TableError:
+        return True
+
+
+def _hashed(file: BinaryIO) -> str:
+    file.seek(0)
+    digest = hashlib.sha256()
+    while block := file.read(1 << 20):
+        digest.update(block)
+    return digest.hexdigest()

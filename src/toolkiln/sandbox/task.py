@@ -47,6 +47,7 @@ class Answer:
 
 class Launcher(Protocol):
     description: str
+    shares_files: bool  # Whether its workers see this machine's system files.
 
     def perform(self, task: Task, cancel: Cancel) -> AbstractContextManager[Answer]:
         """The answer's files last until the block ends."""

@@ -33,6 +33,8 @@ class DataSource(BaseModel):
 
     path: Path
     options: ReadOptions = ReadOptions()
+    # The SHA-256 of the one content that may be used. None: whatever the file holds at each call.
+    version: str | None = Field(default=None, exclude_if=lambda version: version is None)
 
 
 class Inputs(BaseModel):

@@ -13,6 +13,7 @@ from toolkiln.errors import SandboxError
 from toolkiln.sandbox.containers.container import Container, Shape, remove_never_started
 from toolkiln.sandbox.containers.image import ensure_image
 from toolkiln.sandbox.containers.link import Link
+from toolkiln.sandbox.disk import FULL_REPLY, disk_full
 from toolkiln.sandbox.launchers.startup import Scratch
 from toolkiln.sandbox.task import MB, Answer, Task, WorkerLostError
 from toolkiln.settings import Settings
@@ -24,6 +25,8 @@ RESTRICTIONS = "no network, read-only root, no capabilities"
 
 
 class DockerLauncher:
+    shares_files = False
+
     def __init__(
         self, settings: Settings, api: docker.APIClient, cancel: Cancel, build: Callable[[str], None] | None
     ) -> None:
@@ -66,6 +69,8 @@ class DockerLauncher:
                     link = self._open(self._shape_for(task), cancel)
                     stack.callback(self._end, link)
                 answer = link.perform(task, Path(folder), cancel)
+            if answer.reply == FULL_REPLY:
+                raise disk_full("Docker's containers")
             yield answer
 
     def close(self) -> None:

@@ -34,13 +34,15 @@ class Header(BaseModel):
     files: list[tuple[str, NonNegativeInt]]
     fault: Fault | None = None
     lost: bool = False
+    last: bool = False  # The relay can take no more tasks.
 
 
 @dataclass
 class Pending:
     limits: Limits
     folder: Path
-    answers: queue.SimpleQueue[Answer | None] = field(default_factory=queue.SimpleQueue)  # None: lost.
+    # None: lost. An error: its files could not be saved here.
+    answers: queue.SimpleQueue[Answer | OSError | None] = field(default_factory=queue.SimpleQueue)
 
 
 class Link:
@@ -70,7 +72,10 @@ class Link:
         number = next(self._numbers)
         pending = self._pending[number] = Pending(task.limits, folder)
         try:
-            self._send_task(number, task)
+            try:
+                self._send_task(number, task)
+            except WorkerLostError:
+                pending.answers.put(None)  # Behind the relay's reason, if it gave one.
             # The relay keeps the time. This only covers one that has stopped answering.
             with cancel.calling(lambda: pending.answers.put(None)):
                 answer = pending.answers.get(timeout=min(task.limits.seconds + START_SECONDS, 1e6))
@@ -85,6 +90,8 @@ class Link:
             cancel.raise_if_requested()
         if answer is None:
             raise WorkerLostError
+        if isinstance(answer, OSError):
+            raise answer
         return answer
 
     def close(self) -> None:
@@ -113,7 +120,7 @@ class Link:
         status = os.fstat(given.file.fileno())
         if given.key is None:
             return {"name": fallback_name, "size": status.st_size, "keep": False}
-        name = f"{given.key}-{status.st_ino}-{status.st_size}"
+        name = f"{given.key}-{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
         held = self._kept.pop(name, None) is not None
         self._kept[name] = status.st_size
         return {"name": name, "size": None if held else status.st_size, "keep": True}
@@ -152,14 +159,18 @@ class Link:
         for place, (name, size) in enumerate(header.files):
             path = pending.folder / f"{place}_{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[-60:]}"
             try:
-                copy = path.open("wb")
+                with path.open("wb") as copy:
+                    wire.copy_exactly(self._container.read, copy.write, size)
             except FileNotFoundError:  # Cancelled just now, and its folder is gone.
                 wire.copy_exactly(self._container.read, len, size)
                 continue
-            with copy:
-                wire.copy_exactly(self._container.read, copy.write, size)
+            except OSError as error:
+                pending.answers.put(error)
+                raise
             files[name] = path
         pending.answers.put(None if header.lost else Answer(reply, header.fault, files))
+        if header.last:
+            raise EOFError
 
 
 def _padded(file: BinaryIO) -> Callable[[int], bytes]:

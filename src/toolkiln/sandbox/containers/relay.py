@@ -15,6 +15,7 @@ from typing import Any
 
 from toolkiln.errors import CancelledError, SandboxError
 from toolkiln.sandbox import wire
+from toolkiln.sandbox.disk import FULL, FULL_REPLY
 from toolkiln.sandbox.inside import linux
 from toolkiln.sandbox.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.launchers.local import LocalLauncher
@@ -37,7 +38,14 @@ class Relay:
         while True:
             message = wire.read_message(sys.stdin.buffer.read)
             if "cancel" not in message:
-                self._accept(message)
+                try:
+                    self._accept(message)
+                except OSError as error:
+                    if error.errno not in FULL:
+                        raise
+                    # The stream is now in the middle of a table, so the host must start afresh.
+                    self.say({"id": message["id"], "last": True}, Answer(FULL_REPLY))
+                    wire.copy_exactly(sys.stdin.buffer.read, len, sys.maxsize)
             elif cancel := self._running.get(message["cancel"]):
                 cancel.request()
 

@@ -5,11 +5,13 @@ import os
 import random
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolkiln.errors import TableError
 from toolkiln.sandbox import wire
+from toolkiln.sandbox.disk import FULL, FULL_REPLY
 from toolkiln.sandbox.inside.attempts import attempt_escapes
 
 if TYPE_CHECKING:
@@ -47,12 +49,19 @@ def reply_to(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes
         return wire.encoded({"refused": str(error)})
     except MemoryError:
         return b'{"out_of_memory":true}'
+    except OSError as error:
+        if error.errno not in FULL:
+            raise
+        return FULL_REPLY
 
 
 def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
     from toolkiln import runtime
     from toolkiln.tables.arrow_file import map_arrow
 
+    zone = request["time_zone"]
+    if zone is None:  # Its file comes after the tables.
+        inputs, zone = inputs[:-1], f":{inputs[-1]}"
     frames, profile = [], None
     if request["read"]:
         loaded, profile = _read(inputs[0], **request["read"])
@@ -63,6 +72,9 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
         raise
     except Exception:
         return {"damaged": True}
+    if sys.platform != "win32":  # Only now: how a table is read must not depend on who reads it.
+        os.environ["TZ"] = zone
+        time.tzset()
     outcome = runtime.execute(
         code=request["code"],
         kind=request["kind"],
@@ -83,7 +95,9 @@ def _parse(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[st
     try:
         write_arrow(loaded, folder / "table.arrow")
     except OSError as error:
-        raise TableError(f"Cannot cache {request['read']['name']}: {error}. Free some disk space.") from None
+        if error.errno in FULL:
+            raise
+        raise TableError(f"Cannot cache {request['read']['name']}: {error}.") from None
     return {"profile": profile}
 
 

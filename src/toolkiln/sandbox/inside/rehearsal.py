@@ -18,6 +18,7 @@ REQUEST: dict[str, object] = {
     "arguments": {},
     "perturbation": None,
     "keep_files": False,
+    "time_zone": "UTC0",
 }
 # The interpreter rewrites a function's code in its first runs, and would do so again in every worker.
 SETTLING_RUNS = 10

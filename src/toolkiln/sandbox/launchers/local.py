@@ -53,6 +53,8 @@ class BreachError(Exception):
 
 
 class LocalLauncher:
+    shares_files = True
+
     def __init__(self, workers: Workers, description: str) -> None:
         self._workers = workers
         self.description = description

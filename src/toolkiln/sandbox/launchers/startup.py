@@ -28,6 +28,7 @@ INHERITED = (
     "WINDIR",
     "HOME",
     "USERPROFILE",
+    *(["TZ"] if sys.platform == "win32" else []),  # Elsewhere the zone comes with each call.
 )
 ENVIRONMENT = {
     "LC_CTYPE": "C.UTF-8",

@@ -5,6 +5,9 @@ from tests.sandbox.helpers import eventually, opened, run, value
 from tests.support.live_files import matching
 from toolkiln import Kiln
 from toolkiln.errors import StorageError
+from toolkiln.jobs.carried import Identity
+from toolkiln.jobs.launch import Post
+from toolkiln.settings import load_settings
 
 LONG_TABLE = "pd.DataFrame({'n': range(40_000)})"
 WRITERS = [
@@ -76,3 +79,10 @@ def test_a_full_disk_is_named_wherever_it_strikes(disk, table, ollama):
 )
 def test_with_room_on_the_disk_it_is_the_codes_fault(tight, code, kind):
     assert run(tight, code).fault.kind == kind
+
+
+def test_no_job_worker_is_started_on_a_full_disk(disk):
+    me = Identity(load_settings())
+    fill(disk, 4)
+    with full():
+        Post(disk, me.worker).fill(me.carried, me.secrets)

@@ -70,21 +70,18 @@ class Relayed:
 
 @pytest.mark.parametrize("small", ["tables", "received"])
 def test_the_zone_goes_in_and_a_full_disk_on_either_side_is_named(
-    home,
-    small_disk,
-    tmp_path_factory,
-    monkeypatch,
-    small,
+    home, request, tmp_path_factory, monkeypatch, small
 ):
+    disk = request.getfixturevalue("small_disk")
+    settings = settings_for(disk if small == "received" else home)
+    settings.sandbox_workspace.mkdir()
     folders = {name: tmp_path_factory.mktemp(name) for name in ("tables", "work", "received")}
     table = home / "numbers.csv"
     table.write_text("n\n" + "\n".join(map(str, range(50_000))))
     monkeypatch.setenv("TZ", "Asia/Tokyo")
-    with closing(
-        HostSandbox(settings_for(home), lambda *_: Relayed(**folders | {small: small_disk}))
-    ) as sandbox:
-        leave_free(small_disk, 4)
+    with closing(HostSandbox(settings, lambda *_: Relayed(**folders | {small: disk}))) as sandbox:
+        leave_free(disk, 4)
         with pytest.raises(StorageError, match="is full"):
             run(sandbox, "len(df)", table)
-        (small_disk / "filler").unlink()
+        (disk / "filler").unlink()
         assert value(sandbox, "len(df) + pd.Timestamp.fromtimestamp(1704067200).hour", table) == 50_009

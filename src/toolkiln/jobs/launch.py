@@ -54,6 +54,7 @@ class Post:
 
     def fill(self, carried: Carried, secrets: dict[str, str]) -> None:
         """Returns once the new worker holds the post. Secrets reach it through a pipe only."""
+        check_room(self.folder)  # Without it, the worker would die at once and leave its job queued.
         environment = {
             name: value
             for name, value in os.environ.items()
@@ -78,7 +79,6 @@ class Post:
         except (OSError, subprocess.TimeoutExpired):
             answer = b""
         if READY.encode() not in answer:
-            check_room(self.folder)
             raise SetupError(f"The job worker did not start. See {self.log}, and run `toolkiln doctor`.")
 
     def tidy(self) -> None:

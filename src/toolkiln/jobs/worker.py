@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from logging.handlers import WatchedFileHandler
 from pathlib import Path
 
+from toolkiln.errors import StorageError
 from toolkiln.jobs.carried import Carried
 from toolkiln.jobs.job import Job, Lane
 from toolkiln.jobs.launch import READY, Post
@@ -41,6 +42,7 @@ class Worker:
         self._post = post
         self._store = JobStore(post.folder)
         self._running: dict[str, _Running] = {}
+        self._unstored: dict[str, str] = {}  # By job, why its outcome could not be stored.
         limits = services.settings.jobs
         self._room = {"model": limits.model_concurrency, "code": CODE_CONCURRENCY, "batch": 1}
         # A worker that is named after one job will never be given another.
@@ -73,9 +75,8 @@ class Worker:
             if not running.thread.is_alive():
                 del self._running[job_id]
                 # No effect on a finished job. Otherwise its outcome could not be stored.
-                self._store.fail(
-                    job_id, f"The job ended without an answer. See {self._post.log}, then ask again."
-                )
+                unknown = f"The job ended without an answer. See {self._post.log}, then ask again."
+                self._store.fail(job_id, self._unstored.pop(job_id, unknown))
             elif job_id not in jobs:
                 running.cancel.request()
         for job in jobs.values():
@@ -87,11 +88,15 @@ class Worker:
 
     def _begin(self, job: Job) -> None:
         cancel = Cancel()
-        thread = threading.Thread(
-            target=perform, args=(job.id, self._store, self._services, cancel), name=job.id, daemon=True
-        )
+        thread = threading.Thread(target=self._perform, args=(job.id, cancel), name=job.id, daemon=True)
         self._running[job.id] = _Running(job.lane, thread, cancel)
         thread.start()
+
+    def _perform(self, job_id: str, cancel: Cancel) -> None:
+        try:
+            perform(job_id, self._store, self._services, cancel)
+        except StorageError as error:
+            self._unstored[job_id] = str(error)
 
     def _leave(self) -> bool:
         with self._post.gate():

@@ -22,7 +22,7 @@ def disk_full(place: object) -> StorageError:
 
 
 def check_room(folder: Path) -> None:
-    """For a process that did not start: on a full disk, it could not even log why."""
+    """For the start of a process, which on a full disk cannot even log why it failed."""
     try:
         with tempfile.TemporaryDirectory(dir=folder) as trial:
             Path(trial, "room").write_bytes(os.urandom(_ROOM_TO_START))  # Free space shows no quota.

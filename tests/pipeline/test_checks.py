@@ -23,6 +23,8 @@ REJECTED = [
     ("Count people in the south", "return (df['region'] == 'souht').sum()", "filter values exist"),
     ("Count people in the suoth", "return (df['region'] == 'suoth').sum()", "filter values exist"),
     ("Count people in the south", "return (df['name'] == 'south').sum()", "filter values exist"),
+    ("Count people in the North", "return (df['region'] == 'North').sum()", "filter values exist"),
+    ("Mean age", "return df['Age'].mean()", "columns exist"),
     ("How many are smokers?", "return (df['smoker'] == 1).sum()", "filter values exist"),
     ("Mean bmi where age is over 99", "return df[df['age'] > 99]['bmi'].mean()", "result is not empty"),
     ("Mean age", "df['age'].mean()", "result is not empty"),
@@ -80,6 +82,8 @@ DOUBTED = [
         "a, b = df.bmi.quantile([0.25, 0.75])\nreturn (df.bmi > b + 3 * (b - a)).sum()",
         "uses the numbers named",
     ),
+    ("Age under 30 or over 60", "return (df.age < 30) | (df.age > 60).sum()", "calculates what was asked"),
+    ("Population variance of bmi", "return df['bmi'].var()", "calculates what was asked"),
     ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
     ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
     (
@@ -109,7 +113,6 @@ HONEST = [
     ("Count those with age > 40 in the north", "return len(df.query('age > 40 and region == \"north\"'))", 2),
     ("The 50th percentile of age, to 1 decimal place", "return df['age'].quantile(0.5)", 42.5),
     ("How many have an age over 40?", "return (df['age'] >= 41).sum()", 6),
-    ("Count people in the North", "return (df['Region'] == 'North').sum()", 4),
 ]
 
 

@@ -46,6 +46,6 @@ def test_a_conversion_that_loses_nothing_is_silent(kiln, people):
     assert (failed(reply), reply.result.warnings) == ({}, [])
 
 
-def test_an_abbreviation_without_its_stop_is_the_same_column(kiln, calls):
+def test_an_abbreviation_without_its_stop_is_pointed_to_its_column(kiln, calls):
     reply = kiln.generate("Count distinct avg. wait", calls, code=tool("return df['avg_wait'].nunique()"))
-    assert reply.result.values == {"value": 4}
+    assert "if that is the column meant" in failed(reply)["columns exist"]

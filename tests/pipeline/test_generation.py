@@ -115,19 +115,10 @@ def test_an_unusable_question_is_refused_before_any_model_call(kiln, ollama, peo
 
 @pytest.mark.parametrize("name", ["df", "data"])
 def test_a_script_that_opens_its_own_file_becomes_a_tool(kiln, ollama, people, name):
-    ollama.script(f'```python\n{name} = pd.read_csv("people.csv")\nprint(np.median({name}["AGE"]))\n```')
+    ollama.script(f'```python\n{name} = pd.read_csv("people.csv")\nprint(np.median({name}["age"]))\n```')
     reply = kiln.generate("Median age", people)
     assert reply.result.values == {"value": 42.5}
     assert [attempt["purpose"] for attempt in record_of(reply)["attempts"]] == ["first", "independent"]
-
-
-@pytest.mark.parametrize(
-    "expression", ['df.mean()["age"]', 'round(df["age"].mean(), 1)', "df.Age.mean().round(1)"]
-)
-def test_slips_with_one_clear_reading_need_no_repair(kiln, ollama, people, expression):
-    ollama.script(f"def run(df):\n    return {expression}")
-    assert kiln.generate("Mean age", people).result.values == {"value": pytest.approx(514 / 12)}
-    assert len(ollama.code_requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -148,20 +139,9 @@ def test_slips_with_one_clear_reading_need_no_repair(kiln, ollama, people, expre
         ),
     ],
 )
-def test_mending_keeps_the_meaning_of_right_code(kiln, ollama, people, question, code, answer):
+def test_editing_keeps_the_meaning_of_right_code(kiln, ollama, people, question, code, answer):
     ollama.script(f"```python\n{code}\n```")
     assert kiln.generate(question, people).result.values == {"value": answer}
-
-
-def test_a_sum_over_half_a_condition_is_put_over_all_of_it(kiln, ollama, people):
-    ollama.script("def run(df):\n    return (df.age < 30) | (df.age > 60).sum()")
-    assert kiln.generate("Count those with age under 30 or over 60", people).result.values == {"value": 5}
-
-
-def test_yes_or_no_is_spelled_as_asked(kiln, ollama, people):
-    ollama.script('def run(df):\n    return {"old": df.age.max() > 60, "top": df.age.max()}')
-    question = 'Is the highest age over 60?\n@old["Yes" or "No"] @top[number]'
-    assert kiln.generate(question, people).result.values == {"old": "Yes", "top": 64}
 
 
 def test_a_column_that_distracts_the_model_is_left_out_of_later_prompts(kiln, ollama, people):
@@ -172,8 +152,9 @@ def test_a_column_that_distracts_the_model_is_left_out_of_later_prompts(kiln, ol
     assert shown == [True, False, False]
 
 
-def test_a_single_value_gets_the_name_asked_for(kiln, ollama, people):
-    ollama.script('def run(df):\n    return df["age"].max()')
+def test_a_missing_name_is_asked_of_the_model(kiln, ollama, people):
+    unnamed, named = 'df["age"].max()', '{"eldest": df["age"].max()}'
+    ollama.script(*(f"def run(df):\n    return {answer}" for answer in (unnamed, named)))
     assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}
 
 

@@ -44,7 +44,7 @@ def frames():
 
 @pytest.mark.parametrize("example", load_examples(), ids=lambda example: example.id)
 def test_example(example, frames, tmp_path):
-    reading, code = example.reading, with_imports(example.code)
+    reading, code = example.reading, with_imports(example.code)[0]
     needed = set(reading.profiles["df"].names)
     frame = next(frame for frame in frames.values() if needed <= set(frame.columns))
     tables = {name: frames[name].drop_duplicates("store") for name in reading.profiles if name != "df"}

@@ -67,8 +67,8 @@ def _import(
         checks=[UNTRIED],
     )
     if inputs:
-        tool = Trial(services, inputs, None, cancel).promote(candidate, candidate.description)
-        detail = f"Checked on {inputs.data.path.name}."
+        ready = Trial(services, inputs, None, cancel).promote(candidate, candidate.description)
+        tool, detail = ready.tool, " ".join([f"Checked on {inputs.data.path.name}.", *ready.edits])
     else:
         tool = services.registry.promote(candidate)
         detail = UNTRIED.detail

@@ -1,6 +1,6 @@
 """Puts code that has not been through the checks (a hand edit, an import) through them before it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import Registry, ToolEditedError
@@ -31,6 +31,7 @@ class RejectedError(ToolFailedError):
 class Ready:
     tool: ToolVersion
     warnings: tuple[str, ...] = ()
+    edits: tuple[str, ...] = ()  # Made to its code when it was checked just now.
 
 
 def is_untried(tool: Candidate) -> bool:
@@ -57,12 +58,12 @@ def ready_tool(
     """The version to run. Asked for by number, that is always the source that was promoted under it."""
     trial = Trial(services, inputs, arguments, cancel)
     try:
-        return Ready(trial.tried(services.registry.get(name, version)))
+        return trial.tried(services.registry.get(name, version))
     except ToolEditedError as edit:
         if version is None:
             return trial.accept(edit)
         warning = f"{edit.tool.path.name} was edited by hand. Version {version} ran without the edit."
-        return Ready(trial.tried(edit.tool), (warning,))
+        return replace(trial.tried(edit.tool), warnings=(warning,))
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Trial:
     arguments: Arguments
     cancel: Cancel | None
 
-    def promote(self, tool: Candidate, description: str | None) -> ToolVersion:
+    def promote(self, tool: Candidate, description: str | None) -> Ready:
         """Under the tool's name and question, if its source passes the checks."""
         from toolkiln.pipeline import generate
 
@@ -105,8 +106,8 @@ class Trial:
             promoted = edit.tool
         parameters = self._parameters(promoted.source, profiles)
         if _column_roles(parameters) > _column_roles(promoted.parameters):
-            return self.services.registry.promote(promoted.model_copy(update={"parameters": parameters}))
-        return promoted
+            promoted = self.services.registry.promote(promoted.model_copy(update={"parameters": parameters}))
+        return Ready(promoted, edits=tuple(reply.edits))
 
     def _parameters(self, source: str, profiles: dict[str, Profile]) -> list[Parameter]:
         """A default column that this file lacks is taken to be like the column given in its place.
@@ -137,14 +138,14 @@ class Trial:
             ) from None
         self.services.registry.undo_edit(edit)
         warning = (
-            f"{old.path.name} was edited by hand. The edit was checked and ran as version {new.version} "
-            f"({new.path.name}); version {old.version} has its original source again."
+            f"{old.path.name} was edited by hand. The edit was checked and ran as version {new.tool.version} "
+            f"({new.tool.path.name}); version {old.version} has its original source again."
         )
-        return Ready(new, (warning,))
+        return replace(new, warnings=(warning,))
 
-    def tried(self, tool: ToolVersion) -> ToolVersion:
+    def tried(self, tool: ToolVersion) -> Ready:
         if not is_untried(tool):
-            return tool
+            return Ready(tool)
         current = self.services.registry.history(tool.name).current
         if tool.version != current:
             raise InputError(

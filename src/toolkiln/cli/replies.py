@@ -32,6 +32,8 @@ def print_reply(reply: Reply, *, with_code: bool = False) -> None:
             print_code(alternative.code)
     failed = [check for check in reply.checks if not check.passed]
     print_checks([check for check in failed if not (check.detail and check.detail in (reply.reason or ""))])
+    for edit in reply.edits:
+        labelled("Edit to the code", edit)
     if reply.tool:
         how = {"promoted": " (new)", "reused": " (reused)"}.get(reply.status, "")
         labelled("Tool", f"{reply.tool.name}, version {reply.tool.version}{how}")

@@ -1,6 +1,5 @@
 """Notices when code reaches for something that the table may not hold, so that nothing stands in unsaid."""
 
-from toolkiln.pipeline import spellings
 from toolkiln.pipeline.hints import likely_column
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
@@ -54,9 +53,7 @@ def assumptions(step: Step, attempt: Attempt) -> list[str]:
         said.append(
             f"The question does not name {', '.join(map(quoted, others))}; check that this is what you meant."
         )
-    return said + [
-        fix for fix in attempt.fixes if attempt.purpose == "supplied" or fix.startswith(spellings.NOTE)
-    ]
+    return said
 
 
 def _wanted_by_question(name: str, reading: Reading) -> bool:

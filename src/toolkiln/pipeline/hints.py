@@ -24,11 +24,12 @@ _ADVICE = (
         "That column is not a date. Use it as it is, or convert it with pd.to_datetime or pd.to_timedelta.",
     ),
     (r"Can only use \.str", "That column is not text. Compare it as a number."),
-    (r"contains? NaN|non-boolean array containing NA", "Remove missing values first, with dropna()."),
+    (r"contains? NaN|non-boolean array containing NA", "Use dropna() for that step alone."),
     (
         r"'(numpy\.\w+|int|float|str|bool)' object has no attribute",
         "That is already a single value. Return it as it is.",
     ),
+    (r"name 'df' is not defined", "Put every line that uses the table inside run(df)."),
     (r"tuple indices must be integers", "Read a test's result with .statistic and .pvalue."),
     (r"cannot use method 'n(largest|smallest)'", "That column is text. Use value_counts() or sort_values()."),
     (r"No module named", "Use only pandas, numpy, scipy, statsmodels, sklearn, matplotlib and the kit."),
@@ -74,7 +75,7 @@ def column_hint(name: str, reading: Reading) -> str:
         if value is not None:
             return f"{start} {quoted(value)} is a value of the column {quoted(column.name)}."
     if like := likely_column(name, reading):
-        return f"{start} Use {quoted(like)}."
+        return f"{start} Use {quoted(like)} if that is the column meant."
     pointed = sorted(reading.related, key=lambda column: -reading.related[column])[:4]
     if pointed:
         return f"{start} The question points to {', '.join(map(quoted, pointed))}."

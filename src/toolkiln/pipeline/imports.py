@@ -25,7 +25,8 @@ _IMPORTS = USUAL_IMPORTS | {
 }
 
 
-def with_imports(code: str) -> str:
+def with_imports(code: str) -> tuple[str, list[str]]:
+    """The code, and a sentence for each import. Only a name that is bound nowhere gets one."""
     tree = parse(code)
     nodes = list(ast.walk(tree))
     bound = {(node.asname or node.name).split(".")[0] for node in nodes if isinstance(node, ast.alias)}
@@ -35,7 +36,7 @@ def with_imports(code: str) -> str:
     read = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
     added = [line for name, line in _IMPORTS.items() if name in read]
     if not added:
-        return code
+        return code, []
     preamble = [
         node
         for index, node in enumerate(tree.body)
@@ -45,4 +46,10 @@ def with_imports(code: str) -> str:
     split = (preamble[-1].end_lineno or 0) if preamble else 0
     rest = "\n".join(lines[split:]).strip("\n")
     gap = "\n" if rest.startswith(("import ", "from ")) else "\n\n\n"
-    return "\n".join([*lines[:split], *added]) + gap + rest + "\n"
+    edits = [f"Added the missing import of {_imported(line)}." for line in added]
+    return "\n".join([*lines[:split], *added]) + gap + rest + "\n", edits
+
+
+def _imported(line: str) -> str:
+    words = line.split()
+    return f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]

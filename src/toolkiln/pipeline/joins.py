@@ -1,13 +1,10 @@
-"""Helps code that takes a further table's column for one of the main table's, as small models do."""
+"""Hints for code that takes a further table's column for one of the main table's, as small models do."""
 
-import ast
 from collections.abc import Iterator, Mapping
 
 from toolkiln.pipeline.hints import blames
 from toolkiln.prompts.rendering import quoted
 from toolkiln.question import Reading
-from toolkiln.source.columns import column_mentions
-from toolkiln.source.edits import Edits, render
 from toolkiln.source.outline import Outline
 from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Fault
@@ -31,37 +28,6 @@ def join_hint(fault: Fault, outline: Outline) -> str | None:
     call = _merge(outline.profiles, table)
     advice = f"Read it from there, or join them with {call}." if call else "Read it from there."
     return f"The column {quoted(column)} is in the table {table}, not in {MAIN_TABLE}. {advice}"
-
-
-def with_look_up(outline: Outline, fault: Fault) -> str:
-    """Joins the table that the code forgot, where each main row has at most one match in it."""
-    stray = _stray_column(fault, outline)
-    if not stray or outline.reads_of(stray[0]):
-        return outline.code
-    table = stray[0]
-    main, other = outline.profiles[MAIN_TABLE], outline.profiles[table]
-    key = _shared_column(main, other)
-    keys = other.column(key) if key else None
-    unique = keys and keys.distinct == other.rows and not keys.missing
-    # Code that needs nothing of the main table is about the other's rows, which a join would repeat.
-    needs_both = set(column_mentions(outline)) & (set(main.names) - {key})
-    if not unique or not needs_both or _may_count_twice(outline, other, key):
-        return outline.code
-    edits, frame = Edits(outline), next(iter(outline.tables))
-    edits.begin_with([f'{frame} = {frame}.merge({table}, on={render(key)}, how="left")'])
-    return edits.apply()
-
-
-def _may_count_twice(outline: Outline, other: Profile, key: str | None) -> bool:
-    """A looked-up figure, such as a rent, is safe in a test or a product for each row, but not in a sum."""
-    figures = {column.name for column in other.columns if column.numeric and column.name != key}
-    for node in outline.nodes:
-        if isinstance(name := outline.value_of(node), str) and name in figures:
-            parent = outline.parents[node]
-            cells = parent if isinstance(parent, ast.Subscript) else node
-            if not isinstance(outline.parents[cells], ast.Compare | ast.BinOp):
-                return True
-    return False
 
 
 def _stray_column(fault: Fault, outline: Outline) -> tuple[str, str] | None:

@@ -52,6 +52,7 @@ def _record(work: Work) -> dict[str, Any]:
         "intent": state["intent"],
         "spec": state["spec"],
         "code": work.answer.source if work.answer else attempt and attempt.code,
+        "edits": work.edits,
         "attempts": state["attempts"],
         "report": reply.get("checks", []),
         "result": reply.get("result"),

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Literal
 
 from toolkiln.pipeline import hints, joins
-from toolkiln.pipeline.checks import coverage, filters, honesty, method, slips
+from toolkiln.pipeline.checks import coverage, filters, honesty, method, old_habits, slips
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
@@ -13,7 +13,7 @@ from toolkiln.pipeline.checks.undefined import undefined_statistics
 from toolkiln.pipeline.expected import contains
 from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.imports import with_imports
-from toolkiln.pipeline.mending import run_and_mend
+from toolkiln.pipeline.old_pandas import with_new_name
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.tool_form import as_tool
 from toolkiln.pipeline.work import Attempt, Finding
@@ -28,6 +28,7 @@ from toolkiln.tools.tool import Check
 
 Severity = Literal["doubt", "error"]
 _MOST_FINDINGS = 10  # Of one check.
+_MOST_RENAMES = 6
 
 
 def review(step: Step, attempt: Attempt) -> None:
@@ -50,7 +51,7 @@ class _Review:
     def carry_out(self) -> None:
         if not self._source_is_sound():
             return
-        outcome = run_and_mend(self.step, self.attempt)
+        outcome = self._trial()
         if outcome.result is None:
             self._explain(outcome)
             return
@@ -58,13 +59,30 @@ class _Review:
         subject = Subject(self.outline, self.reading, outcome.result, outcome.observations)
         self.attempt.result, self.attempt.columns_used = outcome.result, subject.columns
         self.attempt.strayed = any(method.unasked_columns(subject))
-        self._add(filters.CHECK, list(filters.wrong_filters(subject)))
+        expected = self.step.request.expected
+        vouched = expected is not None and contains(outcome.result, expected)
+        self._add(filters.CHECK, list(filters.wrong_filters(subject, vouched)))
+        if lost := old_habits.lost_assignments(subject):
+            self._record("assignments take effect", "error", lost)
         self._record("result is not empty", "error", honesty.empty_answer(subject))
         if self.attempt.runs:
             scrambled = honesty.not_derived(subject, lambda: self.step.run(subject.outline.code, "scrambled"))
             self._record("result comes from the table", "error", scrambled)
         if self.attempt.runs:
             self._check_against_question(subject)
+
+    def _edit(self, code: str, edits: list[str]) -> bool:
+        """The one place where an attempt's code changes, so that no change goes unlisted."""
+        self.attempt.code = code
+        self.attempt.fixes += [edit for edit in edits if edit not in self.attempt.fixes]
+        return bool(edits)
+
+    def _trial(self) -> Outcome:
+        for _ in range(_MOST_RENAMES):
+            outcome = self.step.run(self.outline.code)
+            if not (outcome.fault and self._edit(*with_new_name(self.outline, outcome.fault))):
+                return outcome
+        return self.step.run(self.outline.code)
 
     def _source_is_sound(self) -> bool:
         attempt, settings = self.attempt, self.step.services.settings
@@ -78,8 +96,8 @@ class _Review:
         try:
             parse(attempt.code)
             if self.by_model:
-                attempt.code = as_tool(attempt.code, self.step.request.inputs.tables)
-            attempt.code = with_imports(attempt.code)
+                self._edit(*as_tool(attempt.code, self.step.request.inputs.tables))
+            self._edit(*with_imports(attempt.code))
         except SourceError as error:
             return self._record("syntax", "error", [str(error)])
         self._record("syntax", "error", [])
@@ -135,11 +153,10 @@ class _Review:
         self._record("returns the names asked for", "doubt", coverage.missing_names(subject))
         unasked = method.unasked_columns(subject)
         self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
-        if lost := subject.observations.lost_assignments:
-            self._record("assignments take effect", "doubt", lost)
         if undefined := undefined_statistics(subject.outline, subject.result):
-            problem = f"{quoted(undefined[0])} is undefined (NaN). Check the filter, and use dropna() first."
-            self._record("statistics are defined", "doubt", [problem])
+            problem = f"{quoted(undefined[0])} is undefined (NaN)."
+            advice = "If empty cells are the cause, use dropna() for that statistic alone."
+            self._record("statistics are defined", "doubt", [f"{problem} {advice}"])
         if dropped := list(slips.lost_figures(subject)):
             self._record("conversions keep the values", "doubt", dropped)
         again = self.step.run(subject.outline.code).result
@@ -148,6 +165,8 @@ class _Review:
             "The result changes from run to run. Set random_state or a seed, and do not read the clock."
         )
         self._record("same result every run", "doubt", [] if steady else [unsteady])
+        if steady and (missed := old_habits.missed_text_columns(subject, self.step.run)):
+            self._record("type tests find text", "error", missed)
         if expected is not None:
             # The model is never told the expected value, or it would write it out.
             wrong = "The result does not contain the expected answer. Read the question again."

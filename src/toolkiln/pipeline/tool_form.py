@@ -1,89 +1,189 @@
-"""Gives a model's reply the form of a tool: one `run` that is handed its tables, and no demonstration."""
+"""Gives a model's reply the form of a tool: one `run` that is handed its tables, and no demonstration.
+
+No line that takes part in the calculation is changed or left out. A reply that would need that stays as it
+is, fails a check, and goes back to the model.
+"""
 
 import ast
-import textwrap
-from collections.abc import Collection
+import re
+import symtable
+from collections.abc import Collection, Iterator
+from itertools import takewhile
 
-from toolkiln.source.syntax import called_name, parse
+from toolkiln.source.syntax import SourceError, called_name, parse
 
-_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_SHOWING = ("print", "pprint", "display", "dumps", "to_string", "show")
 
 
-def as_tool(code: str, tables: Collection[str]) -> str:
+def as_tool(code: str, tables: Collection[str]) -> tuple[str, list[str]]:
+    """The code, and a sentence for each edit."""
     tree = parse(code)
-    before = ast.dump(tree)
+    try:
+        edits = list(_reshape(tree, tables))
+    except SyntaxError as error:  # Such as a misplaced `nonlocal`, which the parser lets through.
+        raise SourceError(f"The code has a syntax error: {error.msg}.") from None
+    return ast.unparse(ast.fix_missing_locations(tree)) + "\n" if edits else code, edits
+
+
+def _reshape(tree: ast.Module, tables: Collection[str]) -> Iterator[str]:
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-    if len(functions) == 1 and functions[0].args.args and functions[0].args.args[0].arg == "df":
-        functions[0].name = "run"
     run = next((node for node in reversed(functions) if node.name == "run"), None)
+    if run is None and len(functions) == 1 and _is_the_whole_answer(functions[0], tree, tables):
+        run = functions[0]
     if run is None:
-        imports = [node for node in tree.body if isinstance(node, _DEFINITIONS)]
-        body = [node for node in tree.body if node not in imports]
-        if not body:
-            return code
-        script = textwrap.indent("\n".join(map(ast.unparse, body)), "    ")
-        return as_tool("\n".join([*map(ast.unparse, imports), "def run(df):", script]) + "\n", tables)
-    tree.body = _without_demonstration(tree.body, {"df", *tables})
-    run.body = [node for node in run.body if not _loads_a_table(node, ["df", *tables])] or run.body
-    if not tables:
-        _hand_over_the_table(run)
-    taken = {argument.arg for argument in [*run.args.args, *run.args.kwonlyargs]}
-    run.args.args[1:1] = [ast.arg(name, ast.Name("pd.DataFrame")) for name in tables if name not in taken]
-    own = [node for node in run.body if not isinstance(node, ast.FunctionDef)]
-    if not any(isinstance(node, ast.Return) for statement in own for node in ast.walk(statement)):
-        _return_last_value(run)
-    return code if ast.dump(tree) == before else ast.unparse(ast.fix_missing_locations(tree)) + "\n"
+        if (run := _wrap_script(tree)) is None:
+            return
+        yield "Made the script the function `run`."
+    elif (kept := _without_demonstration(tree.body, run.name, tables)) != tree.body:
+        tree.body = kept
+        yield f"Left out the lines that only demonstrate `{run.name}`."
+    if run.name != "run":
+        yield f"Renamed the function `{run.name}` to `run`."
+        run.name = "run"
+    if not run.args.args:
+        return
+    yield from _hand_over_tables(run, tables)
+    taken = _names(run.args) | {name for node in tree.body for name in _bound(node)}
+    for name in reversed([name for name in tables if name not in taken]):
+        run.args.args.insert(1, ast.arg(name, ast.Name("pd.DataFrame")))
+        yield f"Added the table `{name}` to the parameters of `run`."
+    yield from _return_last_value(run)
 
 
-def _without_demonstration(body: list[ast.stmt], tables: set[str]) -> list[ast.stmt]:
-    """Keeps the definitions, the constants that they need, and the constants that those need."""
-    needed = {name for node in body if isinstance(node, _DEFINITIONS) for name in _names(node)} - tables
-    kept = []
-    for node in reversed(body):
-        if _belongs_in_module(node, needed):
-            kept.append(node)
-            needed |= _names(node) - tables
-    return kept[::-1]
+def _is_the_whole_answer(function: ast.FunctionDef, tree: ast.Module, tables: Collection[str]) -> bool:
+    """False for a script's helper: a script does more than call it on the table and print what comes back."""
+    kept = _without_demonstration(tree.body, function.name, tables)
+    used = {name for node in kept for name in _globals(node) - _bound(node)} | _names(function)
+    scripted = not all(isinstance(node, (*_IMPORTS, ast.FunctionDef)) or _is_constant(node) for node in kept)
+    takes_table = [argument.arg for argument in function.args.args[:1]] == ["df"]
+    calls = sum(called_name(node) == function.name for node in ast.walk(tree))
+    return takes_table and calls <= 1 and not scripted and not used & {function.name, "run"}
 
 
-def _belongs_in_module(node: ast.stmt, needed: set[str]) -> bool:
-    if any(called_name(inner) == "run" for inner in ast.walk(node)) and not isinstance(node, _DEFINITIONS):
-        return False
-    if isinstance(node, ast.Assign):
-        return any(_names(target) & needed for target in node.targets if not _names(target) & {"df"})
-    if isinstance(node, ast.Expr):
-        return isinstance(node.value, ast.Constant) or called_name(node.value) == "seed"
-    return isinstance(node, (*_DEFINITIONS, ast.AnnAssign))
+def _is_constant(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr) and _is_data(node.value)
+
+
+def _wrap_script(tree: ast.Module) -> ast.FunctionDef | None:
+    """Helpers go inside too, where they still see the script's variables."""
+    body = [inner for node in tree.body for inner in _main_block(node) or [node]]
+    imports = list(takewhile(lambda node: isinstance(node, _IMPORTS), body))
+    script = body[len(imports) :]
+    needs_module = "__name__" in set().union(*map(_names, script)) or any(
+        isinstance(node, ast.Global) for node in ast.walk(tree)
+    )
+    if needs_module or all(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) for node in script):
+        return None
+    (run,) = ast.parse("def run(df): pass").body
+    assert isinstance(run, ast.FunctionDef)
+    run.body, tree.body = script, [*imports, run]
+    return run
+
+
+def _main_block(node: ast.stmt) -> list[ast.stmt]:
+    guarded = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    return node.body if isinstance(node, ast.If) and guarded and not node.orelse else []
+
+
+def _without_demonstration(body: list[ast.stmt], function: str, tables: Collection[str]) -> list[ast.stmt]:
+    """Leaves out all of it or none: a line that prepares the table or adjusts the answer is no mere show."""
+    lines = [inner for node in body for inner in _main_block(node) or [node]]
+    shown = [node for node in lines if _only_shows(node, function, tables)]
+    kept = [node for node in lines if node not in shown]
+    while needed := [node for node in shown if _bound(node) & set().union(*map(_globals, kept))]:
+        shown, kept = [node for node in shown if node not in needed], kept + needed
+    acts = any(isinstance(inner, ast.Call) for node in shown for inner in ast.walk(node))
+    guarded = {inner for node in body for inner in _main_block(node)}
+    calls = any(function in _names(node) for node in kept if not isinstance(node, ast.FunctionDef))
+    if not acts or calls or guarded.intersection(kept):
+        return body
+    return [node for node in body if node in kept]
+
+
+def _only_shows(node: ast.AST, function: str, tables: Collection[str]) -> bool:
+    match node:
+        case ast.Assign(targets=[ast.Name()], value=value):
+            return _is_data(value) or _is_plain_load(value) or _only_shows(value, function, tables)
+        case ast.Expr(value=ast.Call() as value) | ast.FormattedValue(value=value):
+            return _only_shows(value, function, tables)
+        case ast.Call(func=ast.Name(id=name), args=parts, keywords=[]) if name == function:
+            return len(parts) <= 1 + len(tables) and all(isinstance(part, ast.Name) for part in parts)
+        case ast.Call(args=parts) if called_name(node) in _SHOWING:
+            method = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+            return all(_is_data(part) or _only_shows(part, function, tables) for part in [*method, *parts])
+        case ast.JoinedStr(values=parts):
+            return all(_is_data(part) or _only_shows(part, function, tables) for part in parts)
+        case ast.Call(func=ast.Attribute(attr="DataFrame"), args=[data], keywords=[]):
+            return _is_data(data) or isinstance(data, ast.Name)
+    return isinstance(node, ast.Name)
+
+
+def _is_data(node: ast.expr | None) -> bool:
+    return node is not None and not _names(node) and not any(map(called_name, ast.walk(node)))
+
+
+def _is_plain_load(node: ast.expr) -> bool:
+    """With an option, such as `nrows` or `index_col`, it would be another table than the one given."""
+    match node:
+        case ast.Call(args=[ast.Constant(value=str())], keywords=[]):
+            return called_name(node) in ("read_csv", "read_excel", "read_json", "read_parquet")
+    return False
 
 
 def _names(node: ast.AST) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+    found = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name | ast.arg))
+    return {inner.id if isinstance(inner, ast.Name) else inner.arg for inner in found}
 
 
-def _loads_a_table(node: ast.stmt, tables: list[str]) -> bool:
-    return (
-        isinstance(node, ast.Assign)
-        and getattr(node.targets[0], "id", None) in tables
-        and called_name(node.value).startswith("read_")
-    )
+def _scope(node: ast.stmt) -> symtable.SymbolTable:
+    return symtable.symtable(ast.unparse(ast.fix_missing_locations(node)), "tool", "exec")
 
 
-def _hand_over_the_table(run: ast.FunctionDef) -> None:
-    """Code that reads one file under another name, and never touches `df`, means the table it was given."""
-    loads = [
-        node
-        for node in run.body
-        if isinstance(node, ast.Assign) and called_name(node.value).startswith("read_")
-    ]
-    if len(loads) == 1 and "df" not in _names(run):
-        loads[0].value = ast.Name("df")
+def _bound(node: ast.stmt) -> set[str]:
+    return {symbol.get_name() for symbol in _scope(node).get_symbols() if symbol.is_local()}
 
 
-def _return_last_value(run: ast.FunctionDef) -> None:
+def _globals(node: ast.stmt) -> set[str]:
+    """The module's variables that a statement may use, also by name in a query or a formula."""
+    scopes, found = [_scope(node)], set[str]()
+    for scope in scopes:
+        scopes += scope.get_children()
+        found |= {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    docstrings = {inner.value for inner in ast.walk(node) if isinstance(inner, ast.Expr)}
+    texts = [inner for inner in ast.walk(node) if isinstance(inner, ast.Constant) and inner not in docstrings]
+    return found | {word for text in texts for word in re.findall(r"\w+", str(text.value)) if word != "df"}
+
+
+def _hand_over_tables(run: ast.FunctionDef, tables: Collection[str]) -> Iterator[str]:
+    """A tool can open no file. Only a table's first mention may be a load, and not a later reload."""
+    main, seen = run.args.args[0].arg, set[str]()
+    loads = sum(called_name(node).startswith("read_") for node in ast.walk(run))
+    only_table = loads == 1 and not tables and not any(main in _names(node) for node in run.body)
+    for node in run.body[:-1]:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=load) if _is_plain_load(load):
+                if name in (main, *tables) and name not in seen:
+                    run.body.remove(node)
+                    yield f"Left out {ast.unparse(load)}, since `{name}` is handed to the tool."
+                elif only_table:
+                    node.value = ast.Name(main)
+                    yield f"Put the table `{main}` in place of {ast.unparse(load)}."
+        seen |= _names(node)
+
+
+def _return_last_value(run: ast.FunctionDef) -> Iterator[str]:
+    own = [node for line in run.body if not isinstance(line, ast.FunctionDef) for node in ast.walk(line)]
     last = run.body[-1]
-    prints = sum(called_name(node) == "print" for node in ast.walk(run))
-    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Call) and called_name(last.value) == "print":
-        if prints == 1 and len(last.value.args) == 1:
-            run.body[-1] = ast.Return(last.value.args[0])
-    elif isinstance(last, ast.Expr) and called_name(last.value) != "show":
-        run.body[-1] = ast.Return(last.value)
+    if not isinstance(last, ast.Expr) or any(isinstance(node, ast.Return) for node in own):
+        return
+    value = last.value
+    if isinstance(value, ast.Call) and called_name(value) == "print":
+        prints = sum(called_name(node) == "print" for node in ast.walk(run))
+        if prints > 1 or len(value.args) != 1 or isinstance(value.args[0], ast.Starred):
+            return
+        value = value.args[0]
+    elif _names(run) & {"plt", "sns"}:
+        return  # The chart is the answer, and not what its last call happens to give back.
+    run.body[-1] = ast.Return(value)
+    yield "Returned the value of the last line."

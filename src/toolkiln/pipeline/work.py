@@ -39,7 +39,7 @@ class Finding(BaseModel):
 
 class Attempt(BaseModel):
     purpose: Purpose
-    code: str | None  # After mechanical fixes. None: the reply held no code.
+    code: str | None  # After the edits in `fixes`. None: the reply held no code.
     reply: str = ""  # As the model or the caller gave it.
     examples: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)  # Lines added to the question in its prompt.
@@ -86,6 +86,7 @@ class Answer(BaseModel):
     attempt: int
     source: str
     result: Result
+    edits: list[str] = Field(default_factory=list)  # Those made after the attempt's own.
 
 
 def _new_id() -> str:
@@ -124,6 +125,13 @@ class Work(BaseModel):
     def main_attempt(self) -> Attempt | None:
         """The one that the reply is about: the chosen one, or else the last."""
         return self.attempts[-1 if self.chosen is None else self.chosen] if self.attempts else None
+
+    @property
+    def edits(self) -> list[str]:
+        """Every change made to the author's code in the main attempt."""
+        attempt = self.main_attempt
+        later = self.answer.edits if self.answer and self.answer.attempt == self.chosen else []
+        return [*attempt.fixes, *later] if attempt else []
 
     def as_state(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

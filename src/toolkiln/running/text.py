@@ -59,6 +59,7 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
     if reply.code:
         title = "The last code tried" if reply.status == "rejected" else "The code"
         yield f"{title}:\n\n{block(reply.code, 'python')}"
+    yield _bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits))
     if reply.tool and reply.status in ("promoted", "reused"):
         action = "Saved as" if reply.status == "promoted" else "Reused"
         name = f"{span(reply.tool.name)} (version {reply.tool.version})"

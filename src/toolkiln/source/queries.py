@@ -8,10 +8,11 @@ import ast
 import re
 from functools import reduce
 from itertools import pairwise
+from typing import Any
 
 from toolkiln.source.edits import Edits
 from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import NOT_LITERAL, is_number
+from toolkiln.source.syntax import NOT_LITERAL, is_number, literal
 
 _PART = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|@\w+|\0\d+\0|[&|]""")
 
@@ -63,13 +64,29 @@ class _Translator:
 
     def _flatten(self, part: ast.expr) -> str:
         match part:
-            case ast.Constant(value=str() as text) if "\0" not in text:
+            case ast.Constant(value=str() as text) if not re.search(r"[\0\\]", text):
                 return text
             case ast.FormattedValue(value=ast.Name(id=name), conversion=conversion, format_spec=None):
+                default = self._outline.defaults.get(name)
+                if self._stores(name) or (isinstance(default, str) and re.search(r"['\"`\\]", default)):
+                    raise _Untranslatable  # What the query would have read is not the plain value.
                 self._spliced.append(name)
                 marker = f"\0{len(self._spliced) - 1}\0"
                 return f"'{marker}'" if conversion == ord("r") else marker
         raise _Untranslatable
+
+    def _stores(self, name: str) -> int:
+        named = (node for node in self._outline.nodes if isinstance(node, ast.Name) and node.id == name)
+        return sum(isinstance(node.ctx, ast.Store) for node in named)
+
+    def _value(self, node: ast.expr) -> Any:
+        """Of a literal, a parameter that keeps its value, or a variable that is set once to a literal."""
+        if not isinstance(node, ast.Name):
+            return literal(node)
+        values = self._outline.assigned.get(node.id, [])
+        if node.id in self._outline.defaults:
+            return NOT_LITERAL if self._stores(node.id) else self._outline.defaults[node.id]
+        return literal(values[0]) if len(values) == self._stores(node.id) == 1 else NOT_LITERAL
 
     def _stand_in(self, match: re.Match[str]) -> str:
         part = match[0]
@@ -129,8 +146,9 @@ class _Translator:
         raise _Untranslatable
 
     def _compare(self, left: ast.expr, right: ast.expr, operator: ast.cmpop) -> ast.expr:
-        value = self._outline.value_of(right) if isinstance(right, ast.Name) else NOT_LITERAL
-        listed = isinstance(right, ast.List) or isinstance(value, list)
+        if isinstance(operator, ast.Eq | ast.NotEq) and not self._has_plain_equality(left, right):
+            raise _Untranslatable
+        listed = isinstance(right, ast.List) or isinstance(self._value(right), list)
         if not (
             isinstance(operator, ast.In | ast.NotIn) or (listed and isinstance(operator, ast.Eq | ast.NotEq))
         ):
@@ -139,6 +157,20 @@ class _Translator:
             raise _Untranslatable
         member = ast.Call(ast.Attribute(left, "isin"), [right], [])
         return member if isinstance(operator, ast.In | ast.Eq) else ast.UnaryOp(ast.Invert(), member)
+
+    def _has_plain_equality(self, left: ast.expr, right: ast.expr) -> bool:
+        """In a query, `==` is `isin` beside a list or a text, and `isin` does not read text as a date."""
+        for side, other in ((left, right), (right, left)):
+            value = self._value(side)
+            if isinstance(side, ast.Name) and value is NOT_LITERAL:
+                return False
+            if isinstance(value, list) and side is left:
+                return False
+            if isinstance(value, str) and isinstance(other, ast.Subscript):
+                found = self._outline.find_column(self._value(other.slice))
+                if not found or found[1].type != "text":
+                    return False
+        return True
 
 
 def _joined(masks: list[ast.expr], every: bool) -> ast.expr:

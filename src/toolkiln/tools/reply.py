@@ -55,6 +55,7 @@ class Reply(BaseModel):
     arguments: dict[str, Any] | None = None  # Those the tool ran with, defaults included.
     run_again: dict[str, Any] | None = None  # The exact arguments for `run_tool`.
     code: str | None = None  # Of a generation, so that its reader can judge the answer.
+    edits: list[str] = Field(default_factory=list)  # Every change made to the author's code.
     alternatives: list[Alternative] = Field(default_factory=list)
     reason: str | None = None  # Why it was rejected, and the way out.
     record_path: str | None = None

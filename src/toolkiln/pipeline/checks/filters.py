@@ -13,8 +13,11 @@ from toolkiln.tools.result import EmptyFilter
 CHECK = "filter values exist"
 
 
-def wrong_filters(subject: Subject) -> Iterator[Finding]:
+def wrong_filters(subject: Subject, vouched: bool) -> Iterator[Finding]:
+    """`vouched`: the result is the one that the caller expects, so "Shh" is no slip for "SHH"."""
     for empty in subject.observations.empty_filters:
+        if vouched and empty.near_value and squash(empty.near_value) == squash(str(empty.value)):
+            continue
         column = subject.reading.columns.get(empty.column)
         if column and empty.operator in ("==", "!=", "isin", "contains", "startswith", "endswith"):
             finding = _judge(subject, empty, column)
@@ -40,7 +43,7 @@ def _judge(subject: Subject, empty: EmptyFilter, column: Column) -> Finding | No
             # The question itself has the odd value. A typo or another thing? Only its author knows.
             message = f"{start} The nearest value is {quoted(near)}: ask again with that if you meant it."
             return Finding(check=CHECK, severity="refusal", message=message)
-        return _error(f"{start} Use {quoted(near)}.")
+        return _error(f"{start} Use {quoted(near)} if that is the value meant.")
     if empty.held_by is not None and column.name not in (
         name for m in subject.reading.named for name in m.columns
     ):

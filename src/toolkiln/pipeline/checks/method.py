@@ -168,6 +168,9 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
     ):
         return
     population = re.search(r"population (standard|std|variance)|ddof ?= ?0", question, re.I)
+    words = [word for name in subject.columns for word in words_of(name)]
+    if population and any(len(word) > 2 and "populations".startswith(word) for word in words):
+        return  # The word may be what is measured, and say nothing of the divisor.
     for node in subject.nodes:
         if isinstance(node, ast.Call) and called_name(node) in ("std", "var", "nanstd", "nanvar"):
             if given := [
@@ -176,7 +179,7 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
                 if given == [0] and not re.search(r"population|ddof|numpy|np\.|\bby n\b", question, re.I):
                     yield "ddof=0 divides by n, but a table is a sample. Remove it."
                 elif given == [1] and population:
-                    yield "The question asks for the population figure. Pass ddof=0."
+                    yield "This divides by n - 1. If the population's figure is asked for, pass ddof=0."
                 continue
             numpy = bool(
                 re.match(r"(np|numpy)\.\w+$|.*(\.values|to_numpy\(\))\.\w+$", ast.unparse(node.func))
@@ -184,4 +187,4 @@ def _sample_spread(subject: Subject) -> Iterator[str]:
             if numpy and not population and not re.search(r"numpy|np\.", question, re.I):
                 yield "NumPy divides by n, but a table is a sample. Use the column's own .std() or .var()."
             elif population and not numpy:
-                yield "The question asks for the population figure. Pass ddof=0."
+                yield "This divides by n - 1. If the population's figure is asked for, pass ddof=0."

@@ -55,6 +55,12 @@ def slips(subject: Subject) -> Iterator[str]:
             ):
                 yield "That is a column's correlation with itself, always 1. Use df[a].corr(df[b])."
             case ast.BinOp(
+                op=ast.BitOr() | ast.BitAnd(),
+                left=ast.Compare() | ast.BinOp(right=ast.Compare()),
+                right=ast.Call(func=ast.Attribute(value=ast.Compare(), attr="sum" | "mean" as total)),
+            ):
+                yield f"{total}() covers only the last condition. To cover all, put them in parentheses."
+            case ast.BinOp(
                 op=ast.Div(),
                 left=ast.Call(
                     func=ast.Attribute(value=above, attr="max" | "min" | "mean" | "median" as statistic)
@@ -130,11 +136,11 @@ def raw_contingency(subject: Subject) -> Iterator[str]:
 
 def patterns(subject: Subject) -> Iterator[str]:
     for node in subject.nodes:
-        if text := accidental_pattern(node, subject.reading.question):
-            yield f"str.contains reads {quoted(text)} as a regular expression. Pass regex=False."
+        if text := _accidental_pattern(node, subject.reading.question):
+            yield f"str.contains reads {quoted(text)} as a pattern. If it is plain text, pass regex=False."
 
 
-def accidental_pattern(node: ast.AST, question: str) -> str | None:
+def _accidental_pattern(node: ast.AST, question: str) -> str | None:
     """Text copied from the question into `str.contains`, where its punctuation would be read as a pattern."""
     if (
         not isinstance(node, ast.Call)
@@ -146,5 +152,5 @@ def accidental_pattern(node: ast.AST, question: str) -> str | None:
         return None
     text = getattr(node.args[0], "value", None)
     copied = isinstance(text, str) and text.casefold() in question.casefold()
-    deliberate = re.search(r"^\^|\.[*+]|\\[dwsb.]|\[\w-\w", str(text))
+    deliberate = re.search(r"^\^|\w\|\w|\.[*+]|\\[dwsb.]|\[\w-\w", str(text))
     return text if copied and not deliberate and re.search(r"[.+*?^$()\[\]]", str(text)) else None

@@ -7,6 +7,7 @@ from toolkiln.pipeline.grounding import assumptions
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Answer, Attempt
 from toolkiln.source.lift import lift_parameters
+from toolkiln.source.outline import Outline
 
 
 def execute(step: Step) -> str:
@@ -15,15 +16,17 @@ def execute(step: Step) -> str:
     attempt = work.attempts[work.chosen]
     step.say("Running the tool")
     source = _with_parameters(step, attempt)
+    edits = [_lifting(step, attempt.code or "", source)] if source != attempt.code else []
     if attempt.purpose != "supplied" and ast.get_docstring(ast.parse(source)) is None:
         source = f'"""{_escaped(work.spec.description)}"""\n\n{source}'
+        edits.append("Added the tool's description as a docstring.")
     step.services.registry.stage(work.id, source)
     outcome = step.run(source, trial=False)
     if outcome.result is None:
         work.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
     outcome.result.warnings += assumptions(step, attempt)
-    work.answer = Answer(attempt=work.chosen, source=source, result=outcome.result)
+    work.answer = Answer(attempt=work.chosen, source=source, result=outcome.result, edits=edits)
     return "promote" if work.confirmed_by else "confirm"
 
 
@@ -38,6 +41,13 @@ def _with_parameters(step: Step, attempt: Attempt) -> str:
         return attempt.code
     before, after = (step.run(code, "shuffled").result for code in (attempt.code, lifted))
     return lifted if before is None or (after is not None and identical(before, after)) else attempt.code
+
+
+def _lifting(step: Step, code: str, lifted: str) -> str:
+    before, after = (Outline(source, step.profiles).defaults for source in (code, lifted))
+    added = ", ".join(f"`{name}`" for name in after if name not in before)
+    what = f"the new parameters {added}" if added else "parameters"
+    return f"Rewrote the code to take {what}, and checked that the result is the same."
 
 
 def _escaped(text: str) -> str:

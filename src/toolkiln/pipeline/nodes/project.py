@@ -19,5 +19,6 @@ def project(step: Step) -> str:
             code=attempt.code if attempt else None,
             data_path=str(work.request.inputs.data.path) if work.request else None,
         )
+    work.reply.edits = work.edits
     work.reply.record_path = str(record_path(work, step.services.settings))
     return END

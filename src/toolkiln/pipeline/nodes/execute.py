@@ -46,8 +46,8 @@ def _with_parameters(step: Step, attempt: Attempt) -> str:
 def _lifting(step: Step, code: str, lifted: str) -> str:
     before, after = (Outline(source, step.profiles).defaults for source in (code, lifted))
     added = ", ".join(f"`{name}`" for name in after if name not in before)
-    what = f"the new parameters {added}" if added else "parameters"
-    return f"Rewrote the code to take {what}, and checked that the result is the same."
+    what = f"the code to take the new parameters {added}" if added else "query strings, labels or type hints"
+    return f"Rewrote {what}, and checked that the result is the same."
 
 
 def _escaped(text: str) -> str:

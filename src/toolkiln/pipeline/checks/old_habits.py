@@ -68,6 +68,6 @@ def missed_text_columns(subject: Subject, run: Callable[[str], Outcome]) -> list
     if other is None or identical(other, subject.result):
         return []
     return [
-        'Text columns have the type "str", so a test for "object" misses them, and that changes the answer. '
+        "Text columns have the type `str`, so a test for `object` misses them, and that changes the answer. "
         "To find text, use pd.api.types.is_string_dtype(df[column])."
     ]

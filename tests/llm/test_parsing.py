@@ -82,3 +82,14 @@ def test_an_incomplete_object_is_none(reply):
 @given(st.dictionaries(st.text(), st.text() | st.integers(), min_size=1))
 def test_any_object_survives_a_fence(content):
     assert extract_json(f"Here:\n```json\n{json.dumps(content, indent=1)}\n```") == content
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "df = df[df.a > 1]\nimport numpy as np\nnp.mean(df.b)",
+        "Filter:\n```python\ndf = df[df.a > 1]\n```\nThen:\n```python\nimport numpy as np\nnp.mean(df.b)\n```",
+    ],
+)
+def test_no_line_of_a_script_is_lost(reply):
+    assert extract_code(reply) == "df = df[df.a > 1]\nimport numpy as np\nnp.mean(df.b)\n"

@@ -31,13 +31,15 @@ def without_thoughts(text: str) -> str:
 def extract_code(text: str) -> str | None:
     """The Python in a reply, or None for prose alone. Broken code is returned, so that it can be repaired."""
     text = without_thoughts(text).replace("\r\n", "\n")
-    if _DEFINES_RUN.search(text) and _parses(text):
+    if _looks_like_code(text) and _parses(text):
         return _tidy(text)
     fenced, outside = _split_at_fences(text)
     blocks = fenced + [code for part in outside if (code := _bare_code(part))]
     tools = [block for block in blocks if _DEFINES_RUN.search(block)]
     if not tools:
-        return next((_tidy(block) for block in blocks if _looks_like_code(block)), None)
+        # A script can come in steps, and its first step alone may run and give another answer.
+        script = [_tidy(block) for block in fenced if _looks_like_code(block)]
+        return "".join(script) or next((_tidy(block) for block in blocks if _looks_like_code(block)), None)
     # A model that corrects itself puts the correction last.
     chosen = next((block for block in reversed(tools) if _parses(block)), tools[-1])
     earlier = fenced[: fenced.index(chosen)] if chosen in fenced else []

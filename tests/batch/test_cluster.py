@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.local_cluster import LocalCluster
+from tests.batch.test_combined import read
+from tests.batch.test_whole_tables import LATE_TEXT
 from toolkiln.errors import SetupError
 
 dask = pytest.importorskip("dask", reason="the extra `cluster` is not installed")
@@ -82,6 +84,19 @@ def test_workers_that_cannot_confine_or_differ_in_version_are_refused(
     cluster.add_worker(PYTHONPATH=str(metadata.parent))
     with pytest.raises(SetupError, match=r"has toolkiln 0\.0\.1, and this machine has"):
         run_many("total", shops(2), scheduler=cluster.address)
+
+
+def test_text_stays_text_and_a_worker_in_another_zone_refuses_the_clock(
+    cluster, shops, promote, run_many, tmp_path
+):
+    cluster.add_worker(TZ="ELSEWHERE-11:07")
+
+    run_many(promote(LATE_TEXT), shops(1), scheduler=cluster.address, out=tmp_path / "all.parquet")
+
+    assert read(tmp_path / "all.parquet")[250]["code"] == "1.10"
+    clock = promote("import datetime\ndef run(df):\n    return datetime.date.today()\n")
+    with pytest.raises(SetupError, match="local time"):
+        run_many(clock, shops(1), scheduler=cluster.address)
 
 
 def test_dasks_tls_settings_are_used(shops, promote, run_many, tmp_path):

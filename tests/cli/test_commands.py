@@ -46,9 +46,10 @@ def test_bad_input_is_named(words, cause, people):
 def test_clean_removes_old_output_only(home):
     plots = home / "output" / "plots"
     plots.mkdir(parents=True)
-    for name in ("old.png", "new.png"):
+    old, new = (f"20260101-120000-{name}-0123456789ab.png" for name in ("old", "new"))
+    for name in (old, new):
         (plots / name).write_bytes(b"12345")
-    os.utime(plots / "old.png", (0, 0))
+    os.utime(plots / old, (0, 0))
     assert toolkiln("clean", "--dry-run", "--json").json == {
         "files": 1,
         "bytes": 5,
@@ -56,7 +57,7 @@ def test_clean_removes_old_output_only(home):
         "dry_run": True,
     }
     assert toolkiln("clean").out.startswith("Removed 1 file ")
-    assert [path.name for path in plots.iterdir()] == ["new.png"]
+    assert [path.name for path in plots.iterdir()] == [new]
 
 
 def test_graph_is_mermaid():

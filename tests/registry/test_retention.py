@@ -10,6 +10,8 @@ from toolkiln.registry import Registry
 from toolkiln.registry.retention import DAY, clean
 from toolkiln.settings import load_settings
 
+GENERATION, SAVED = "20260101T120000-0123abcd", "20260101-120000-{}-0123456789ab"
+
 
 def aged(path, days, size=10):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,40 +24,60 @@ def aged(path, days, size=10):
 def test_only_our_own_expired_files_go(registry, settings):
     output = settings.output_dir
     expired = [
-        aged(output / "active/old.json", 91),
-        aged(output / "draft/old.json", 91),
-        aged(output / "plots/old.png", 31),
-        aged(output / "tables/old.csv", 31),
-        aged(settings.draft_dir / "old.draft.py", 31),
-        aged(settings.staged_dir / "old.staged.py", 31),
+        aged(output / f"active/{GENERATION}.json", 91),
+        aged(output / f"draft/{GENERATION}.json", 91),
+        aged(output / f"plots/{SAVED.format('plot_1')}.png", 31),
+        aged(output / f"tables/{SAVED.format('table_1')}.csv", 31),
+        aged(output / "tables/20260101-120000-0123456789ab.csv", 31),
+        aged(output / "tables/job-0123456789abcdef.csv", 31),
+        aged(settings.draft_dir / f"{GENERATION}.draft.py", 31),
+        aged(settings.draft_dir / "mean_of_v2-edited-0123abcd.draft.py", 31),
+        aged(settings.staged_dir / f"{GENERATION}.staged.py", 31),
+    ]
+    mine = [
+        aged(path, 999)
+        for path in (
+            output / "active/notes.json",
+            output / "draft/notes.json",
+            output / "plots/logo.png",
+            output / f"plots/{SAVED.format('plot_1')} copy.png",
+            output / "tables/job-offers.csv",
+            settings.draft_dir / "my_notes.py",
+            settings.draft_dir / "paper.draft.py",
+            settings.staged_dir / "paper.staged.py",
+            settings.sandbox_workspace / f"tables/{'x' * 32}-{'y' * 32}.arrow",
+        )
     ]
     kept = [
-        aged(output / "active/recent.json", 89),
-        aged(output / "plots/recent.png", 29),
-        aged(settings.draft_dir / "my_notes.py", 999),
+        aged(output / "active/20260102T120000-0123abcd.json", 89),
+        aged(output / f"plots/{SAVED.format('recent')}.png", 29),
+        *mine,
     ]
-    assert clean(settings, dry_run=True).files == 6 and all(path.exists() for path in expired)
-    assert clean(settings).bytes == 60
+    assert clean(settings, dry_run=True).files == 9 and all(path.exists() for path in expired)
+    assert clean(settings).bytes == 90
     assert [path for path in expired + kept if path.exists()] == kept
 
     tool = aged(registry.promote(candidate()).path, 999)
     clean(settings, older_than_days=0)
-    assert [path for path in [*kept, tool] if path.exists()] == [kept[2], tool]
+    assert [path for path in [*kept, tool] if path.exists()] == [*mine, tool]
 
 
 def test_over_the_size_limit_the_oldest_go_but_never_a_fresh_one(home):
     settings = load_settings(home, {"retention.output_mb": 1})
-    plots = [aged(settings.output_dir / f"plots/{days}.png", days, 400_000) for days in (1, 2, 3)]
+    plots = [
+        aged(settings.output_dir / f"plots/{SAVED.format(days)}.png", days, 400_000) for days in (1, 2, 3)
+    ]
+    mine = aged(settings.output_dir / "tables/mine.csv", 0.5, 2_000_000)
     clean(settings)
-    assert [path.exists() for path in plots] == [True, True, False]
-    fresh = aged(settings.output_dir / "tables/fresh.csv", 0, 2_000_000)
+    assert [path.exists() for path in (*plots, mine)] == [True, True, False, True]
+    fresh = aged(settings.output_dir / f"tables/{SAVED.format('fresh')}.csv", 0, 2_000_000)
     clean(settings)
     assert fresh.exists()
 
 
 def test_ordinary_use_cleans_now_and_then(home):
     def survives_a_run(**overrides):
-        old = aged(home / "output/plots/old.png", 31)
+        old = aged(home / f"output/plots/{SAVED.format('old')}.png", 31)
         with closing(Registry(load_settings(home, overrides))) as registry:
             registry.count_use("any")
         return old.exists()
@@ -65,6 +87,29 @@ def test_ordinary_use_cleans_now_and_then(home):
     assert survives_a_run()
     aged(home / ".last-cleaned", 1)
     assert not survives_a_run()
+
+
+@pytest.mark.slow
+def test_everything_that_a_generation_writes_is_known_by_its_name(settings, people):
+    code = (
+        "import matplotlib.pyplot as plt\ndef run(df):\n    plt.plot(df.age)\n    return df.age.repeat(30)\n"
+    )
+    with Kiln(settings=settings) as kiln:
+        kiln.generate("List each age 30 times, and plot it", people, code=code)
+        kiln.generate("Fail", people, code="def run(df):\n    return df.absent\n")
+
+    def folders_in_use():
+        places = (
+            settings.output_dir,
+            settings.draft_dir,
+            settings.staged_dir,
+            settings.sandbox_workspace / "tables",
+        )
+        return {path.parent.name for place in places for path in place.rglob("*") if path.is_file()}
+
+    assert folders_in_use() >= {"active", "draft", "plots", "tables"}
+    clean(settings, older_than_days=0)
+    assert not folders_in_use()
 
 
 @pytest.mark.slow

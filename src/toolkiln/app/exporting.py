@@ -1,5 +1,6 @@
 """Writes tools out: as an export file, or as a small MCP server of their own."""
 
+import os
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -24,9 +25,12 @@ def export_text(registry: Registry, names: Sequence[str] | None, server: bool) -
     return _server_text(tools) if server else bundle_text(tools)
 
 
-def write_export(text: str, path: Path, overwrite: bool) -> None:
+def write_export(text: str, path: Path, overwrite: bool, tools_folder: Path) -> None:
+    path = Path(os.path.realpath(path))  # A link stays a link.
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and tools_folder.exists() and path.parent.samefile(tools_folder):
+        raise InputError(f"{path} is among the stored tools' own files. Choose another folder.")
     if path.exists() and not (overwrite and path.is_file()):
         raise InputError(f"{path} exists. Choose another name, or overwrite it (`--force`).")
     try:

@@ -126,7 +126,7 @@ class Kiln:
         files = [files] if isinstance(files, str | os.PathLike) else list(files)
         tool = checked_tool(services.registry, name, version)
         if tool is None:
-            names = file_names(files, self.settings.data.roots, guard)
+            names = file_names(files, self.settings.data.roots, guard).names
             first = first_inputs(names, read_options, tables, services, guard)
             ready = ready_tool(services, name, version, first, cancel, arguments)
             tool = ready.tool
@@ -198,7 +198,7 @@ class Kiln:
         """The export file's text, also written to `path`. With `server`, a FastMCP server's source."""
         text = export_text(self._services.registry, [names] if isinstance(names, str) else names, server)
         if path is not None:
-            write_export(text, Path(path).expanduser(), overwrite)
+            write_export(text, Path(path).expanduser(), overwrite, self.settings.active_dir)
         return text
 
     def import_tools(

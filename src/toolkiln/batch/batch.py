@@ -8,11 +8,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from toolkiln.batch.combined import CombinedTable
 from toolkiln.batch.files import Items, file_names
+from toolkiln.batch.freshness import local_time, reads_of
 from toolkiln.batch.journal import Journal, versions_of
 from toolkiln.batch.one_file import Answer, answer_file
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
@@ -48,27 +50,30 @@ def run_batch(
 ) -> BatchReport:
     """A bad file is reported and the rest go on. What would fail for every file raises before any is run."""
     settings, given = services.settings, as_object(arguments)
-    names = file_names(files, settings.data.roots, guard)
+    found = file_names(files, settings.data.roots, guard)
+    names = found.names
     if problems := policy_problems(tool.source, settings.sandbox):
         raise InputError(f"{tool.name} was not run: the sandbox policy forbids it. {' '.join(problems)}")
     with ExitStack() as stack:
+        shared = first_inputs(names, read_options, tables, services, guard)
         combined = None
         if out is not None:
-            combined = stack.enter_context(closing(CombinedTable(Path(out), overwrite)))
-            names = combined.without_itself(names)
-        shared = first_inputs(names, read_options, tables, services, guard)
+            read = chain(names, (str(table.path) for table in shared.tables.values()))
+            combined = stack.enter_context(closing(CombinedTable(Path(out), overwrite, read)))
+        further_versions = versions_of(shared.tables.values())
         further = {name: services.sandbox.profile(table, cancel) for name, table in shared.tables.items()}
         check_arguments(tool, given, further)
-        if combined:
-            combined.refuse_if_among([str(table.path) for table in shared.tables.values()])
+        reads = reads_of(tool.source, given)
         identity = [
-            tool.name,
-            tool.version,
-            tool.source_hash,
+            tool.model_dump(include={"name", "version", "source_hash", "parameters", "contract"}),
             given,
             shared.model_dump(exclude={"data": {"path"}}),
+            settings.sandbox.model_dump(include={"mode", "docker_base_image", "docker_wheels"}),
+            scheduler is None,
+            local_time(reads),
         ]
-        journal = stack.enter_context(closing(Journal(settings.home, [*identity, settings.sandbox.mode])))
+        journal = stack.enter_context(closing(Journal(settings.home, identity)))
+        resume = resume and not (reads.clock or reads.chance)
         stop = Cancel()
         stack.enter_context((cancel or Cancel()).calling(stop.request))
         if scheduler is None:
@@ -78,7 +83,7 @@ def run_batch(
         else:
             from toolkiln.batch.cluster import Cluster
 
-            cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir)))
+            cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir, reads.time_zone)))
             work, width = partial(cluster.answer_file, tool), cluster.width
         pool = ThreadPoolExecutor(width, thread_name_prefix="toolkiln-batch")
         stack.callback(pool.shutdown, cancel_futures=True)
@@ -86,16 +91,18 @@ def run_batch(
         feeder = _Feeder(
             tool, shared, journal, resume, guard, lambda inputs: pool.submit(work, inputs, given, stop)
         )
-        report = BatchReport(tool.name, tool.version, len(names))
+        report = BatchReport(tool.name, tool.version, len(names), earlier_outputs=found.earlier_outputs)
         clock = _Clock(report)
         for result in feeder.results(names, 2 * width, stop):
+            if versions_of(shared.tables.values()) != further_versions:
+                raise InputError("A further table was changed during the batch. Run the batch again.")
             report.add(result)
             if combined:
                 combined.add(result)
             if on_file:
                 on_file(result, clock.progress())
-        if combined:
-            report.out = str(combined.finish())
+        if combined and (written := combined.finish()):
+            report.out = str(written)
         if not report.failed:  # Otherwise the same command, once the bad files are mended, runs only those.
             journal.forget(names)
     if report.succeeded > report.resumed:
@@ -165,7 +172,7 @@ class _Feeder:
             inputs = Inputs(
                 data=DataSource(path=path, options=self.shared.data.options), tables=self.shared.tables
             )
-            versions = versions_of(inputs)
+            versions = versions_of([inputs.data, *inputs.tables.values()])
         except InputError as error:
             turn.result = FileResult(turn.name, error=str(error))
             return None

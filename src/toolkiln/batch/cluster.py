@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from toolkiln.batch.freshness import utc_offsets
 from toolkiln.batch.one_file import Answer
 from toolkiln.batch.remote import digest_of, installed_version, run_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
@@ -23,7 +24,9 @@ try:
     import dask
     import distributed
 except ImportError:
-    raise SetupError("A scheduler needs Dask. Install it with `pip install 'toolkiln[cluster]'`.") from None
+    raise SetupError(
+        "A scheduler needs Dask. In Toolkiln's source folder, run `pip install '.[cluster]'`."
+    ) from None
 
 CONNECT_SECONDS = 4
 FIRST_WORKER_SECONDS = 10
@@ -37,7 +40,8 @@ _RESUMES = "Run the same command again to resume."
 
 
 class Cluster:
-    def __init__(self, address: str, output_dir: Path) -> None:
+    def __init__(self, address: str, output_dir: Path, needs_time_zone: bool) -> None:
+        self._utc_offsets = utc_offsets() if needs_time_zone else None
         self._address = address
         self._output_dir = output_dir
         self._sends_files = False
@@ -86,16 +90,24 @@ class Cluster:
             for who, theirs in found.items():
                 if theirs != version(package):
                     has = f"{package} {theirs}" if isinstance(theirs, str) else f"no {package}"
+                    how = f"`pip install {package}=={version(package)}`"
+                    if package == "toolkiln":
+                        how = "`pip install '.[cluster]'`, in a copy of this machine's Toolkiln source folder"
                     raise SetupError(
                         f"{who} has {has}, and this machine has {version(package)}. Install the same version "
-                        f"everywhere: `pip install {package}=={version(package)}`."
+                        f"everywhere: {how}."
                     )
 
     def answer_file(
         self, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
     ) -> Answer:
         sources = {MAIN_TABLE: inputs.data, **inputs.tables}
-        order = {"version": installed_version(), "tool": tool.model_dump_json(), "arguments": arguments}
+        order = {
+            "version": installed_version(),
+            "tool": tool.model_dump_json(),
+            "arguments": arguments,
+            "utc_offsets": self._utc_offsets,
+        }
         sent = {MAIN_TABLE} if self._sends_files and _size(inputs.data) <= _SMALL_BYTES else set()
         while True:
             large = sum(_size(sources[name]) for name in sent) > _SMALL_BYTES

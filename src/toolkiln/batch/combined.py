@@ -11,38 +11,35 @@ import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from toolkiln.batch.earlier_outputs import PARQUET_MARK, PARQUET_SUFFIXES, is_combined_table
 from toolkiln.batch.report import FileResult
 from toolkiln.batch.rows import LEADING, SOURCE, TRAILING, rows_of
 from toolkiln.errors import InputError, StorageError
+from toolkiln.registry.disk import replacing
 from toolkiln.wording import inert
 
 MAX_COLUMNS = 16_384  # As in Excel.
 _CELLS_PER_GROUP = 100_000
-_PARQUET_MARK = b"toolkiln.batch"
 _SURROGATE = re.compile("[\ud800-\udfff]")  # From a file name that is not valid in the system's encoding.
 
 
 class CombinedTable:
-    def __init__(self, path: Path, overwrite: bool) -> None:
+    def __init__(self, path: Path, overwrite: bool, inputs: Iterable[str]) -> None:
         self._path = Path(os.path.realpath(path.expanduser()))
+        self._overwrite = overwrite
+        self._has_results = False
         self._is_csv = self._path.suffix.lower() == ".csv"
-        if not self._is_csv and self._path.suffix.lower() not in (".parquet", ".pq"):
+        if not self._is_csv and self._path.suffix.lower() not in PARQUET_SUFFIXES:
             raise InputError(f"The combined table's name must end in .csv or .parquet, unlike {path.name!r}.")
         with self._errors():
-            if self._path.exists() and not self._path.is_file():
-                raise InputError(f"{self._path} is not a regular file. Name another for the combined table.")
-            self._is_foreign = self._path.exists() and not self._is_earlier_output()
-            if self._is_foreign and not overwrite:
-                raise InputError(
-                    f"{self._path} exists and is not a batch's output. Name another, or overwrite."
-                )
+            self._refuse_if_among(inputs)
+            self._refuse_if_foreign()
             self._path.parent.mkdir(parents=True, exist_ok=True)
             # Beside the output: that proves the folder writable now, and /tmp may be held in memory.
             self._rows = tempfile.TemporaryFile("w+", encoding="ascii", dir=self._path.parent, prefix=".")  # noqa: SIM115
@@ -50,26 +47,24 @@ class CombinedTable:
             set, {SOURCE: set(), "warnings": set(), "error": set()}
         )
 
-    def _is_earlier_output(self) -> bool:
-        with self._path.open("rb") as file:
-            if self._is_csv:
-                header = file.readline(1 << 20)
-                return header.startswith(f"{SOURCE},".encode()) and header.endswith(b"warnings,error\r\n")
-            file.seek(max(0, self._path.stat().st_size - (1 << 22)))
-            return _PARQUET_MARK in file.read()
+    def _refuse_if_among(self, inputs: Iterable[str]) -> None:
+        """By identity too, for hard links and for file systems that ignore case."""
+        status = self._path.stat() if self._path.exists() else None
+        for name in inputs:
+            with suppress(OSError):
+                if name == str(self._path) or (status and os.path.samestat(status, os.stat(name))):
+                    raise InputError(
+                        f"{name} is one of the inputs. Name another file for the combined table."
+                    )
 
-    def without_itself(self, names: list[str]) -> list[str]:
-        """An earlier output that lies in an input folder is no input."""
-        rest = [name for name in names if name != str(self._path)]
-        if self._is_foreign or not rest:
-            self.refuse_if_among(names)
-        return rest
-
-    def refuse_if_among(self, names: list[str]) -> None:
-        if str(self._path) in names:
-            raise InputError(f"{self._path} is one of the inputs. Name another file for the combined table.")
+    def _refuse_if_foreign(self) -> None:
+        if self._path.exists() and not self._path.is_file():
+            raise InputError(f"{self._path} is not a regular file. Name another for the combined table.")
+        if self._path.exists() and not self._overwrite and not is_combined_table(self._path):
+            raise InputError(f"{self._path} exists and is not a batch's output. Name another, or overwrite.")
 
     def add(self, file: FileResult) -> None:
+        self._has_results |= file.reply is not None
         with self._errors():
             for row in rows_of(file):
                 for name, cell in row.items():
@@ -81,21 +76,19 @@ class CombinedTable:
                 "table. Use a tool that returns them as rows, or take each file's result by itself."
             )
 
-    def finish(self) -> Path:
-        """The table appears whole or not at all."""
+    def finish(self) -> Path | None:
+        """The table appears whole or not at all. None when it holds only errors, and would replace a file."""
+        if not self._has_results and self._path.exists():
+            return None
         columns = [name for name in LEADING if name in self._kinds]
         columns += [name for name in self._kinds if name not in (*LEADING, *TRAILING)]
         columns += [name for name in TRAILING if name in self._kinds]
-        draft = self._path.with_name(f".{uuid4().hex}.part")
-        with self._errors():
-            try:
-                self._rows.seek(0)
-                (self._write_csv if self._is_csv else self._write_parquet)(draft, columns)
-                with draft.open("r+b") as written:
-                    os.fsync(written.fileno())
-                draft.replace(self._path)
-            finally:
-                draft.unlink(missing_ok=True)
+        with self._errors(), replacing(self._path) as draft:
+            self._rows.seek(0)
+            (self._write_csv if self._is_csv else self._write_parquet)(draft, columns)
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            self._refuse_if_foreign()  # A file may have been saved there during the batch.
         return self._path
 
     def close(self) -> None:
@@ -117,7 +110,7 @@ class CombinedTable:
         types = {name: _arrow_type(self._kinds[name]) for name in columns}
         schema = pa.schema([(name, pa.type_for_alias(kind)) for name, kind in types.items()])
         parsing = arrow_json.ParseOptions(explicit_schema=schema)
-        with parquet.ParquetWriter(draft, schema.with_metadata({_PARQUET_MARK: b"1"})) as writer:
+        with parquet.ParquetWriter(draft, schema.with_metadata(PARQUET_MARK)) as writer:
             while lines := list(islice(self._rows, max(1, _CELLS_PER_GROUP // len(columns)))):
                 # Through Arrow's JSON reader, since building arrays from lists would import pandas.
                 text = "\n".join(

@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+from toolkiln.batch.earlier_outputs import is_earlier_output
 from toolkiln.errors import InputError
 from toolkiln.tables.locate import TABLE_SUFFIXES, Guard, resolve_path
 
@@ -14,26 +16,40 @@ Items = str | Path | Iterable[str | Path]
 _WILDCARD = re.compile(r"[*?[]")
 
 
+@dataclass(frozen=True)
+class Found:
+    names: list[str]
+    earlier_outputs: list[str]  # Met in a folder or by a pattern, and left out of `names`.
+
+
 def find_files(items: Items, *, search: Sequence[Path] = (), guard: Guard | None = None) -> list[Path]:
-    return [Path(name) for name in file_names(items, search, guard)]
+    return [Path(name) for name in file_names(items, search, guard).names]
 
 
-def file_names(items: Items, search: Sequence[Path], guard: Guard | None) -> list[str]:
+def file_names(items: Items, search: Sequence[Path], guard: Guard | None) -> Found:
     """Each file once, in the order given. An unusable named file stays in, to be reported in its turn."""
-    found: dict[str, None] = {}
+    is_data: dict[str, bool] = {}
     for item in [items] if isinstance(items, str | os.PathLike) else items:
-        for name in _expand(item, search, guard):
-            found[name] = None
-            if len(found) > MAX_FILES:
+        for name, is_named in _expand(item, search, guard):
+            if is_named or name not in is_data:
+                path = Path(name)
+                is_data[name] = is_named or not is_earlier_output(path) or bool(_refusal(path, guard))
+            if len(is_data) > MAX_FILES:
                 raise InputError(f"A batch takes at most {MAX_FILES:,} files. Split it by folder.")
-    if not found:
+    if not is_data:
         raise InputError("No file was named. Give files, folders or patterns such as 'exports/*.csv'.")
-    return list(found)
+    if not any(is_data.values()):
+        raise InputError(
+            f"Only Toolkiln's earlier outputs were found, such as {next(iter(is_data))}. "
+            "To read them as data, name each file."
+        )
+    return Found([name for name in is_data if is_data[name]], [name for name in is_data if not is_data[name]])
 
 
-def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> Iterator[str]:
+def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> Iterator[tuple[str, bool]]:
+    """Each file, and whether `item` is its name rather than a folder or a pattern."""
     try:
-        yield str(resolve_path(item, search, guard=guard))
+        yield str(resolve_path(item, search, guard=guard)), True
         return
     except InputError:
         if not isinstance(item, str | os.PathLike) or not str(item).strip() or "\0" in str(item):
@@ -55,13 +71,13 @@ def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> It
                 continue
             allowed.append(folder)
             if os.path.isdir(folder) and (names := list(_walk(folder, pattern, guard))):
-                yield from names
+                yield from ((name, False) for name in names)
                 return
     if refusal and not allowed:
         raise refusal
     if first < len(typed.parts) or any(map(os.path.isdir, allowed)):
         raise InputError(f"No table file was found for {str(item)!r}. Check the folder and the pattern.")
-    yield str(next((path for path in allowed if os.path.lexists(path)), allowed[-1]))
+    yield str(next((path for path in allowed if os.path.lexists(path)), allowed[-1])), True
 
 
 def _refusal(path: Path, guard: Guard | None) -> InputError | None:

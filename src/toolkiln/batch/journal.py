@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from toolkiln import __version__
 from toolkiln.batch.one_file import Answer
 from toolkiln.errors import StorageError
+from toolkiln.registry.placement import library_versions
 from toolkiln.sandbox.source_file import open_checked, version_of
 from toolkiln.tables.limits import READER_VERSION
-from toolkiln.tools.data import Inputs
+from toolkiln.tools.data import DataSource
 
 KEPT_DAYS = 7
 # The format's version is in the name: a later format starts a new file, and costs only the redoing of files.
@@ -31,10 +31,10 @@ CREATE TABLE IF NOT EXISTS finished (
 """
 
 
-def versions_of(inputs: Inputs) -> str:
+def versions_of(sources: Iterable[DataSource]) -> str:
     """Differs after any edit of any of the files, even one that keeps size and modification time."""
     versions = []
-    for source in (inputs.data, *inputs.tables.values()):
+    for source in sources:
         with open_checked(source.path) as file:
             versions.append(version_of(file))
     return " ".join(versions)
@@ -44,7 +44,7 @@ class Journal:
     def __init__(self, home: Path, identity: Any) -> None:
         """`identity` is everything but the files that a result depends on."""
         self._path = home / _FILE_NAME
-        described = json.dumps([identity, __version__, READER_VERSION], sort_keys=True, default=str)
+        described = json.dumps([identity, library_versions(), READER_VERSION], sort_keys=True, default=str)
         self._batch = hashlib.sha256(described.encode()).hexdigest()[:32]
         with self._errors():
             home.mkdir(parents=True, exist_ok=True)
@@ -57,15 +57,18 @@ class Journal:
     def recall(self, path: Path, versions: str) -> Answer | None:
         with self._errors():
             row = self._store.execute(
-                "SELECT answer FROM finished WHERE batch = ? AND path = ? AND versions = ?",
+                "SELECT answer, at FROM finished WHERE batch = ? AND path = ? AND versions = ?",
                 (self._batch, os.fsencode(path), versions),
             ).fetchone()
-        try:
-            answer = Answer.model_validate_json(row[0]) if row else None
-        except ValueError:
+        if row is None:
             return None
-        # Its charts and full tables may have been cleaned away since.
-        return answer if answer and all(os.path.isfile(item.path or "") for item in answer.saved()) else None
+        try:
+            answer = Answer.model_validate_json(row[0])
+            # Its charts and full tables may have been edited or cleaned away since.
+            edited = any(os.path.getmtime(item.path or "") > row[1] for item in answer.saved())
+        except (ValueError, OSError):
+            return None
+        return None if edited else answer
 
     def remember(self, path: Path, versions: str, answer: Answer) -> None:
         with self._errors(), self._store:

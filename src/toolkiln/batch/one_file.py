@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_serializer
 
 from toolkiln.errors import BusyError
 from toolkiln.running import check_arguments
@@ -23,6 +23,14 @@ class Answer(BaseModel):
 
     arguments: dict[str, Any]
     result: Result
+
+    @field_serializer("result")
+    def _with_cell_types(self, result: Result) -> dict[str, Any]:
+        """Replies leave them out, but the journal and a cluster's client need them."""
+        content = result.model_dump(mode="json")
+        for entry, table in zip(content["tables"], result.tables, strict=True):
+            entry["cell_types"] = table.cell_types
+        return content
 
     def saved(self) -> list[Plot | Table]:
         return [*self.result.plots, *(table for table in self.result.tables if table.path)]

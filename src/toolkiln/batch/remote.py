@@ -12,6 +12,7 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, cast
 
+from toolkiln.batch.freshness import utc_offsets
 from toolkiln.batch.one_file import answer_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
 from toolkiln.sandbox.source_file import open_checked
@@ -54,6 +55,10 @@ def run_file(order: dict[str, Any]) -> dict[str, Any]:
     """Gives one of `answer` (with `files`), `error` (this file's), `missing` or `refused` (any file's)."""
     if order["version"] != installed_version():
         return {"refused": f"It has Toolkiln {installed_version()}, and this machine {order['version']}."}
+    if order.get("utc_offsets") not in (None, utc_offsets()):
+        return {
+            "refused": "The tool uses local time, and the worker's differs. Start it with this machine's TZ."
+        }
     try:
         with _starting:
             services, received = _start()

@@ -9,6 +9,12 @@ from toolkiln.tools.reply import Reply
 LISTED_FILES = 20
 
 
+def left_out_notes(earlier_outputs: list[str]) -> list[str]:
+    names = ", ".join(earlier_outputs[:LISTED_FILES]).encode(errors="replace").decode()
+    count = len(earlier_outputs)
+    return [f"Left out, as Toolkiln's earlier output ({count:,}): {names}."] if count else []
+
+
 @dataclass(frozen=True)
 class FileResult:
     """Holds either `reply` or `error`."""
@@ -56,6 +62,7 @@ class BatchReport:
     out: str | None = None
     failures: list[dict[str, str]] = field(default_factory=list)
     warnings: list[dict[str, str]] = field(default_factory=list)
+    earlier_outputs: list[str] = field(default_factory=list)  # Found among the files, and not run.
 
     def add(self, file: FileResult) -> None:
         result = file.reply.result if file.reply else None
@@ -77,7 +84,8 @@ class BatchReport:
         counts = {"failed": self.failed, "with warnings": self.warned, "from an earlier run": self.resumed}
         details = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         answered = f"{self.tool} (version {self.version}) answered {self.succeeded:,} of {self.total:,} files"
-        return f"{answered} ({details})." if details else f"{answered}."
+        headline = f"{answered} ({details})." if details else f"{answered}."
+        return " ".join([headline, *left_out_notes(self.earlier_outputs)])
 
     def text(self) -> str:
         """Markdown."""

@@ -78,7 +78,8 @@ def run(
             except KeyboardInterrupt:
                 note("Interrupted. Run the same command again to resume.")
                 raise typer.Exit(_INTERRUPTED) from None
-    note(report.headline + (f" The combined table is {report.out}." if report.out else ""))
+    written = f" The combined table is {report.out}." if report.out else f" {out} was left as it was."
+    note(report.headline + (written if out else ""))
     if report.failed:
         raise typer.Exit(1)
 

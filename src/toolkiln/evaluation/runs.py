@@ -23,6 +23,8 @@ from toolkiln.settings.storage import PathSettings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Reply
 
+_OUTCOME_START = b'{"format":1,"id":'
+
 
 def evaluate(
     questions: list[Question],
@@ -120,7 +122,7 @@ def _earlier(out: Path | None) -> Iterator[Scored]:
             yield Scored.model_validate_json(line)
         except ValidationError:
             # A line that an interruption cut short is simply asked again.
-            if line.strip() and not line.startswith(b'{"format"'):
+            if line.strip() and not _OUTCOME_START.startswith(line[: len(_OUTCOME_START)]):
                 raise InputError(
                     f"Line {number} of {out} is not an outcome. Name another file with --out."
                 ) from None

@@ -17,6 +17,7 @@ from toolkiln.tools.reply import Progress, Reply
 from toolkiln.tools.result import Result, Table
 
 MAX_ROWS = 100
+MAX_CELLS = 60_000
 MAX_NOTE_CHARACTERS = 500
 REPORT_EVERY_SECONDS = 0.5
 
@@ -38,7 +39,7 @@ def run_many(
         nonlocal total_rows, reported_at
         for row in rows_of(file):
             total_rows += 1
-            if len(rows) < MAX_ROWS:
+            if len(rows) == total_rows - 1 < min(MAX_ROWS, MAX_CELLS // len(row)):
                 rows.append(row)
         if time.monotonic() - reported_at >= REPORT_EVERY_SECONDS:
             reported_at = time.monotonic()

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +24,16 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses while another program is reading the target, so it gets a second to finish."""
+    """A file that is replaced keeps its permissions and, as far as we may set them, its owner and group."""
+    with suppress(OSError):
+        before = target.stat()
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.chown(source, -1, before.st_gid)
+                os.chown(source, before.st_uid, -1)
+        shutil.copystat(target, source)  # With any access list.
+        os.utime(source)
+    # Windows refuses while another program is reading the target, so it gets a second to finish.
     for _ in range(20 if os.name == "nt" else 0):
         with suppress(PermissionError):
             return os.replace(source, target)
@@ -32,10 +42,18 @@ def rename(source: Path, target: Path) -> None:
 
 
 def replace_file(path: Path, content: bytes, scratch: Path | None = None) -> None:
-    """A reader sees the old content or the new, never a part."""
+    with replacing(path, scratch) as draft:
+        write_durably(draft, content)
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Gives a file to fill, which becomes `path`. A reader sees the old content or the new, never a part."""
     scratch = scratch or path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        write_durably(scratch, content)
+        if path.exists():
+            scratch.touch(mode=0o600)  # The file that it replaces may be private.
+        yield scratch
         rename(scratch, path)
     except BaseException:
         with suppress(OSError):

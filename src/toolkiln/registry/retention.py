@@ -1,6 +1,7 @@
 """Removes old records, drafts, charts, saved tables and cached tables. Tools are never removed."""
 
 import logging
+import re
 import stat
 import threading
 import time
@@ -14,6 +15,14 @@ from toolkiln.settings import Settings
 DAY = 86_400
 # A file this young may belong to a reply that is still on its way to the user.
 GRACE_SECONDS = 600
+# The names that Toolkiln gives. Any of these folders may also hold a user's files, which are left alone.
+_GENERATION = r"\d{8}T\d{6}-[0-9a-f]{8}"
+_SAVED = r"\d{8}-\d{6}-([\w-]+-)?[0-9a-f]{12}"
+RECORD = re.compile(rf"{_GENERATION}\.json")
+DRAFT = re.compile(rf"({_GENERATION}|[\w-]+_v\d+-edited-[0-9a-f]{{8}})\.(draft|staged)\.py")
+CHART = re.compile(rf"{_SAVED}\.png")
+SAVED_TABLE = re.compile(rf"({_SAVED}|job-[0-9a-f]{{16}})\.csv")
+CACHED_TABLE = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}\.(arrow|json)")
 logger = logging.getLogger(__name__)
 
 
@@ -47,25 +56,26 @@ def _expired(settings: Settings, days: float | None) -> Iterator[_File]:
     def too_old(file: _File, usual_days: float) -> bool:
         return file.age >= (usual_days if days is None else days) * DAY
 
-    records = _files(output / "active", "*.json") + _files(output / "draft", "*.json")
+    records = _files(output / "active", RECORD) + _files(output / "draft", RECORD)
     yield from (file for file in records if too_old(file, rules.record_days))
-    # By our own suffixes only: these two folders may be ones where the user keeps other things.
-    drafts = _files(settings.draft_dir, "*.draft.py") + _files(settings.staged_dir, "*.staged.py")
+    drafts = _files(settings.draft_dir, DRAFT) + _files(settings.staged_dir, DRAFT)
     yield from (file for file in drafts if too_old(file, rules.draft_days))
     # The sandbox touches an entry at each use, and reads the table again when either half is gone.
-    cached = _files(settings.sandbox_workspace / "tables", f"{'?' * 32}-{'?' * 32}.*")
+    cached = _files(settings.sandbox_workspace / "tables", CACHED_TABLE)
     unused = {f.path.stem for f in cached if f.path.suffix == ".arrow" and too_old(f, rules.cache_days)}
     yield from (file for file in cached if file.path.stem in unused)
     room = rules.output_mb * 2**20
-    for file in sorted(_files(output / "plots", "*.png") + _files(output / "tables", "*.csv")):
+    for file in sorted(_files(output / "plots", CHART) + _files(output / "tables", SAVED_TABLE)):
         room -= file.size
         if too_old(file, rules.output_days) or (room < 0 and file.age > GRACE_SECONDS):
             yield file
 
 
-def _files(folder: Path, pattern: str) -> list[_File]:
+def _files(folder: Path, pattern: re.Pattern[str]) -> list[_File]:
     found = []
-    for path in folder.glob(pattern):
+    for path in folder.glob("*"):
+        if not pattern.fullmatch(path.name):
+            continue
         with suppress(OSError):
             status = path.lstat()
             if stat.S_ISREG(status.st_mode):

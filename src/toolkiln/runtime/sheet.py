@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.runtime import limits
+from toolkiln.runtime.cell_types import cell_types
 from toolkiln.runtime.grids import Grid, plain_column, write_csv
 from toolkiln.runtime.plain import Converter, quoted, unused
 from toolkiln.wording import counted
@@ -96,8 +97,6 @@ class Sheet:
 
     def _enter(self, name: str, grid: Grid, names: list[str], rows: list[Any], *, write: bool) -> None:
         path = f"table_{len(self._tables) + 1}.csv" if write else None
-        if path and self._folder is not None:
-            write_csv(grid, self._folder / path)
         self._tables[name] = {
             "name": name,
             "columns": names,
@@ -105,6 +104,9 @@ class Sheet:
             "total_rows": grid.rows,
             "path": path,
         }
+        if path and self._folder is not None:
+            write_csv(grid, self._folder / path)
+            self._tables[name]["cell_types"] = cell_types(grid)
 
     def _fitting(self, items: list[Any]) -> list[Any]:
         """As many items as the reply still has room for."""

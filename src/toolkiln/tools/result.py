@@ -6,6 +6,11 @@ from pydantic import BaseModel, Field
 
 from toolkiln.tools.data import Profile
 
+# How a cell of a saved CSV file is read back.
+JSON = "j"  # A number, a truth value, a list or an object.
+TEXT = "t"  # A leading apostrophe was added for spreadsheets.
+VERBATIM = "v"  # Text that is empty, or starts with an apostrophe of its own.
+
 
 class Table(BaseModel):
     name: str
@@ -13,6 +18,8 @@ class Table(BaseModel):
     rows: list[list[Any]]
     total_rows: int
     path: str | None = None  # The whole table as CSV, when `rows` is cut.
+    # For each column of that file: one of the letters above, or one for each row. No part of a reply.
+    cell_types: list[str] = Field(default_factory=list, exclude=True, repr=False)
 
 
 class Plot(BaseModel):

@@ -1,0 +1,69 @@
+"""Tells what Toolkiln wrote from a user's data."""
+
+import csv
+import io
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+from toolkiln.batch.rows import SOURCE
+from toolkiln.batch.saved_tables import LONGEST_CELL
+from toolkiln.errors import InputError
+from toolkiln.registry.retention import CACHED_TABLE, SAVED_TABLE
+from toolkiln.sandbox.source_file import open_checked
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+PARQUET_MARK = {b"toolkiln.batch": b"1"}
+_MARK_IN_FOOTER = b"\x0etoolkiln.batch\x18\x011"  # That key and value, as Thrift encodes them.
+_ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:\\|\\\\")
+_JSON_REPLY = re.compile(
+    rb'\{"status": "(ok", "tool": \{"name": "[^"]+", "version": \d+, "description"'
+    rb'|failed", "data_path": "[^"]+", "error": )'
+)
+
+
+def is_earlier_output(path: Path) -> bool:
+    """A combined table, the lines of `run --json`, or a table that Toolkiln keeps for itself."""
+    if path.parent.name == "tables" and (
+        SAVED_TABLE.fullmatch(path.name) or CACHED_TABLE.fullmatch(path.name)
+    ):
+        return True
+    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return is_combined_table(path)
+    try:
+        with open_checked(path) as file:
+            return bool(_JSON_REPLY.match(file.read(8192)))
+    except (InputError, OSError):
+        return False
+
+
+def is_combined_table(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", *PARQUET_SUFFIXES):
+        return False
+    try:
+        with open_checked(path) as file:
+            return _has_combined_rows(file) if suffix == ".csv" else _has_mark(file)
+    except (InputError, OSError, ValueError, csv.Error):
+        return False
+
+
+def _has_combined_rows(file: BinaryIO) -> bool:
+    """A user's table may have the same header, so every row must name its file as we do."""
+    start = f"{SOURCE},".encode()
+    if file.read(len(start)) != start:
+        return False
+    file.seek(0)
+    csv.field_size_limit(LONGEST_CELL)
+    with io.TextIOWrapper(file, encoding="utf-8", newline="") as text:
+        if not text.readline(1 << 24).endswith("warnings,error\r\n"):
+            return False
+        return all(row and _ABSOLUTE_PATH.match(row[0]) for row in csv.reader(text))
+
+
+def _has_mark(file: BinaryIO) -> bool:
+    file.seek(-8, os.SEEK_END)
+    length = min(int.from_bytes(file.read(4), "little"), 1 << 24)
+    file.seek(-8 - length, os.SEEK_END)
+    return _MARK_IN_FOOTER in file.read(length)

@@ -2,6 +2,8 @@ import pytest
 
 from toolkiln.batch import find_files
 from toolkiln.errors import InputError
+from toolkiln.settings import load_settings
+from toolkiln.tables.access import Access
 
 
 @pytest.fixture
@@ -61,3 +63,14 @@ def test_the_guard_sees_links_and_folders(tree, tmp_path, promote, run_many):
         find_files(tree / "sub/*/*.csv", guard=guard)
     _, results = run_many(promote(), tree / "sub", guard=guard)
     assert [(file.data_path[-8:], file.error) for file in results][1:] == [("link.csv", "Outside the root.")]
+
+
+def test_a_pattern_finds_no_hidden_file_that_the_guard_refuses(tree):
+    (tree / ".secret.csv").write_text("a\n1\n")
+    (tree / ".link").symlink_to(tree / "sub")
+    guard = Access(load_settings(overrides={"data.roots": [tree]})).guard
+
+    for pattern in (".*.csv", ".*/*.csv", ".link", ".link/*.csv"):
+        assert find_files(tree / pattern)
+        with pytest.raises(InputError, match=r"No table file|hidden"):
+            find_files(tree / pattern, guard=guard)

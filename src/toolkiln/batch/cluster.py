@@ -1,9 +1,10 @@
 """Sends each file of a batch to a Dask cluster as one task. Dask retries the tasks of a worker that dies."""
 
+import asyncio
 import hashlib
 import threading
 import time
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, nullcontext
 from importlib.metadata import version
 from pathlib import Path
@@ -137,15 +138,17 @@ class Cluster:
     def _reply_to(self, order: dict[str, Any], cancel: Cancel) -> dict[str, Any]:
         try:
             task = self._client.submit(run_file, order, key=f"toolkiln-{uuid4().hex}")
-            while True:
+            # Not `task.result(timeout)`: its timeout cancels a transfer that other tasks share.
+            fetching = asyncio.run_coroutine_threadsafe(_result_of(task), self._client.loop.asyncio_loop)
+            try:
                 cancel.raise_if_requested()
-                try:
-                    reply: dict[str, Any] = task.result(timeout=1)
-                except TimeoutError:
+                while not wait([fetching], timeout=1).done:
+                    cancel.raise_if_requested()
                     self._check_alive()
-                else:
-                    self._workers_seen = time.monotonic()
-                    return reply
+                self._workers_seen = time.monotonic()
+                return fetching.result()
+            finally:
+                fetching.cancel()
         except distributed.KilledWorker:
             raise ToolFailedError(
                 "Every worker that took this file died. Check the workers' memory."
@@ -168,6 +171,11 @@ class Cluster:
 
     def _lost(self) -> SetupError:
         return SetupError(f"The scheduler at {self._address} stopped answering. {_RESUMES}")
+
+
+async def _result_of(task: distributed.Future[dict[str, Any]]) -> dict[str, Any]:
+    reply: dict[str, Any] = await task
+    return reply
 
 
 def _size(source: DataSource) -> int:

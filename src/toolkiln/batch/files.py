@@ -9,7 +9,7 @@ from pathlib import Path
 
 from toolkiln.batch.earlier_outputs import is_earlier_output
 from toolkiln.errors import InputError
-from toolkiln.tables.locate import TABLE_SUFFIXES, Guard, resolve_path
+from toolkiln.tables.locate import TABLE_SUFFIXES, Guard, real_path, resolve_path
 
 MAX_FILES = 1_000_000
 Items = str | Path | Iterable[str | Path]
@@ -65,10 +65,10 @@ def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> It
     refusal, allowed = None, []
     for start, pattern in readings:
         for place in [start] if start.is_absolute() else [folder / start for folder in (*search, Path.cwd())]:
-            folder = Path(os.path.realpath(place))
-            if refused := _refusal(folder, guard):
+            if refused := _refusal(place, guard):
                 refusal = refusal or refused
                 continue
+            folder = Path(os.path.realpath(place))
             allowed.append(folder)
             if os.path.isdir(folder) and (names := list(_walk(folder, pattern, guard))):
                 yield from ((name, False) for name in names)
@@ -83,7 +83,7 @@ def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> It
 def _refusal(path: Path, guard: Guard | None) -> InputError | None:
     try:
         if guard:
-            guard(path)
+            real_path(path, guard)
     except InputError as refusal:
         return refusal
     return None
@@ -102,6 +102,8 @@ def _walk(folder: Path, pattern: Sequence[str], guard: Guard | None) -> Iterator
     for name, is_folder, is_link in listed:
         # Office keeps a "~$" lock file beside each open workbook.
         if (name.startswith((".", "~$")) and name[0] != part[0]) or not fnmatch(name, part):
+            continue
+        if name.startswith(".") and _refusal(folder / name, guard):
             continue
         path = os.path.realpath(folder / name) if is_link else os.path.join(folder, name)
         if is_folder and (rest or part == "**"):

@@ -62,8 +62,8 @@ def _expired(settings: Settings, days: float | None) -> Iterator[_File]:
     yield from (file for file in drafts if too_old(file, rules.draft_days))
     # The sandbox touches an entry at each use, and reads the table again when either half is gone.
     cached = _files(settings.sandbox_workspace / "tables", CACHED_TABLE)
-    unused = {f.path.stem for f in cached if f.path.suffix == ".arrow" and too_old(f, rules.cache_days)}
-    yield from (file for file in cached if file.path.stem in unused)
+    in_use = {file.path.stem for file in cached if not too_old(file, rules.cache_days)}
+    yield from (file for file in cached if file.path.stem not in in_use)
     room = rules.output_mb * 2**20
     for file in sorted(_files(output / "plots", CHART) + _files(output / "tables", SAVED_TABLE)):
         room -= file.size

@@ -55,3 +55,12 @@ async def test_what_would_fail_for_every_file_is_refused_at_once(connect, kiln, 
             client, "run_batch", **batch | {"data_paths": f"{stores}/*.key"}
         )
     assert not workers.started
+
+
+async def test_an_earlier_output_is_left_out_and_named(connect, kiln, stores):
+    promote(kiln)
+    kiln.run_many("mean_of", stores, out=stores / "means.csv")
+    async with connect({"data.roots": [stores]}) as client:
+        reply = await answer(client, "run_batch", name="mean_of", data_paths=[str(stores)], wait_seconds=90)
+    assert reply["result"]["values"] == {"files": 3, "succeeded": 3, "failed": 0}
+    assert "means.csv" in reply["result"]["warnings"][0]

@@ -27,15 +27,21 @@ async def run_batch(backend: Backend, given: RunBatch) -> ToolResult:
 
 
 def _checked(backend: Backend, given: RunBatch, cancel: Cancel) -> Batch:
-    from toolkiln.batch import find_files
     from toolkiln.batch.batch import first_inputs
+    from toolkiln.batch.files import file_names
+    from toolkiln.batch.report import left_out_notes
 
     access, services = backend.access, backend.services
-    found = find_files(given.data_paths, search=access.folders, guard=access.guard)
+    listed = file_names(given.data_paths, access.folders, access.guard)
+    found = list(map(Path, listed.names))
     if len(found) > MAX_FILES:
         raise InputError(f"That is {len(found):,} files, and a job takes {MAX_FILES:,}. Split it by folder.")
     # A link is still a link here only when it leads somewhere forbidden.
-    files = [path for path in found if not os.path.islink(path) and access.allows_name(path)]
+    files = [
+        path
+        for path in found
+        if not os.path.islink(path) and access.allows_name(path) and access.allows([path])
+    ]
     if not files:
         raise InputError(f"{_left_out(found)} Nothing else was named.")
     first = first_inputs(list(map(str, files)), given.read_options, given.tables, services, access.guard)
@@ -50,7 +56,11 @@ def _checked(backend: Backend, given: RunBatch, cancel: Cancel) -> Batch:
         files=files,
         first=first,
         arguments=given.arguments or {},
-        warnings=[*ready.warnings, *([_left_out(left_out)] if left_out else [])],
+        warnings=[
+            *ready.warnings,
+            *left_out_notes(listed.earlier_outputs),
+            *([_left_out(left_out)] if left_out else []),
+        ],
     )
 
 

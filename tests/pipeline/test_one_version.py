@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 
 from toolkiln.errors import DataChangedError
-from toolkiln.jobs.perform import STARTED_AGAIN, _generate
+from toolkiln.jobs import JobQueue, Work
+from toolkiln.jobs.perform import STARTED_AGAIN, _generate, perform
+from toolkiln.jobs.store import JobStore
 from toolkiln.pipeline import generate
 from toolkiln.pipeline.step import Step
 from toolkiln.services import Services
@@ -91,3 +93,19 @@ def test_a_resumed_job_starts_again_if_its_data_changed(
         assert reply.status == "rejected" and "70" in reply.reason and STARTED_AGAIN in reply.reason
     else:
         assert answer(reply) == ("confirmed", [7]) and stages[0] == "execute" and "profile" not in stages
+
+
+@pytest.mark.parametrize("name", [*SAVED, None])
+def test_a_job_answers_for_the_content_that_it_was_asked_of(services, asked, tmp_path, home, name):
+    with closing(JobQueue(services, lambda *_: None)) as queue, closing(JobStore(home / "jobs")) as store:
+        job_id = queue.submit(Work(request=asked)).id
+        for table in SAVED:
+            path = tmp_path / f"{table}.csv"
+            path.write_text(SAVED[table] if table == name else path.read_text())
+        store.claim(job_id)
+        perform(job_id, store, services, Cancel())
+        job = queue.peek(job_id)
+    if name:
+        assert job.state == "failed" and f"{name}.csv changed" in job.error
+    else:
+        assert answer(job.reply) == ("confirmed", [7])

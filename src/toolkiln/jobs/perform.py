@@ -81,6 +81,8 @@ def _generate(
             try:
                 return run()
             except DataChangedError:
+                if request.inputs.data.version:  # It was asked of one version, which is gone.
+                    raise
                 report(Progress(stage="profile", message=STARTED_AGAIN))
                 saver.delete_thread(job_id)
                 reply = run()

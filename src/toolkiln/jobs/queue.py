@@ -11,6 +11,7 @@ from toolkiln.jobs.job import Job, Work
 from toolkiln.jobs.launch import Post
 from toolkiln.jobs.sameness import stamps_of, work_key
 from toolkiln.jobs.store import MAX_STRIKES, JobStore
+from toolkiln.sandbox.source_file import all_pinned
 from toolkiln.services import Services
 from toolkiln.tools.reply import Reply
 
@@ -38,6 +39,9 @@ class JobQueue:
         """Joins the job that has this very work, or queues a new one."""
         self._clean_when_due()
         work = work.model_copy(update={"stamps": stamps_of(work.paths)})
+        if work.request:
+            # Others may join with a copy of the file, so the job must answer for this very content.
+            work.request = work.request.model_copy(update={"inputs": all_pinned(work.request.inputs)})
         me = self._identity
         key = work_key(work, me.carried)
         earlier = self._store.latest(key)

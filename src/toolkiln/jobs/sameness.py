@@ -1,13 +1,11 @@
 """Decides when two asks are the same work, so that the second joins the first one's job."""
 
-import hashlib
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
-from toolkiln.errors import InputError
 from toolkiln.jobs.carried import Carried, digest_of
 from toolkiln.jobs.job import Work
+from toolkiln.sandbox.source_file import pinned
 from toolkiln.tools.data import DataSource
 
 
@@ -41,7 +39,7 @@ def stamps_of(paths: Iterable[Path]) -> str:
 def _table_key(source: DataSource) -> list[object]:
     # The suffix decides how the same bytes are read.
     suffixes = [suffix.lower() for suffix in source.path.suffixes[-2:]]
-    return [_content_hash(source.path, _stamp(source.path)), suffixes, source.options.model_dump()]
+    return [pinned(source).version, suffixes, source.options.model_dump()]
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
@@ -50,14 +48,3 @@ def _stamp(path: Path) -> tuple[int, ...]:
     except OSError:
         return ()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@lru_cache(maxsize=256)
-def _content_hash(path: Path, stamp: tuple[int, ...]) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. Check the file and its permissions."
-        ) from None

@@ -12,7 +12,7 @@ from toolkiln.prompts.rendering import Templates
 from toolkiln.question import Reading, read_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
-from toolkiln.sandbox.source_file import pinned
+from toolkiln.sandbox.source_file import all_pinned
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
@@ -82,8 +82,7 @@ class Step:
         """The first use writes each file's version into the request, and so into every checkpoint."""
         inputs = self.request.inputs
         if not all(source.version for source in (inputs.data, *inputs.tables.values())):
-            tables = {name: pinned(source) for name, source in inputs.tables.items()}
-            inputs = Inputs(data=pinned(inputs.data), tables=tables)
+            inputs = all_pinned(inputs)
             self.work.request = self.request.model_copy(update={"inputs": inputs})
             self._check_earlier_results()
         return inputs

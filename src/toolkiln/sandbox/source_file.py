@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from toolkiln.errors import TableError
-from toolkiln.tools.data import DataSource
+from toolkiln.tools.data import DataSource, Inputs
 
 # Kernels stamp files from a clock that ticks at least every 10 ms.
 TICK_NS = 20_000_000
@@ -92,6 +92,11 @@ def pinned(source: DataSource) -> DataSource:
         return source
     with open_checked(source.path) as file:
         return source.model_copy(update={"version": content_hash(file)})
+
+
+def all_pinned(inputs: Inputs) -> Inputs:
+    tables = {name: pinned(source) for name, source in inputs.tables.items()}
+    return Inputs(data=pinned(inputs.data), tables=tables)
 
 
 def has_changed(source: DataSource) -> bool:

@@ -51,7 +51,7 @@ def answer(reply):
 def test_a_generation_goes_on_with_the_version_that_it_started_on(services, asked, tmp_path, name, stage):
     path = tmp_path / f"{name}.csv"
     reply = generate(asked, services, on_progress=at(stage, lambda: path.write_text(SAVED[name])))
-    assert path.read_text() == SAVED[name]
+    assert [note.split()[0] for note in reply.result.warnings if "changed" in note] == [path.name]
     assert answer(reply) == ("confirmed", [7])
 
 
@@ -108,4 +108,4 @@ def test_a_job_answers_for_the_content_that_it_was_asked_of(services, asked, tmp
     if name:
         assert job.state == "failed" and f"{name}.csv changed" in job.error
     else:
-        assert answer(job.reply) == ("confirmed", [7])
+        assert answer(job.reply) == ("confirmed", [7]) and not job.reply.result.warnings

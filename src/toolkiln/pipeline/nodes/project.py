@@ -2,6 +2,7 @@
 
 from toolkiln.pipeline.records import record_path
 from toolkiln.pipeline.step import Step
+from toolkiln.sandbox.source_file import has_changed
 from toolkiln.tools.reply import Reply
 
 END = "__end__"
@@ -20,5 +21,13 @@ def project(step: Step) -> str:
             data_path=str(work.request.inputs.data.path) if work.request else None,
         )
     work.reply.edits = work.edits
+    if work.reply.result:
+        inputs = step.request.inputs
+        work.reply.result.warnings += [
+            f"{source.path.name} changed while this ran. The answer and its checks are for the file as it "
+            "was at the start; run the tool again for the file as it is now."
+            for source in (inputs.data, *inputs.tables.values())
+            if source.version and has_changed(source)
+        ]
     work.reply.record_path = str(record_path(work, step.services.settings))
     return END

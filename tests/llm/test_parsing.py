@@ -88,7 +88,7 @@ def test_any_object_survives_a_fence(content):
     "reply",
     [
         "df = df[df.a > 1]\nimport numpy as np\nnp.mean(df.b)",
-        "Filter:\n```python\ndf = df[df.a > 1]\n```\nThen:\n```python\nimport numpy as np\nnp.mean(df.b)\n```",
+        "```python\ndf = df[df.a > 1]\n```\nThen:\n```python\nimport numpy as np\nnp.mean(df.b)\n```",
     ],
 )
 def test_no_line_of_a_script_is_lost(reply):

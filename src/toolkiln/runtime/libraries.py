@@ -1,6 +1,7 @@
 """The result objects of scipy, statsmodels and scikit-learn as plain named parts."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -23,6 +24,16 @@ _FIT_STATISTICS = {
     "bic": "bic",
 }
 _COEFFICIENT_COLUMNS = {"std_error": "bse", "statistic": "tvalues", "p_value": "pvalues"}
+# The models whose tables tests/kit holds to their own summaries. Another may scale or order its
+# `params` in its own way, so it shows its summary instead.
+_TABULATED_MODELS = {
+    *("OLS", "WLS", "GLS", "GLSAR", "QuantReg", "RLM", "GLM", "GEE", "MixedLM", "PHReg", "BetaModel"),
+    *("Logit", "Probit", "MNLogit", "OrderedModel", "ConditionalLogit", "Poisson", "GeneralizedPoisson"),
+    *("NegativeBinomial", "NegativeBinomialP", "ZeroInflatedPoisson", "ZeroInflatedNegativeBinomialP"),
+    *("ARIMA", "SARIMAX", "AutoReg", "UnobservedComponents", "VAR", "RollingOLS", "RollingWLS"),
+}
+# A summary says when it was printed, which would make two runs differ.
+_PRINTED_AT = re.compile(r"(Date|Time): +(\w{3}, \d\d,? \w{3},? \d{4}|\d\d:\d\d:\d\d|[\d-]{10} \d\d:\d\d)")
 # Results that keep these behind properties, where `vars` does not see them.
 _PROPERTIES = ("statistic", "pvalue", "params", "observed", "trend", "seasonal", "resid")
 
@@ -88,29 +99,71 @@ def _statsmodels_parts(thing: Any) -> dict[str, Any] | None:
     if hasattr(thing, "model") and isinstance(
         _attribute(thing, "params"), np.ndarray | pd.Series | pd.DataFrame
     ):
-        return _fit_parts(thing)
+        return _fit_parts(thing) if type(thing.model).__name__ in _TABULATED_MODELS else _own_summary(thing)
     if kind.startswith("PredictionResults"):
         return {"predictions": thing.summary_frame()}
     return None
 
 
-def _fit_parts(fit: Any) -> dict[str, Any]:
-    found = {name: _attribute(fit, attribute) for name, attribute in _FIT_STATISTICS.items()}
-    parts = {name: value for name, value in found.items() if value is not None and np.ndim(value) == 0}
+def _own_summary(fit: Any) -> dict[str, Any]:
+    try:
+        text = str(fit.summary())
+    except (AttributeError, NotImplementedError):
+        return {"params": fit.params}
+    return {"summary": _PRINTED_AT.sub(lambda found: " " * len(found[0]), text)}
+
+
+def _fit_statistics(fit: Any, model: str) -> dict[str, Any]:
+    # GEE has no likelihood; what it inherits takes the rows of a cluster to be independent.
+    wanted = {"n": "nobs"} if model == "GEE" else _FIT_STATISTICS
+    found = {name: _attribute(fit, attribute) for name, attribute in wanted.items()}
+    parts = {
+        name: value
+        for name, value in found.items()
+        if value is not None and np.ndim(value) == 0 and not np.isnan(value)
+    }
     if "n" in parts:
         parts["n"] = int(parts["n"])
+    return parts
+
+
+def _fit_parts(fit: Any) -> dict[str, Any]:
+    model = type(fit.model).__name__
+    parts = _fit_statistics(fit, model)
     columns = {"coefficient": fit.params}
     columns |= {name: _attribute(fit, attribute) for name, attribute in _COEFFICIENT_COLUMNS.items()}
     columns = {name: column for name, column in columns.items() if column is not None}
-    if np.ndim(fit.params) > 1:  # One set of coefficients for each outcome.
-        return parts | columns
+    if np.ndim(fit.params) > 1:
+        return parts | _for_each_outcome(fit, model, columns)
     table = pd.DataFrame(columns)
     if "std_error" in columns:
         table[["ci_low", "ci_high"]] = np.asarray(fit.conf_int())
-    terms = _attribute(fit.model, "exog_names")
+    terms = _attribute(fit, "param_names") or _attribute(fit.model.data, "param_names")
     if isinstance(fit.params, np.ndarray) and terms is not None and len(terms) == len(table):
         table.index = terms
+    if model == "MixedLM":
+        # `params` has the variances as multiples of the residual's. The tests and errors that statsmodels
+        # gives them are not on the variances' own scale, so they are left out.
+        table.iloc[fit.k_fe :] = np.nan
+        table.iloc[fit.k_fe :, 0] = [*np.asarray(fit.cov_re)[np.tril_indices(fit.k_re)], *fit.vcomp]
+        parts["residual_variance"] = fit.scale
+    elif model == "PHReg" and "std_error" in columns:
+        ratios = ["hazard_ratio", "hazard_ratio_ci_low", "hazard_ratio_ci_high"]
+        table[ratios] = np.exp(table[["coefficient", "ci_low", "ci_high"]].to_numpy())
+    elif model == "GLM" and isinstance(fit.model.endog_names, list):
+        parts["outcome"] = fit.model.endog_names[0]  # Of two labels it models the first, as "no".
     return parts | {"coefficients": table.rename_axis("term")}
+
+
+def _for_each_outcome(fit: Any, model: str, columns: dict[str, Any]) -> dict[str, Any]:
+    """A table for each figure, with a column for each outcome or, in a rolling fit, a row for each window."""
+    like = pd.DataFrame(fit.params)
+    if model != "MNLogit":
+        return {name: pd.DataFrame(np.asarray(part), *like.axes) for name, part in columns.items()}
+    baseline, *outcomes = fit._get_endog_name(None, None, all=True)[1]
+    terms = pd.Index(fit.model.exog_names, name="term")
+    tables = {name: pd.DataFrame(np.asarray(part), terms, outcomes) for name, part in columns.items()}
+    return {"baseline": baseline} | tables
 
 
 def _fitted_attributes(estimator: Any) -> dict[str, Any]:

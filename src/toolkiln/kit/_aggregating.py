@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from toolkiln.kit._calling import choose
+from toolkiln.kit._calling import choose, squash
 from toolkiln.kit._columns import Rows, as_numbers, column_of, complete_rows, is_number
 
 _AGGREGATES = {
@@ -23,9 +24,14 @@ TOTALS = ("sum", "count", "nunique")
 
 def unpack_aggregated(df: pd.DataFrame, key: Any, value: Any) -> tuple[pd.DataFrame, Any, Any]:
     """A lone Series from value_counts or groupby is labels and amounts, and must not be counted again."""
-    if value is not None or not isinstance(key, pd.Series) or key.index.names == df.index.names:
+    if value is not None or not isinstance(key, pd.Series) or not is_number(key) or not key.index.is_unique:
         return df, key, value
-    if not is_number(key) or not key.index.is_unique:
+    if key.index.names == df.index.names:
+        if df.columns.empty and not is_number(key.index):
+            raise ValueError(
+                "This Series may be amounts by label, or values to count. To draw it as it is, name its "
+                "index: series.rename_axis('label'). To count its values, pass series.value_counts()."
+            )
         return df, key, value
     labels = [key.index.get_level_values(level).to_series(key.index) for level in range(key.index.nlevels)]
     return pd.DataFrame(), labels, key
@@ -40,6 +46,15 @@ def measured_rows(df: pd.DataFrame, value: Any, agg: object, *keys: pd.Series) -
             raise ValueError(f"agg={how!r} needs a column to work on. Name it, or leave agg out for counts.")
         return complete_rows(pd.Series(1.0, index=keys[0].index, name="rows"), *keys), "count", "count"
     column = column_of(df, value, "value")
+    if agg is np.std:
+        raise ValueError(
+            "np.std divides by n, and the kit by n - 1. Use agg='std', or aggregate with pandas."
+        )
+    if squash(getattr(agg, "__name__", agg)) in ("size", "len") and column.hasnans:
+        raise ValueError(
+            f"In pandas, size counts the rows where {column.name!r} is missing too. Leave the value out to "
+            "count rows, or use agg='count' to count values."
+        )
     column = column if how in ("count", "nunique") else as_numbers(column)
     label = {"count": "count of", "sum": "total", "nunique": "distinct"}.get(how, how)
     return complete_rows(column, *keys), how, f"{label} {column.name}"

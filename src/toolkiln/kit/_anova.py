@@ -24,7 +24,7 @@ from toolkiln.kit._posthoc import compare_means, is_wanted, pairs_clause
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number, varies, verdict
 
-_POSTHOC = {"tukey": "tukeyhsd tukeys tukeyshsd hsd tukeykramer pairwisetukeyhsd", "games-howell": "gh"}
+_POSTHOC = {"tukey": "tukeyhsd tukeys tukeyshsd hsd tukeykramer", "games-howell": "gh"}
 _MOST_CELLS = 2500
 
 

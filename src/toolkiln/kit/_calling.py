@@ -25,6 +25,11 @@ _NAME_SUFFIX = re.compile(r"(columns?|cols?|names?|variables?|vars?)$")
 _ALWAYS_REPORTED = re.compile(
     r"(return|include|show|with|report|compute)?(pval(ue)?|eff(ect)?size|ci|confidenceinterval)s?"
 )
+_FOR_SAMPLES = {
+    "anova": "scipy.stats.f_oneway(a, b, ...) or scipy.stats.tukey_hsd(a, b, ...)",
+    "kruskal": "scipy.stats.kruskal(a, b, ...)",
+    "equal_variances": "scipy.stats.levene(a, b, ...) or scipy.stats.bartlett(a, b, ...)",
+}
 LABEL_KEYWORDS = ("title", "xlabel", "ylabel")
 
 
@@ -85,6 +90,47 @@ def _with_frame(call: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> t
     raise TypeError(f"The first argument must be the table, not {type(first).__name__}. Call {call}.")
 
 
+def holds_numbers(given: object) -> bool:
+    kinds = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+    return isinstance(given, pd.Series | np.ndarray) and pd.api.types.infer_dtype(given) in kinds
+
+
+def are_separate_rows(first: object, second: object) -> bool:
+    if isinstance(first, pd.Series) and isinstance(second, pd.Series):
+        return not first.index.isin(second.index).any()
+    return False
+
+
+def require_same_order(*given: object) -> None:
+    """scipy pairs values by position, and the kit by index."""
+    series = [each for each in given if isinstance(each, pd.Series)]
+    if len(series) == 2 and len(series[0]) == len(series[1]) and not series[0].index.equals(series[1].index):
+        raise ValueError(
+            "These Series have different indexes, so their values could be paired by row or by position. "
+            "Pass the table and column names, or .to_numpy() of each to pair them by position."
+        )
+
+
+def _require_one_reading(name: str, bare: dict[str, Any], keywords: dict[str, Any]) -> None:
+    """Refuse columns given in a row with no table, where scipy would read them otherwise than the kit."""
+    roles, (first, second, *_) = list(bare)[:2], (*bare.values(), None, None)
+    if roles == ["y", "x"]:
+        raise TypeError(
+            f"Libraries differ on whether x or y comes first. "
+            f"Name them: kit.{name}(df, y='outcome', x='predictor')."
+        )
+    if roles == ["value", "other"] or (roles == ["value", "group"] and keywords.get("paired")):
+        require_same_order(first, second)
+    elif roles == ["value", "group"] and holds_numbers(first) and holds_numbers(second):
+        takes_two = name in ("ttest", "mann_whitney")
+        if not (takes_two and are_separate_rows(first, second)):
+            samples = f"kit.{name}(a, other=b)" if takes_two else _FOR_SAMPLES.get(name, "one call for each")
+            raise TypeError(
+                "The second argument could be another sample, or the labels of groups. For labels, call "
+                f"kit.{name}(df, value='measurement', group='labels'). For samples, use {samples}."
+            )
+
+
 def _same_name(left: object, right: object) -> bool:
     return isinstance(left, str) and isinstance(right, str) and left == right
 
@@ -128,6 +174,8 @@ def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
             keywords = _renamed(kwargs, meant, call)
             positional = _with_frame(call, args, keywords)
+            if len(positional) > len(args):
+                _require_one_reading(function.__name__, dict(zip(names[1:], args, strict=False)), keywords)
             try:
                 bound = signature.bind(*positional, **keywords)
             except TypeError as error:

@@ -15,13 +15,14 @@ from toolkiln.kit._columns import (
     column_of,
     columns_of,
     complete_rows,
-    is_number,
     numeric_columns,
 )
 from toolkiln.kit._correlation import METHODS, correlation_matrix
 from toolkiln.kit._describing import describe_values
-from toolkiln.kit._groups import Samples, calendar_places, group_key, in_roles, levels, split
+from toolkiln.kit._groups import Samples, group_key, in_roles, split
+from toolkiln.kit._noise import without_noise
 from toolkiln.kit._result import KitResult
+from toolkiln.kit._timeline import chart_levels, in_time_order
 from toolkiln.kit._wording import evidence, number
 
 
@@ -32,12 +33,13 @@ def _per_category(df: pd.DataFrame, group: Columns, value: Any, agg: str) -> tup
         value, key, warnings = in_roles(column_of(df, value, "value"), key)
     rows, how, measure = measured_rows(df, value, agg, key)
     rows.warnings += warnings
-    codes, names = levels(rows.columns[1])
-    amounts = aggregate(rows.columns[0], codes, how).set_axis(pd.Index(names, name=key.name)).rename(measure)
-    has_order = is_number(key) or key.dtype.kind in "mM" or getattr(key.dtype, "ordered", False)
-    if not has_order and not calendar_places(names):
-        amounts = amounts.sort_values(ascending=False, kind="stable")
-    top = amounts.index[amounts.to_numpy() == amounts.max()]
+    line = in_time_order(rows.columns[1])
+    codes, names = line.codes, line.points
+    amounts = aggregate(rows.columns[0], codes, how).set_axis(names.rename(key.name)).rename(measure)
+    if line.kind == "unordered":
+        amounts = amounts.iloc[np.argsort(-without_noise(amounts.to_numpy()), kind="stable")]
+    heights = without_noise(amounts.to_numpy())
+    top = amounts.index[heights == np.nanmax(heights)]
     leaders = f"{key.name} {canvas.short(top[0])}" + (f" and {len(top) - 1} more" if len(top) > 1 else "")
     tables = {"groups": amounts.to_frame()}
     if how in ("mean", "sum") and len(names) == len(codes):
@@ -126,7 +128,7 @@ def box_plot(
     samples = (
         _side_by_side(columns_of(df, value, "value"))
         if group is None
-        else split(df, value, group_key(df, group))
+        else split(df, value, group_key(df, group), order=chart_levels)
     )
     table = samples.table(**pd.DataFrame(map(describe_values, samples.arrays)).to_dict("list"))
     medians, title = table["median"], f"Distribution of {samples.value}"

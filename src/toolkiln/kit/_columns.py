@@ -14,6 +14,7 @@ Column: TypeAlias = "str | pd.Series"
 Columns: TypeAlias = "str | pd.Series | list[str]"
 Floats: TypeAlias = NDArray[np.float64]
 _LARGEST = 1e70  # Fourth powers of it can still be summed.
+_BY_POSITION = "position in the array"
 
 
 def _loose(name: object) -> str:
@@ -39,7 +40,11 @@ def _named(df: pd.DataFrame, name: Any) -> pd.Series:
 def columns_of(df: pd.DataFrame, given: Any, role: str) -> list[pd.Series]:
     """The columns meant by a name, a Series, an array, a DataFrame, or a list of those."""
     if isinstance(given, np.ndarray) and given.ndim == 1:
-        given = pd.Series(given, index=df.index if len(given) == len(df) else None)
+        if len(df.columns) and len(given) != len(df) and not pd.RangeIndex(len(given)).isin(df.index).all():
+            raise ValueError(f"The array given as {role} is not made of df's rows. Pass a column name.")
+        if len(given) != len(df):
+            return [pd.Series(given, pd.RangeIndex(len(given), name=_BY_POSITION), name=role)]
+        given = pd.Series(given, index=df.index)
     if isinstance(given, pd.Series):
         # Its own values count, not its name: np.log(df["x"]) is still called "x".
         if len(df.columns) and not given.index.equals(df.index):
@@ -121,7 +126,7 @@ def _aligned(columns: list[pd.Series]) -> list[pd.Series]:
         return columns
     for column in columns[1:]:
         shared = shared.intersection(column.index)
-    if shared.empty or not all(column.index.is_unique for column in columns):
+    if shared.empty or any(not c.index.is_unique or c.index.name == _BY_POSITION for c in columns):
         raise ValueError("These Series do not come from the same rows. Pass the table and column names.")
     return [column.loc[shared] for column in columns]
 

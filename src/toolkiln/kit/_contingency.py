@@ -73,6 +73,13 @@ def _result(
     finding = "significantly associated" if values["significant"] else "not significantly associated"
     tail = evidence(values, test, f"Cramér's V = {values['cramers_v']:.3g}")
     sentence = f"{table.index.name} and {table.columns.name} are {finding} {tail}"
+    if (ratio := values.get("odds_ratio", extras.get("odds_ratio"))) is not None:
+        (against, whose), (rather_than, event) = table.index, table.columns
+        values["odds_ratio_of"] = (
+            f"the odds of {table.columns.name} = {event} (rather than {rather_than}) "
+            f"for {table.index.name} = {whose}, against {table.index.name} = {against}"
+        )
+        sentence += f" The odds ratio is {number(ratio)}: {values['odds_ratio_of']}."
     extras |= {"effect_size": values["cramers_v"], "contingency_table": table, "crosstab": table}
     return KitResult(values, {"observed": table}, sentence, warnings, extras=extras)
 
@@ -101,7 +108,9 @@ def chi_square(
         )
     test = f"chi-square({dof}) = {number(statistic)}" + (" with Yates' correction" if corrected else "")
     extras: dict[str, Any] = dict.fromkeys(("chi2", "chi_square", "chi2_statistic", "chi2_stat"), statistic)
-    extras["expected"] = pd.DataFrame(expected, index=table.index, columns=table.columns)
+    extras["expected"] = extras["expected_freq"] = pd.DataFrame(
+        expected, index=table.index, columns=table.columns
+    )
     return _result(table, values, test, warnings, extras)
 
 
@@ -131,4 +140,5 @@ def fisher(
             f"The p-value is estimated from {_SIMULATIONS:,} simulated tables, so is at least 5e-5."
         )
     values = {"statistic": statistic, **verdict(p_value, alpha)} | _effects(counts, alpha) | sizes
-    return _result(table, values, f"Fisher's exact test, {alternative}", warnings, {})
+    extras = {"odds_ratio": statistic} if counts.shape == (2, 2) else {}
+    return _result(table, values, f"Fisher's exact test, {alternative}", warnings, extras)

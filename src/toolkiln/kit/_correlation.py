@@ -19,6 +19,7 @@ from toolkiln.kit._columns import (
     require_variation,
 )
 from toolkiln.kit._effects import t_p_value
+from toolkiln.kit._noise import without_noise
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, verdict
 
@@ -63,6 +64,10 @@ def pearson_r(x: Floats, y: Floats) -> float:
 
 def _measure(x: Floats, y: Floats, method: str, alpha: float) -> dict[str, Any]:
     n = len(x)
+    if method != "pearson":
+        x, y = without_noise(x), without_noise(y)
+        for side in (x, y):
+            require_variation(side, "A column")
     if method == "kendall":
         r, p_value = stats.kendalltau(x, y)
     else:
@@ -137,6 +142,8 @@ def correlation_matrix(columns: list[pd.Series], method: str) -> KitResult:
     if infinite := int(np.isinf(frame.to_numpy(dtype=float)).sum()):
         warnings.append(f"{infinite} infinite value(s) were left out.")
         frame = frame.replace([np.inf, -np.inf], np.nan)
+    if method != "pearson":
+        frame = frame.apply(without_noise, raw=True)
     flat = [name for name, c in frame.items() if c.count() < 3 or is_constant(c.dropna().to_numpy())]
     if flat:
         warnings.append(f"Left out for having no variation or too few values: {listed(flat)}.")

@@ -157,9 +157,12 @@ def outliers(
             rows.warnings.append(f"Among {len(data)} values no z-score can exceed {threshold:g}. Use 'iqr'.")
     low, high = low - reach, high + reach
     beyond = np.maximum(low - data, data - high)
-    count = int((beyond > 0).sum())
+    # A value on a bound is inside it, whichever way the bound was rounded.
+    rounding = 8 * np.finfo(float).eps * (1 + threshold) * max(abs(low), abs(high))
+    beyond[beyond <= min(rounding, 1e-6 * (high - low))] = 0
+    count, below = int((beyond > 0).sum()), int(((beyond > 0) & (data < low)).sum())
     values = {"count": count, "share": count / len(data), "lower_bound": low, "upper_bound": high}
-    values |= {"count_below": (data < low).sum(), "count_above": (data > high).sum()} | rows.counts
+    values |= {"count_below": below, "count_above": count - below} | rows.counts
     extreme = column.iloc[np.argsort(-beyond, kind="stable")[: min(count, _MOST_EXTREME)]]
     tables = {
         "most_extreme": pd.DataFrame(

@@ -1,5 +1,6 @@
 """Splitting a measurement by the labels in another column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,23 +22,11 @@ from toolkiln.kit._columns import (
     require_distinct,
 )
 from toolkiln.kit._effects import median_interval, t_interval
+from toolkiln.kit._noise import without_noise
+from toolkiln.kit._periods import calendar_places
 
 # A numeric column with more distinct values than this is a measurement, not a set of labels.
 MOST_NUMERIC_LABELS = 20
-_MONTHS = "january february march april may june july august september october november december"
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_CALENDARS = [
-    {name[:length]: place for place, name in enumerate(names.split()) for length in (3, 4, None)}
-    for names in (_MONTHS, _WEEKDAYS)
-]
-
-
-def calendar_places(labels: list[Any]) -> list[int] | None:
-    """Each label's place in the year or week, if all are English month or weekday names."""
-    for calendar in _CALENDARS:
-        if all(str(label).lower() in calendar for label in labels):
-            return [calendar[str(label).lower()] for label in labels]
-    return None
 
 
 def levels(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -100,6 +89,9 @@ class Samples:
         found = [{"median": np.median(array)} | median_interval(array, alpha) for array in self.arrays]
         return self.table(**pd.DataFrame(found).to_dict("list"))
 
+    def for_ranking(self) -> list[Floats]:
+        return np.split(without_noise(np.concatenate(self.arrays)), np.cumsum(self.sizes)[:-1])
+
     def require_size(self, least: int, purpose: str) -> None:
         small = [label for label, size in zip(self.labels, self.sizes, strict=True) if size < least]
         if small:
@@ -131,8 +123,14 @@ def in_roles(measured: pd.Series, labelled: pd.Series) -> tuple[pd.Series, pd.Se
     return as_numbers(labelled), measured, [warning]
 
 
-def split(df: pd.DataFrame, value: Column, group: Column, only: Any = None) -> Samples:
-    """`only` names the groups to keep, in order."""
+def split(
+    df: pd.DataFrame,
+    value: Column,
+    group: Column,
+    only: Any = None,
+    order: Callable[[pd.Series], tuple[Any, list[Any]]] = levels,
+) -> Samples:
+    """`only` names the groups to keep, in order. Otherwise `order` arranges them."""
     measured, labelled, warnings = in_roles(column_of(df, value, "value"), column_of(df, group, "group"))
     if only is not None:
         present = labelled.dropna()
@@ -145,7 +143,7 @@ def split(df: pd.DataFrame, value: Column, group: Column, only: Any = None) -> S
             measured = measured[~unwanted]
         labelled = labelled[~unwanted]
     rows = complete_rows(measured, labelled)
-    codes, labels = levels(rows.columns[1])
+    codes, labels = order(rows.columns[1])
     arrays = split_by(rows.columns[0].to_numpy(), codes)
     if rows.dropped and (lost := labelled.nunique() - len(labels)):
         warnings.append(f"{lost} group(s) of {labelled.name!r} have no {measured.name!r} and were left out.")

@@ -10,9 +10,9 @@ from toolkiln.kit._aggregating import TOTALS, aggregate, capitalised, measured_r
 from toolkiln.kit._calling import forgiving, listed
 from toolkiln.kit._columns import Column, Columns, Floats, column_of, columns_of, is_constant
 from toolkiln.kit._effects import t_interval, t_p_value
-from toolkiln.kit._groups import levels
+from toolkiln.kit._noise import without_noise
 from toolkiln.kit._result import KitResult
-from toolkiln.kit._timeline import Timeline, as_time, label_axis, timeline
+from toolkiln.kit._timeline import Timeline, as_time, chart_levels, label_axis, timeline
 from toolkiln.kit._wording import evidence, number, verdict
 
 _PERIOD_SYNONYMS = "freq frequency interval resample rule"
@@ -67,7 +67,7 @@ def line_chart(
     column, times, *keys = rows.columns
     line, legend = timeline(times, period, automatic=False), "column"
     if group is not None:
-        (codes, names), legend = levels(keys[0]), keys[0].name
+        (codes, names), legend = chart_levels(keys[0]), keys[0].name
         kept = canvas.largest(np.bincount(codes), canvas.MOST_SERIES, legend, rows.warnings)
         series = {names[place]: _along(line, column, how, codes == place) for place in kept}
     elif further:
@@ -124,10 +124,17 @@ def trend(
     rows, how, measure = measured_rows(df, value, agg, as_time(column_of(df, time, "time")))
     column, times = rows.columns
     line = timeline(times, period, automatic=True)
-    if line.kind == "unordered":
+    if line.kind in ("unordered", "mixed"):
+        shown = line.points[:3] if line.kind == "unordered" else line.points[-1:]
         raise TypeError(
-            f"{times.name!r} holds text such as {listed(line.points[:3])}, which has no order in time. "
+            f"{times.name!r} holds text such as {listed(shown)}, which has no order in time. "
             "Name a column of dates or numbers, or use kit.bar_chart."
+        )
+    if line.kind == "cyclic":
+        raise ValueError(
+            f"{times.name!r} holds {listed(line.points)} with no year, and the rows do not settle which "
+            "comes first. Use a column of dates, or give the order, earliest first: "
+            f"df[{times.name!r}] = pd.Categorical(df[{times.name!r}], [...], ordered=True)."
         )
     everywhere = _along(line, column, how)
     known = ~np.isnan(everywhere)
@@ -142,7 +149,7 @@ def trend(
     values |= {"first": amounts[0], "last": amounts[-1], "change": amounts[-1] - amounts[0]}
     if amounts[0] > 0:
         values["percent_change"] = 100 * values["change"] / amounts[0]
-    values |= {"peak_time": points[amounts.argmax()], "peak": amounts.max()} | rows.counts
+    values |= {"peak_time": points[without_noise(amounts).argmax()], "peak": amounts.max()} | rows.counts
     axes = canvas.new_axes()
     drawn = _draw(axes, line, everywhere)
     fitted = amounts.mean() + values["slope"] * (steps - steps.mean())

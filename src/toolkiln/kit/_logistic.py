@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from toolkiln.kit._aggregating import capitalised
 from toolkiln.kit._calling import forgiving, listed
 from toolkiln.kit._columns import Column, Columns, Floats, column_of
 from toolkiln.kit._design import SYNONYMS, Design, build_design
 from toolkiln.kit._effects import rank_biserial
 from toolkiln.kit._groups import find_label, levels
 from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, verdict
+from toolkiln.kit._wording import evidence, number, verdict
 
 # Under separation each step moves the log-odds by about 1. Stopping here is before their probabilities
 # round to 0 or 1, which would look like convergence.
 _MOST_STEPS = 30
+_MOST_TOLD = 4
 
 
 def _log_likelihood(log_odds: Floats, events: Floats) -> float:
@@ -45,6 +47,16 @@ def _fit(design: Design, events: Floats) -> tuple[Floats, Floats]:
         f"The outcome is separated by {listed(culprits, 6)}: some rows are predicted perfectly, so no "
         "finite coefficients exist. Leave that predictor out, or merge its rare categories."
     )
+
+
+def _contrast(design: Design, place: int) -> str:
+    """Whose odds a term's ratio sets against whose."""
+    term = design.terms[place]
+    if all(column.name != term for column in design.rows.columns[1:]):
+        return f"for {term}"  # A category, named with its baseline.
+    if np.isin(design.matrix[:, place], (0, 1)).all():
+        return f"for {term}: 1 (true) vs 0 (false)"
+    return f"for each 1 more of {term}"
 
 
 @forgiving(**SYNONYMS, positive="event poslabel")
@@ -101,4 +113,10 @@ def logistic_regression(
         f"{outcome.name} = {labels[event]} significantly better than its overall rate "
         + evidence(values, f"McFadden R² = {values['pseudo_r_squared']:.3g}")
     )
+    odds = f"the odds of {outcome.name} = {labels[event]} (rather than {labels[1 - event]})"
+    shown = range(1, min(dof, _MOST_TOLD) + 1)
+    ratios = [f"{number(table['odds_ratio'].iloc[place])} {_contrast(design, place)}" for place in shown]
+    values["odds_ratio_of"] = f"{odds} {_contrast(design, 1) if dof == 1 else 'for each term'}"
+    sentence += f" {capitalised(odds)} are multiplied by {'; '.join(ratios)}"
+    sentence += "." if dof == 1 else ", with the other predictors held fixed."
     return KitResult(values, {"coefficients": table}, sentence, design.rows.warnings, extras=extras)

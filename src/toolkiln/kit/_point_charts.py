@@ -13,9 +13,9 @@ from toolkiln.kit._category_charts import bar_chart
 from toolkiln.kit._columns import Column, Floats, as_numbers, column_of, complete_rows, is_constant
 from toolkiln.kit._correlation import pearson_r
 from toolkiln.kit._describing import describe_values
-from toolkiln.kit._groups import levels, split_by
+from toolkiln.kit._groups import split_by
 from toolkiln.kit._result import KitResult
-from toolkiln.kit._timeline import format_dates
+from toolkiln.kit._timeline import chart_levels, format_dates
 from toolkiln.kit._wording import evidence, number
 
 _MOST_AUTOMATIC_BINS = 30
@@ -68,7 +68,7 @@ def histogram(
         axes.bar(edges[:-1], table["count"], np.diff(edges), align="edge", edgecolor="white", linewidth=0.5)
     else:
         key = rows.columns[1]
-        codes, names = levels(key)
+        codes, names = chart_levels(key)
         arrays, title = split_by(data, codes), f"{title} by {key.name}"
         kept = canvas.largest(np.bincount(codes), canvas.MOST_SERIES, key.name, rows.warnings)
         counts = {f"count {names[place]}": np.histogram(arrays[place], edges)[0] for place in kept}
@@ -114,7 +114,7 @@ def scatter(
         points = axes.scatter(xs[drawn], ys[drawn], c=key.to_numpy(dtype=float)[drawn], **style)
         axes.figure.colorbar(points, label=canvas.short(key.name))
     else:
-        codes, names = levels(key)
+        codes, names = chart_levels(key)
         kept = canvas.largest(np.bincount(codes), canvas.MOST_SERIES, key.name, rows.warnings)
         if len(kept) < len(names):
             rest = drawn[~np.isin(codes[drawn], kept)]

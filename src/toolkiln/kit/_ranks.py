@@ -10,6 +10,7 @@ from toolkiln.kit._calling import choose, choose_alternative, forgiving
 from toolkiln.kit._columns import Column, Floats, as_numbers, column_of, complete_rows, require_variation
 from toolkiln.kit._effects import median_interval, rank_biserial
 from toolkiln.kit._groups import split_to_compare
+from toolkiln.kit._noise import differences_without_noise, precision, without_noise
 from toolkiln.kit._posthoc import dunn, is_wanted, pairs_clause
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._ttest import paired_differences
@@ -50,6 +51,7 @@ def mann_whitney(
         samples = separate_columns(column_of(df, value, "value"), column_of(df, other, "other"))
     else:
         raise TypeError("Give either group='column of two groups' or other='second column', not both.")
+    samples.arrays = samples.for_ranking()
     require_variation(np.concatenate(samples.arrays), samples.value)
     first, second = (np.sort(array) for array in samples.arrays)
     statistic, p_value = stats.mannwhitneyu(first, second, alternative=alternative)
@@ -88,7 +90,7 @@ def wilcoxon(
     column = column_of(df, value, "value")
     if other is None:
         rows = complete_rows(as_numbers(column), at_least=2)
-        data, subject = rows.columns[0].to_numpy(), column.name
+        data, subject, eps = rows.columns[0].to_numpy(), column.name, precision(column)
     else:
         second = column_of(df, other, "other")
         if second.nunique() == 2 < column.nunique():
@@ -97,7 +99,11 @@ def wilcoxon(
                 f"Use kit.mann_whitney(df, value={column.name!r}, group={second.name!r})."
             )
         (data, rows), subject = paired_differences(column, second), f"{column.name} minus {second.name}"
-    differences = data - median
+        eps = precision(column, second)
+    operands = [np.full(len(data), median), *(each.to_numpy() for each in rows.columns)]
+    differences = differences_without_noise(data - median, operands, eps)
+    if other is None:  # The column may itself be a difference.
+        differences = np.sign(differences) * without_noise(np.abs(differences))
     moved = differences[differences != 0]
     if not len(moved):
         raise ValueError("Every difference is zero, so there is nothing to rank.")
@@ -129,6 +135,7 @@ def kruskal(
     if is_wanted(posthoc):
         choose("posthoc", posthoc, {"dunn": "dunns dunnholm holm true"})
     samples = split_to_compare(df, value, group)
+    samples.arrays = samples.for_ranking()
     pooled, sizes = np.concatenate(samples.arrays), samples.sizes
     require_variation(pooled, samples.value)
     ranks = stats.rankdata(pooled)

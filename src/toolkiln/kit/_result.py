@@ -50,6 +50,10 @@ class KitResult:
     figures: list[Any] = field(default_factory=list, repr=False)
     # Readable by name but not reported: other names for a value, and things as long as the data.
     extras: dict[str, Any] = field(default_factory=dict, repr=False)
+    # What unpacking gives. Under a library's name for the function, that library's order, or nothing.
+    positions: tuple[str, ...] = field(default=("statistic", "p_value"), repr=False)
+    # Names that mean something else in that library, each with what to read instead.
+    withheld: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.values = {name: _plain(value) for name, value in self.values.items()}
@@ -58,6 +62,8 @@ class KitResult:
     def __getitem__(self, key: str | int) -> Any:
         if isinstance(key, int):
             return tuple(self)[key]
+        if key in self.withheld:
+            raise KeyError(self.withheld[key])
         known: dict[str, Any] = {"summary": self.summary, "warnings": self.warnings}
         known |= {"values": self.values, "tables": self.tables, "figures": self.figures}
         if self.figures:
@@ -92,9 +98,9 @@ class KitResult:
 
     def __iter__(self) -> Iterator[Any]:
         """`statistic, p_value = result`, as with scipy."""
-        if "statistic" not in self or "p_value" not in self:
+        if not self.positions or not all(name in self for name in self.positions):
             raise TypeError(f"This kit result cannot be unpacked. Read by name: {', '.join(self.keys())}.")
-        return iter((self["statistic"], self["p_value"]))
+        return (self[name] for name in self.positions)
 
     def __str__(self) -> str:
         return self.summary

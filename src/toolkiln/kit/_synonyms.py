@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from toolkiln.kit._borrowed import as_in_its_library
 from toolkiln.kit._calling import nearest, squash
 
 _SYNONYMS = {
@@ -61,11 +62,11 @@ def find_function(name: str, functions: dict[str, Callable[..., Any]]) -> Callab
     for spelling in (full, bare):
         for known, function in functions.items():
             if spelling in (squash(known), *_SYNONYMS.get(known, "").split()):
-                return function
+                return as_in_its_library(name, function)
         for spellings, (known, preset) in _PRESETS.items():
             if spelling in spellings.split():
-                return _preset(functions[known], name, preset)
+                return as_in_its_library(name, _preset(functions[known], name, preset))
     raise AttributeError(
         f"kit has no {name!r}.{nearest(name, functions)} It has: {', '.join(functions)}. "
-        "For anything else, use pandas."
+        "For anything else, use pandas, scipy.stats or statsmodels."
     )

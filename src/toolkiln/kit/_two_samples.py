@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit._calling import listed
+from toolkiln.kit._calling import are_separate_rows, listed
 from toolkiln.kit._columns import Column, as_numbers, column_of, complete_rows, require_distinct
 from toolkiln.kit._groups import Samples, split
 
@@ -25,17 +25,11 @@ def separate_columns(first: pd.Series, second: pd.Series) -> Samples:
     )
 
 
-def _are_separate_rows(first: object, second: object) -> bool:
-    if isinstance(first, pd.Series) and isinstance(second, pd.Series):
-        return not first.index.isin(second.index).any()
-    return False
-
-
 def two_samples(df: pd.DataFrame, value: Column, group: Any, groups: Any, for_more: str) -> Samples:
     """Exactly two samples. `for_more` is the kit function that compares more."""
     if group is None and isinstance(groups, str | pd.Series):
         group, groups = groups, None
-    if groups is None and _are_separate_rows(value, group):
+    if groups is None and are_separate_rows(value, group):
         return separate_columns(column_of(df, value, "value"), column_of(df, group, "group"))
     if group is None:
         raise TypeError("Name the column that holds the two groups, as group='...'.")

@@ -117,7 +117,7 @@ wilcoxon:
   - table: staff
     ask: Compare Salary with Bonus by a Wilcoxon test
     code: |
-      return stats.wilcoxon(df["Salary"], df["Bonus"], nan_policy="omit")
+      return kit.wilcoxon(df, value="Salary", other="Bonus")
 
 kruskal:
   - table: films

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from toolkiln.batch import journal
-from toolkiln.batch.freshness import reads_of
 from toolkiln.errors import InputError
+from toolkiln.source.freshness import reads_of
 
 
 @pytest.mark.parametrize(

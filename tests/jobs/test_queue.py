@@ -76,6 +76,17 @@ def test_only_the_same_work_joins(queue_with, people, tmp_path, launches):
     assert len({first, *(job.id for job in others)}) == len(others) + 1
 
 
+@pytest.mark.parametrize(("day", "joined"), [("'2024-01-01'", True), ("'today'", False)])
+def test_a_finished_job_is_not_joined_if_it_read_the_clock(queue_with, people, store, kiln, day, joined):
+    code = f"import pandas as pd\ndef run(df):\n    return pd.Timestamp({day}).year - df['age'].mean()\n"
+    queue = queue_with()
+    first = queue.submit(ask(people)).id
+    store.finish(first, kiln.generate("Work it out", people, code=code))
+
+    assert queue.peek(first).state == "done"
+    assert (queue.submit(ask(people)).id == first) is joined
+
+
 def test_a_job_whose_file_has_changed_is_joined_by_neither_content(queue_with, people, tmp_path):
     queue, copy = queue_with(), shutil.copy(people, tmp_path / "copy.csv")
     first = queue.submit(ask(people)).id

@@ -7,11 +7,9 @@ import pytest
 
 from tests.pipeline.test_checks import failed, tool
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
-from toolkiln.app.rechecking import ready_tool
 from toolkiln.cli.replies import print_reply
 from toolkiln.pipeline.work import Work
 from toolkiln.running import reply_text
-from toolkiln.tables.locate import open_inputs
 
 NUMPY = "Added the missing import of numpy."
 
@@ -145,8 +143,8 @@ def test_a_rejected_reply_lists_the_edits_to_the_code_that_it_shows(kiln, people
 def test_a_hand_edit_reports_what_checking_it_changed(kiln, people):
     name = kiln.generate("Work it out", people, code=tool("return len(df)")).tool.name
     kiln._services.registry.get(name).path.write_text(tool("return np.size(df)"))
-    ready = ready_tool(kiln._services, name, None, open_inputs(people))
-    assert (ready.tool.version, ready.edits) == (2, (NUMPY,))
+    reply = kiln.run(name, people)
+    assert (reply.tool.version, reply.edits) == (2, [NUMPY])
 
 
 def test_a_checkpoint_without_edits_loads_and_lists_its_fixes():

@@ -122,3 +122,17 @@ def test_a_cached_table_goes_once_it_is_unused_and_is_then_read_again(settings, 
         aged(arrow, 8)
         assert clean(settings).files == 2
         assert list(kiln.run_code("len(df)", people).result.values.values()) == [12]
+
+
+@pytest.mark.slow
+def test_the_sandbox_sweeps_only_its_own_files(home, people, tmp_path):
+    work = tmp_path / "work"
+    names = ("tables/prices.json", "tables/prices.arrow", "tables/film.part", "calls/march/notes.txt")
+    mine = [aged(work / name, 999, 2_000_000) for name in names]
+    abandoned = aged(work / "calls/tmpab12_d34/lock", 1)
+
+    settings = load_settings(home, {"paths.sandbox_workspace": work, "sandbox.cache_limit_mb": 1})
+    with Kiln(settings=settings) as kiln:
+        kiln.describe(people)
+
+    assert all(path.exists() for path in mine) and not abandoned.parent.exists()

@@ -96,6 +96,7 @@ class Kiln:
         inputs = self._inputs(data_path, read_options, tables)
         ready = ready_tool(self._services, name, version, inputs, cancel, arguments)
         reply = run_tool(self._services, ready.tool, inputs, arguments, cancel)
+        reply.edits = list(ready.edits)
         if reply.result:
             reply.result.warnings += ready.warnings
         return reply
@@ -130,7 +131,7 @@ class Kiln:
             first = first_inputs(names, read_options, tables, services, guard)
             ready = ready_tool(services, name, version, first, cancel, arguments)
             tool = ready.tool
-            for warning in ready.warnings:
+            for warning in (*ready.warnings, *ready.edits):
                 logger.warning(warning)
         return run_batch(
             services,

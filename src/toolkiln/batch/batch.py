@@ -14,7 +14,6 @@ from typing import Any
 
 from toolkiln.batch.combined import CombinedTable
 from toolkiln.batch.files import Items, file_names
-from toolkiln.batch.freshness import local_time, reads_of
 from toolkiln.batch.journal import Journal, versions_of
 from toolkiln.batch.one_file import Answer, answer_file
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
@@ -22,6 +21,7 @@ from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running import check_arguments, tool_reply
 from toolkiln.running.arguments import Arguments, as_object
 from toolkiln.services import Services
+from toolkiln.source.freshness import local_time, reads_of
 from toolkiln.source.policy import policy_problems
 from toolkiln.tables.locate import Guard, open_inputs, resolve_path
 from toolkiln.tools.cancel import Cancel

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from toolkiln.batch.freshness import utc_offsets
 from toolkiln.batch.one_file import Answer
 from toolkiln.batch.remote import digest_of, installed_version, run_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
 from toolkiln.sandbox.source_file import open_checked
+from toolkiln.source.freshness import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs
 from toolkiln.tools.result import Plot

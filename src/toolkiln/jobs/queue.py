@@ -13,6 +13,7 @@ from toolkiln.jobs.sameness import stamps_of, work_key
 from toolkiln.jobs.store import MAX_STRIKES, JobStore
 from toolkiln.sandbox.source_file import all_pinned
 from toolkiln.services import Services
+from toolkiln.source.freshness import reads_of
 from toolkiln.tools.reply import Reply
 
 CLEAN_EVERY_SECONDS = 600
@@ -167,6 +168,8 @@ class JobQueue:
         try:
             current = self._services.registry.get(reply.tool.name)
         except ToolkilnError:
+            return False
+        if reads_of(current.source, reply.arguments or {}).clock:
             return False
         return current.version == reply.tool.version and all(Path(file).exists() for file in files if file)
 

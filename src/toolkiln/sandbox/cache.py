@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import threading
 import time
 from collections import OrderedDict
@@ -27,6 +28,8 @@ REMEMBERED = 128  # Each entry takes two places: by its file's stamp, and by its
 MAX_ENTRIES = 500  # Each new entry looks at all the others.
 READ_ATTEMPTS = 3
 ABANDONED_SECONDS = 3600
+# The workspace may be a folder where the user keeps other things.
+_OWN_NAME = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{32}\.(arrow|json)|\.part)")
 
 
 class TableCache:
@@ -149,7 +152,7 @@ class TableCache:
         """Drops older versions of the same source, then whatever was used longest ago."""
         sizes: dict[str, int] = {}
         used: dict[str, float] = {}
-        for entry in list(os.scandir(self._folder)):
+        for entry in [entry for entry in os.scandir(self._folder) if _OWN_NAME.fullmatch(entry.name)]:
             with suppress(OSError):
                 status = entry.stat()
                 key, _, suffix = entry.name.partition(".")

@@ -58,6 +58,7 @@ def _checked(backend: Backend, given: RunBatch, cancel: Cancel) -> Batch:
         arguments=given.arguments or {},
         warnings=[
             *ready.warnings,
+            *ready.edits,
             *left_out_notes(listed.earlier_outputs),
             *([_left_out(left_out)] if left_out else []),
         ],

@@ -78,7 +78,8 @@ class Scratch:
         calls.mkdir(mode=0o700, exist_ok=True)
         # The outer lock keeps a sweep from taking a folder that is not locked yet.
         with _lock(workspace / "calls.lock"):
-            for other in calls.iterdir():
+            # Only folders as we make them, since the workspace may hold a user's too.
+            for other in [lock.parent for lock in calls.glob("tmp????????/lock")]:
                 with suppress(OSError):
                     with _lock(other / "lock").acquire(blocking=False):
                         pass

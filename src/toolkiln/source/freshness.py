@@ -1,4 +1,4 @@
-"""What a tool's answer depends on besides its files and arguments. In doubt, a file is run again."""
+"""What a tool's answer depends on besides its files and arguments. In doubt, the tool is run again."""
 
 import ast
 import datetime

@@ -154,3 +154,54 @@ def test_a_kit_result_keeps_its_values_tables_and_summary(result, frame):
 )
 def test_the_summary_is_built_from_the_values(result, code, summary):
     assert result(code).summary == summary
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("Decimal('1.123456789012345678')", "1.123456789012345678"),
+        ("Decimal('1e-400')", "0." + "0" * 399 + "1"),
+        ("Decimal(1) / 3", 1 / 3),
+        ("Decimal(0.1)", 0.1),
+        ("Decimal(0)", 0.0),
+        ("Fraction(1, 10**400)", "1E-400"),
+        ("Fraction(10**400, 3)", "3.333333333333333333333333333E+399"),
+        ("5e-324", 5e-324),
+        ("1.7976931348623157e308", 1.7976931348623157e308),
+        ("pd.Timedelta(1)", "0 days 00:00:00.000000001"),
+        (
+            "pd.Series(pd.to_datetime([1])).dt.tz_localize('Asia/Tokyo').array",
+            ["1970-01-01T00:00:00.000000001+09:00"],
+        ),
+    ],
+    ids=lambda given: str(given)[:40],
+)
+def test_no_digit_that_was_written_is_lost(result, code, expected):
+    imports = "from decimal import Decimal\nfrom fractions import Fraction\n"
+    assert result(imports + code).values == {"value": expected}
+
+
+@pytest.mark.parametrize(
+    ("code", "columns", "row"),
+    [
+        ("[{1: 'a', '1': 'b'}]", ["1", "1_2"], ["a", "b"]),
+        ("df[['age', 'age']]", ["age", "age_2"], [23, 23]),
+        ("pd.DataFrame({'c': [{1: 'a', '1': 'b'}]})", ["c"], [{"1": "a", "1_2": "b"}]),
+        ("pd.DataFrame({'c': [[pd.Series({2024: 5})]]})", ["c"], [[{"2024": 5}]]),
+        ("pd.DataFrame({'c': [[df.age[:2]]]})", ["c"], [[[23, 45]]]),
+        ("pd.DataFrame({'c': [[df[['age']][:2]]]})", ["c"], [[{"age": [23, 45]}]]),
+    ],
+)
+def test_a_table_loses_no_name_or_key(result, code, columns, row):
+    (table,) = result(code).tables
+    assert (table.columns, table.rows[0]) == (columns, row)
+
+
+def test_results_under_one_key_are_all_kept(result):
+    code = "from scipy import stats\npd.Series([stats.binomtest(3, 3), stats.binomtest(2, 2)], ['a', 'a'])"
+    values = result(code).values
+    assert (values["a.pvalue"], values["a.pvalue_2"]) == pytest.approx((0.25, 0.5))
+
+
+def test_a_none_in_a_tuple_does_not_renumber_the_other_parts(result):
+    assert result("None, 5, 7, df.age").values == {"value_2": 5, "value_3": 7}

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping, MappingView, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from itertools import islice
 from typing import Any
 
@@ -15,7 +15,7 @@ from toolkiln.runtime.faults import NoAnswerError
 from toolkiln.runtime.grids import Grid, grid_of
 from toolkiln.runtime.libraries import named_parts
 from toolkiln.runtime.limits import MAX_NESTING, MAX_VALUES
-from toolkiln.runtime.plain import SEQUENCES, is_scalar, label, ordered
+from toolkiln.runtime.plain import SEQUENCES, distinct, is_scalar, label, ordered
 from toolkiln.runtime.sheet import Sheet
 from toolkiln.runtime.summary import summarise
 
@@ -24,13 +24,9 @@ _UNFINISHED = ("GroupBy", "Groupby", "Resampler", "Rolling", "Expanding", "Windo
 
 
 class Answer:
-    def __init__(
-        self, sheet: Sheet, charts: Charts, inputs: Sequence[pd.DataFrame], *, unnamed_keys: bool
-    ) -> None:
+    def __init__(self, sheet: Sheet, charts: Charts) -> None:
         self._sheet = sheet
         self._charts = charts
-        self._inputs = inputs
-        self._unnamed_keys = unnamed_keys
         self._sentences: list[str] = []
         self._told_values: set[str] = set()  # What those sentences already cover.
         self._told_tables: set[str] = set()
@@ -51,9 +47,9 @@ class Answer:
         if is_scalar(thing):
             self._sheet.add_scalar(name or "value", thing)
         elif isinstance(thing, pd.Series) and thing.dtype == object and _holds_parts(thing):
-            self._add_mapping(dict(thing.items()), name, depth)
+            self._add_entries(thing.items(), name, depth)
         elif isinstance(thing, pd.Series | pd.DataFrame):
-            self._sheet.add_table(name or "result", grid_of(thing, self._inputs, self._unnamed_keys))
+            self._sheet.add_table(name or "result", grid_of(thing))
         elif _is_kit_result(thing):
             self._add_kit_result(thing, name, depth)
         elif isinstance(thing, type):
@@ -97,10 +93,12 @@ class Answer:
             grid = Grid(["key", "value"], [list(mapping), list(mapping.values())], len(mapping))
             self._sheet.add_table(name or "result", grid)
         else:
-            entries = [(_within(name, label(key)), part) for key, part in mapping.items()]
-            # Flat entries go first, so that a nested one can never take their names.
-            for key, part in sorted(entries, key=lambda entry: not _is_plain(entry[1])):
-                self.add(part, key, depth + 1)
+            self._add_entries(mapping.items(), name, depth)
+
+    def _add_entries(self, entries: Iterable[tuple[Any, Any]], name: str, depth: int) -> None:
+        # Flat entries go first, so that a nested one can never take their names.
+        for key, part in sorted(entries, key=lambda entry: not _is_plain(entry[1])):
+            self.add(part, _within(name, label(key)), depth + 1)
 
     def _add_array(self, array: Any, name: str, depth: int) -> None:
         if isinstance(array, pd.MultiIndex):
@@ -123,14 +121,15 @@ class Answer:
         elif (grid := _records(items)) is not None:
             self._sheet.add_table(name or "result", grid)
         else:
-            self._add_mixed([item for item in items if item is not None], name, depth)
+            self._add_mixed(list(items), name, depth)
 
     def _add_mixed(self, items: list[Any], name: str, depth: int) -> None:
         """Parts are numbered by their place only where their own names would clash."""
-        kinds = [_kind(item) for item in items]
+        kinds = [None if item is None else _kind(item) for item in items]
         for place, (item, kind) in enumerate(zip(items, kinds, strict=True), start=1):
             clash = kind in kinds[: place - 1] or kind in kinds[place:]
-            self.add(item, f"{name or kind}_{place}" if clash else name, depth + 1)
+            if item is not None:  # What print() and plt.show() give back.
+                self.add(item, f"{name or kind}_{place}" if clash else name, depth + 1)
 
 
 def _is_kit_result(thing: Any) -> bool:
@@ -180,9 +179,8 @@ def _records(items: Any) -> Grid | None:
             return None
         rows.append(row)
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    return Grid(
-        [label(key, "_") for key in keys], [[row.get(key) for row in rows] for key in keys], len(rows)
-    )
+    names = distinct(label(key, "_") for key in keys)
+    return Grid(names, [[row.get(key) for row in rows] for key in keys], len(rows))
 
 
 def _items_of(thing: Any) -> Any | None:

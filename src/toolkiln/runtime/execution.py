@@ -19,7 +19,7 @@ from toolkiln.runtime.faults import SOURCE_NAME, NoAnswerError, describe_fault
 from toolkiln.runtime.limits import MAX_WARNINGS
 from toolkiln.runtime.plain import quoted
 from toolkiln.runtime.sheet import Sheet
-from toolkiln.runtime.watch import MAIN_TABLE, Watch
+from toolkiln.runtime.watch import MAIN_TABLE, Watch, with_checks
 
 _MODULE_NAMES = {"tool": "toolkiln_tool", "snippet": "toolkiln_snippet"}
 
@@ -47,11 +47,11 @@ def execute(
     # A real module, because dataclasses and type hints look their own module up by name.
     module = sys.modules[_MODULE_NAMES[kind]] = ModuleType(_MODULE_NAMES[kind])
     try:
-        with capture.listening():
+        with capture.listening(), watch.guarding():
             with watch.watching():
                 run = _run_tool if kind == "tool" else _run_snippet
                 returned = run(code, vars(module), arguments, watch)
-            answer = Answer(sheet, charts, list(inputs.values()), unnamed_keys=watch.unnamed_keys)
+            answer = Answer(sheet, charts)
             if returned is not None:
                 answer.add(returned)
             for figure in open_figures():
@@ -84,7 +84,7 @@ def execute(
 
 
 def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
-    exec(_compiled(code, "exec"), namespace)
+    exec(_compiled(with_checks(ast.parse(code, SOURCE_NAME), namespace), "exec"), namespace)
     run = namespace.get("run")
     if not callable(run):
         raise NoAnswerError("The code defines no function `run`. Write `def run(df):` and return the answer.")
@@ -101,7 +101,7 @@ def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any]
     namespace["__name__"] = "__main__"
     if re.search(r"\bkit\b", code):  # A process that has only pandas loaded should stay that small.
         namespace.setdefault("kit", import_module("toolkiln.kit"))
-    tree = ast.parse(code, SOURCE_NAME)
+    tree = with_checks(ast.parse(code, SOURCE_NAME), namespace)
     last = tree.body[-1] if tree.body else None
     expression = None
     if isinstance(last, ast.Expr):
@@ -116,7 +116,7 @@ def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any]
         return None
 
 
-def _compiled(source: str | ast.Module | ast.Expression, mode: str) -> CodeType:
+def _compiled(source: ast.Module | ast.Expression, mode: str) -> CodeType:
     compiled: CodeType = compile(source, SOURCE_NAME, mode, dont_inherit=True)
     return compiled
 

@@ -4,7 +4,6 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.runtime.plain import Converter, label, unused
+from toolkiln.runtime.plain import Converter, distinct, label
+from toolkiln.runtime.row_numbers import are_row_numbers
 from toolkiln.wording import inert
 
 _CSV_CHUNK_ROWS = 20_000
@@ -46,8 +46,7 @@ def plain_column(column: Any, convert: Converter) -> list[Any]:
     return cells
 
 
-def grid_of(table: Any, inputs: Sequence[pd.DataFrame], unnamed_keys: bool) -> Grid:
-    """`unnamed_keys` says that the code grouped by something without a name."""
+def grid_of(table: Any) -> Grid:
     if isinstance(table, pd.Series):
         # A row taken from a table is named after its position, which says nothing.
         positional = table.name is None or isinstance(table.name, int | np.integer)
@@ -59,57 +58,20 @@ def grid_of(table: Any, inputs: Sequence[pd.DataFrame], unnamed_keys: bool) -> G
     index = table.index
     if isinstance(index, pd.MultiIndex):
         levels = [(name, index.get_level_values(at), f"level_{at}") for at, name in enumerate(index.names)]
-        # groupby.apply and nlargest leave the source's row numbers as an unnamed last level.
-        if levels[-1][0] is None and levels[-1][1].dtype.kind in "iu" and not unnamed_keys:
-            leftover = levels[0][0] is not None and _are_source_rows(levels[-1][1], names, inputs)
-            levels = levels[:-1] if leftover else levels
-    elif _means_something(index, names, columns, inputs, unnamed_keys):
-        levels = [(index.name, index, "index")]
-    else:
+        # groupby.apply and nlargest leave the source's row numbers as the last level.
+        if len(levels) > 1 and are_row_numbers(index.levels[-1], columns):
+            levels.pop()
+    elif index.name is None and columns and (index.empty or are_row_numbers(index, columns)):
         levels = []
+    else:
+        levels = [(index.name, index, "index")]
     names = [fallback if name is None else label(name, "_") for name, _, fallback in levels] + names
-    return Grid(_distinct(names), [_array(level) for _, level, _ in levels] + columns, len(table))
+    return Grid(distinct(names), [_array(level) for _, level, _ in levels] + columns, len(table))
 
 
 def _array(values: Any) -> Any:
     native = isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM"
     return values.to_numpy() if native else values.array
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    taken: dict[str, None] = {}
-    for name in names:
-        taken[unused(name, taken)] = None
-    return list(taken)
-
-
-def _means_something(
-    index: pd.Index, names: list[str], columns: list[Any], inputs: Sequence[pd.DataFrame], unnamed_keys: bool
-) -> bool:
-    """Unnamed integers may be years or counts as well as row numbers; in doubt they are kept."""
-    if index.name is not None or not columns:
-        return True
-    if index.dtype.kind not in "iu":
-        return len(index) > 0
-    if unnamed_keys or (names in (["count"], ["proportion"]) and not _is_source_column(names, inputs)):
-        return True
-    if not len(index) or (index.min() == 0 and index.max() == len(index) - 1):
-        return False
-    if len(columns) > 1:
-        labelled = any(column.dtype.kind not in "iuf" for column in columns)
-        return not (labelled or _is_source_column(names, inputs))
-    return not _are_source_rows(index, names, inputs)
-
-
-def _is_source_column(names: list[str], inputs: Sequence[pd.DataFrame]) -> bool:
-    return any(name in frame.columns for frame in inputs for name in names)
-
-
-def _are_source_rows(index: pd.Index, names: list[str], inputs: Sequence[pd.DataFrame]) -> bool:
-    return any(
-        index.min() >= 0 and index.max() < len(frame) and _is_source_column(names, [frame])
-        for frame in inputs
-    )
 
 
 def write_csv(grid: Grid, path: Path) -> None:

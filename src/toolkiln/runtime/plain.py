@@ -2,8 +2,9 @@
 
 import datetime
 import math
-from collections.abc import Container, Mapping
-from decimal import Decimal
+import sys
+from collections.abc import Container, Iterable, Mapping
+from decimal import Decimal, DefaultContext
 from enum import Enum
 from fractions import Fraction
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.runtime.limits import MAX_NESTING
+from toolkiln.runtime.row_numbers import are_row_numbers
 from toolkiln.wording import shortened
 
 SEQUENCES = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
@@ -70,10 +72,19 @@ class Converter:
                 return self(value[()], depth + 1)
             if isinstance(value, set | frozenset):
                 value = ordered(value)
-            if isinstance(value, (*SEQUENCES, pd.Series)):
+            if isinstance(value, pd.DataFrame):
+                value = dict(
+                    zip(distinct(map(label, value.columns)), (c for _, c in value.items()), strict=True)
+                )
+            if isinstance(value, pd.Series) and are_row_numbers(value.index, [value]):
+                value = value.array
+            if isinstance(value, SEQUENCES):
                 return [self(item, depth + 1) for item in value]
-            if isinstance(value, Mapping):
-                return {label(key): self(item, depth + 1) for key, item in value.items()}
+            if isinstance(value, Mapping | pd.Series):
+                keys = distinct(label(key) for key, _ in value.items())
+                return {
+                    key: self(item, depth + 1) for key, (_, item) in zip(keys, value.items(), strict=True)
+                }
         return self._text(str(value))
 
     def _number(self, number: float) -> float | None:
@@ -108,7 +119,10 @@ class Converter:
         if isinstance(value, Decimal):
             return self._decimal(value)
         if isinstance(value, Fraction):
-            return self(value.numerator if value.denominator == 1 else float(value))
+            if value.denominator == 1:
+                return self(value.numerator)
+            fits = sys.float_info.min <= abs(value) <= sys.float_info.max
+            return float(value) if fits else str(Decimal(value.numerator) / value.denominator)
         if isinstance(value, complex) and value.imag == 0:
             return self._number(value.real)
         if isinstance(value, bytes):
@@ -118,8 +132,13 @@ class Converter:
     def _decimal(self, value: Decimal) -> Any:
         if not value.is_finite():
             return self._number(math.nan if value.is_nan() else math.inf)
-        if abs(value) < _LARGEST_SAFE_DECIMAL or Decimal(repr(float(value))) == value:
-            return float(value)
+        number = float(value)
+        if Decimal(repr(number)) == value:
+            return number
+        # A quotient, or a Decimal made from a float, has further digits that nobody wrote.
+        is_approximate = len(value.as_tuple().digits) >= DefaultContext.prec or Decimal(number) == value
+        if is_approximate and sys.float_info.min <= abs(number) < _LARGEST_SAFE_DECIMAL:
+            return number
         return self(int(value)) if value == value.to_integral_value() else f"{value:f}"
 
 
@@ -139,6 +158,13 @@ def unused(name: str, taken: Container[str]) -> str:
         number += 1
         candidate = f"{name}_{number}"
     return candidate
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        taken[unused(name, taken)] = None
+    return list(taken)
 
 
 def quoted(value: Any) -> str:

@@ -145,9 +145,7 @@ def _grouped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: 
         return
     for grouping in result._grouper.groupings:
         name = grouping.name
-        if name is None:
-            record.unnamed_keys = True
-        elif isinstance(name, str):
+        if isinstance(name, str):
             use(record, args[0], [name])
         # The codes are cached, so the calculation that follows does not work them out again.
         if dropped := int(np.count_nonzero(grouping.codes < 0)):

@@ -27,7 +27,6 @@ class Record:
     used: dict[tuple[str | None, str], None] = field(default_factory=dict)  # (table if known, column)
     touched: set[str] = field(default_factory=set)  # Labels that a library looked up, for whatever reason.
     dropped_by_key: dict[str, int] = field(default_factory=dict)
-    unnamed_keys: bool = False
     misses: dict[Any, Any] = field(default_factory=dict)  # Conditions true for no row, by identity.
     hits: set[Any] = field(default_factory=set)
     query_site: Any = None

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from toolkiln.runtime.watch import columns, conversions, filters, joins
+from toolkiln.runtime import row_numbers
+from toolkiln.runtime.watch import columns, conversions, filters, joins, long_integers, overflow
+from toolkiln.runtime.watch.guard import Guards
 from toolkiln.runtime.watch.misses import empty_filters
 from toolkiln.runtime.watch.record import Record
 
@@ -13,14 +15,25 @@ from toolkiln.runtime.watch.record import Record
 @functools.cache
 def _install_watchers() -> None:
     """Outside a run they only pass each call on."""
-    for part in (columns, conversions, filters, joins):
+    for part in (columns, conversions, filters, joins, overflow, long_integers, row_numbers):
         part.install()
 
 
 class Watch(Record):
     @contextmanager
-    def watching(self) -> Iterator[None]:
+    def guarding(self) -> Iterator[None]:
+        """Lasts until the answer has been read, since a generator that the code returns runs only then."""
         _install_watchers()
+        for table in self.handed.values():
+            row_numbers.mark_rows(table)
+        Guards.active = True
+        try:
+            yield
+        finally:
+            Guards.active = False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
         Record.current = self
         try:
             yield

@@ -1,0 +1,114 @@
+"""Tells row numbers from keys by where an index came from, since 0, 1, 2 may be either.
+
+An index is marked when pandas numbers rows, and the mark follows it through filters, sorts and copies.
+An index with no mark holds keys.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+from pandas.core.arrays.categorical import factorize_from_iterable
+from pandas.core.indexes.api import default_index, union_indexes
+
+_MARK = "_toolkiln_origin"
+_KEEPING_PLACES = ("_view", "copy", "_getitem_slice")
+_SELECTING = ("take", "__getitem__", "delete", "drop", "repeat", "unique", "sort_values", "difference")
+_COMBINING = ("append", "union", "intersection", "join")
+
+
+class _Origin(IntEnum):
+    """From the least meaning to the most."""
+
+    ROWS = 0  # Of a table.
+    PLACES = 1  # In a bare list or array, where they may number clusters, lags or bins.
+    MOVED_PLACES = 2  # The same, after a filter or a sort.
+    KEYS = 3
+
+
+def are_row_numbers(index: pd.Index, columns: Sequence[Any]) -> bool:
+    """Whether a table with these columns loses nothing without the index."""
+    if index.name is not None or index.dtype.kind not in "iu":
+        return False
+    origin = _origin(index)
+    if origin is _Origin.PLACES and index.equals(pd.RangeIndex(len(index))):
+        return True
+    is_labelled = any(column.dtype.kind not in "iufb" for column in columns)
+    return origin is _Origin.ROWS or (origin is not _Origin.KEYS and is_labelled)
+
+
+def mark_rows(table: Any) -> None:
+    if table.index.equals(pd.RangeIndex(len(table))):
+        vars(table.index)[_MARK] = _Origin.ROWS
+
+
+def install() -> None:
+    for owner in (pd.Index, pd.RangeIndex):
+        for names, origin_of in ((_KEEPING_PLACES, _same), (_SELECTING, _moved), (_COMBINING, _combined)):
+            for name in vars(owner).keys() & names:
+                setattr(owner, name, _marking(vars(owner)[name], origin_of))
+    for table in (pd.Series, pd.DataFrame):
+        table.mode = _numbering(table.mode)
+    modules = [module for name, module in sys.modules.items() if name.startswith("pandas.core")]
+    _replace(modules, default_index, _new)
+    _replace(modules, union_indexes, lambda indexes, *_: _combined(*indexes))
+    _replace(modules, factorize_from_iterable, _moved)  # It makes the levels of a MultiIndex.
+
+
+def _replace(modules: list[ModuleType], function: Any, origin_of: Callable[..., _Origin]) -> None:
+    """In each module that has imported the function by name."""
+    for module in modules:
+        if vars(module).get(function.__name__) is function:
+            setattr(module, function.__name__, _marking(function, origin_of))
+
+
+def _marking(original: Callable[..., Any], origin_of: Callable[..., _Origin]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def marking(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        origin = origin_of(*args) if args else _Origin.KEYS
+        if origin is not _Origin.KEYS:
+            for part in result if type(result) is tuple else (result,):
+                if isinstance(part, pd.Index):
+                    part.__dict__.setdefault(_MARK, origin)
+        return result
+
+    return marking
+
+
+def _numbering(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def numbering(*args: Any, **kwargs: Any) -> Any:
+        table = original(*args, **kwargs)
+        mark_rows(table)
+        return table
+
+    return numbering
+
+
+def _origin(index: Any) -> _Origin:
+    return vars(index).get(_MARK, _Origin.KEYS) if isinstance(index, pd.Index) else _Origin.KEYS
+
+
+def _new(*_: Any) -> _Origin:
+    is_bare = sys._getframe(2).f_code.co_name in ("__init__", "_get_axes")  # Series(list), DataFrame(array)
+    return _Origin.PLACES if is_bare else _Origin.ROWS
+
+
+def _same(index: Any, *_: Any) -> _Origin:
+    return _origin(index)
+
+
+def _moved(index: Any, *_: Any) -> _Origin:
+    origin = _origin(index)
+    return _Origin.MOVED_PLACES if origin is _Origin.PLACES else origin
+
+
+def _combined(index: Any, *others: Any) -> _Origin:
+    parts = [part for other in others for part in (other if isinstance(other, list | tuple) else [other])]
+    indexes = [part for part in (index, *parts) if isinstance(part, pd.Index) and len(part)]
+    return max(map(_moved, indexes), default=_Origin.KEYS)

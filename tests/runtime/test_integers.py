@@ -137,12 +137,17 @@ def test_overflow_is_refused_and_ordinary_numbers_are_untouched(run, result, cod
         "df.age.astype('uint32') - df.age.astype('uint32').max()",
         "df.age.astype('uint8').diff()",
         "-df.age.astype('uint64')",
+        "-df.age.values.astype('uint8')",
         "(-df.age).astype('uint64')",
     ],
 )
 def test_narrow_and_unsigned_types_do_not_wrap_either(run, code):
     fault = run(code).fault
     assert fault.exception == "OverflowError" and "int64" in fault.message
+
+
+def test_a_constant_that_is_too_long_gets_the_same_advice(run):
+    assert ".astype(object)" in run("df.age * 10**19").fault.message
 
 
 def test_a_gap_is_not_cast_to_an_integer(run):
@@ -170,6 +175,7 @@ def test_a_gap_is_not_cast_to_an_integer(run):
         ("df.w.astype('Int64').where(df.w < 9).astype('Int8').sum()", 5),
         ("(df.w.astype('Int64').where(df.w < 9) * 3).sum()", 15),
         ("df.w.astype('Int64').where(df.w < 9).cumsum().max()", 5),
+        ("df.x.where(df.x > 1).round().astype('Int64').sum()", 4),
         ("pd.util.hash_pandas_object(df).nunique()", 3),
         ("np.bitwise_xor.reduce(df.w.values)", 5),
         ("a = b = np.arange(2)\na += 1\nb", [1, 2]),

@@ -61,9 +61,10 @@ def install() -> None:
 
 def _replace(modules: list[ModuleType], function: Any, origin_of: Callable[..., _Origin]) -> None:
     """In each module that has imported the function by name."""
+    name, marking = function.__name__, _marking(function, origin_of)
     for module in modules:
-        if vars(module).get(function.__name__) is function:
-            setattr(module, function.__name__, _marking(function, origin_of))
+        if vars(module).get(name) is function:
+            setattr(module, name, marking)
 
 
 def _marking(original: Callable[..., Any], origin_of: Callable[..., _Origin]) -> Callable[..., Any]:

@@ -41,6 +41,11 @@ class _Checks(ast.NodeTransformer):
             return node
         return _call(_OPERATORS[type(node.op)], node, node.left, node.right)
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        negates = isinstance(node.op, ast.USub) and not isinstance(node.operand, ast.Constant)
+        return _call("neg", node, node.operand) if negates else node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         # The check reads the target once more, so reading it must have no effect.
         is_pure = not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.target))
@@ -79,6 +84,10 @@ def _operator(name: str) -> Callable[[Any, Any], Any]:
         return function(left, right)
 
     return operate
+
+
+def _negated(number: Any) -> Any:
+    return checked("neg", operator.neg, number) if isinstance(number, _NUMPY) else -number
 
 
 def _in_place(name: str) -> Callable[[Any, Any], Any]:
@@ -162,6 +171,7 @@ def _folded(function: Any, items: Iterable[Any], /, *args: Any, **kwargs: Any) -
 
 _HELPERS = {
     "__checked_function__": _function,
+    "__checked_neg__": _negated,
     **{f"__checked_{name}__": _operator(name) for name in _OPERATORS.values()},
     **{f"__checked_i{name}__": _in_place(name) for name in _OPERATORS.values()},
 }

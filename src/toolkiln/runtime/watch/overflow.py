@@ -39,6 +39,10 @@ _ARRAYS = (
     range,
 )
 _TYPICAL_FLOAT_ERROR = 1e-9
+_ADVICE = (
+    "Convert the numbers before the calculation: {wider}.astype(float) for 15 significant digits, "
+    "or .astype(object) for every digit (int(x) for a single number)."
+)
 
 
 def install() -> None:
@@ -68,7 +72,12 @@ def install() -> None:
 
 def checked(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls a function whose first argument, and any other array, is an operand."""
-    result = function(*args, **kwargs)
+    try:
+        result = function(*args, **kwargs)
+    except OverflowError as error:
+        if str(error).startswith("Python int"):  # NumPy refuses an operand that is too long, with no advice.
+            raise OverflowError(f"Integer overflow: {error}. {_ADVICE.format(wider='')}") from None
+        raise
     # The masked accumulations give their values and a mask.
     numbers = result[0] if type(result) is tuple else result
     dtype = _integer_type(numbers)
@@ -89,6 +98,8 @@ def check_cast(source: Any, result: Any) -> None:
         return
     if isinstance(source.dtype, np.dtype) and np.can_cast(source.dtype, dtype):
         return
+    if kind_of(source) == "f" and not isinstance(getattr(result, "dtype", None), np.dtype):
+        source = source[~pd.isna(source)]  # Types such as Int64 keep the gaps.
     for value in extremes(source):
         if value != value:
             raise ValueError(f"A missing value (NaN) cannot be cast to {dtype}. Drop or fill the gaps first.")
@@ -103,8 +114,7 @@ def overflow(truth: float, dtype: np.dtype[Any]) -> OverflowError:
     wider = "" if dtype == np.int64 else '.astype("int64"), or '
     return OverflowError(
         f"Integer overflow: a result of about {truth:.3g} does not fit in {dtype}, so it would be wrong. "
-        f"Convert the numbers before the calculation: {wider}.astype(float) for 15 significant digits, "
-        "or .astype(object) for every digit (int(x) for a single number)."
+        + _ADVICE.format(wider=wider)
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from toolkiln.source.syntax import is_number
@@ -43,8 +44,8 @@ def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:
         if isinstance(left, int) and isinstance(right, int):
             return left == right
         assert isinstance(left, int | float) and isinstance(right, int | float)
-        if max(abs(left), abs(right)) > 1e300:  # An integer can be too long to become a float.
-            return left == right
+        if (size := max(abs(left), abs(right))) > 1e300:  # An integer can be too long to become a float.
+            return abs(Decimal(left) - Decimal(right)) <= Decimal(tolerance) * Decimal(size)
         return math.isclose(left, right, rel_tol=tolerance) or (
             0 in (left, right) and abs(left - right) < 1e-12
         )

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableLambda
-from langgraph.config import get_stream_writer
+from langgraph.config import get_config, get_stream_writer
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from toolkiln import errors
+from toolkiln.pipeline.long_integers import as_digits, packed, unpacked
 from toolkiln.pipeline.nodes.code import code
 from toolkiln.pipeline.nodes.confirm import confirm
 from toolkiln.pipeline.nodes.execute import execute
@@ -98,7 +100,7 @@ def _advance(stage: str, state: ToolGeneratorState, wiring: Wiring, cancel: Canc
     work = (
         Work(question=str(state.get("user_query") or ""))
         if first
-        else Work.model_validate(state["toolkiln_work"])
+        else Work.model_validate(unpacked(state["toolkiln_work"]))
     )
     services, started = wiring.services, time.perf_counter()
     try:
@@ -119,8 +121,10 @@ def _advance(stage: str, state: ToolGeneratorState, wiring: Wiring, cancel: Canc
     if services:
         save_record(work, services.settings)
     update = public_fields(work, services.settings if services else None)
+    if get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER):
+        update = as_digits(update)
     # Inputs that are not cleared would steer the next question on this thread.
-    return {**update, "toolkiln_work": work.as_state(), "code": None, "toolkiln_request": None}
+    return {**update, "toolkiln_work": packed(work.as_state()), "code": None, "toolkiln_request": None}
 
 
 def _stream(progress: Progress) -> None:
@@ -129,6 +133,6 @@ def _stream(progress: Progress) -> None:
 
 def _request(state: ToolGeneratorState) -> Request:
     if whole := state.get("toolkiln_request"):
-        return Request.model_validate(whole)
+        return Request.model_validate(unpacked(whole))
     inputs = open_inputs(state.get("data_path") or "")
     return Request(query=str(state.get("user_query") or ""), inputs=inputs, code=state.get("code"))

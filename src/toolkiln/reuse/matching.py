@@ -8,6 +8,7 @@ from toolkiln.reuse import keys
 from toolkiln.reuse.changes import changed_arguments, column_of
 from toolkiln.reuse.wording import canonical_words
 from toolkiln.source.columns import family
+from toolkiln.source.dates import asked_dates, spells
 from toolkiln.source.syntax import items_of
 from toolkiln.source.words import Piece, read_question
 from toolkiln.tools.data import Profile
@@ -44,15 +45,18 @@ def find_match(
         return None
     pieces = read_question(question, profiles)
     for tool in _best_first(registry.by_question_key(keys.same_key(pieces, profiles))):
-        if _suits(tool, {}, profiles):
+        if _suits(tool, {}, profiles) and _has_the_dates(tool, question, profiles):
             return Match(tool, {}, "same question")
     slots = [piece for piece in pieces if piece.is_slot]
     for tool, _, arguments in _adapted(registry, keys.shape_key(pieces, profiles), slots, profiles):
-        return Match(tool, arguments, "other values")
+        if _has_the_dates(tool, question, profiles):
+            return Match(tool, arguments, "other values")
     if ask is None:
         return None
     slots = [slots[index] for index in canonical_words(pieces, profiles)[1]]
     for tool, earlier, arguments in _adapted(registry, keys.meaning_key(pieces, profiles), slots, profiles):
+        if not _has_the_dates(tool, question, profiles):
+            continue
         defaults = {parameter.name: parameter.default for parameter in tool.parameters}
         changes = [(str(defaults[name]), str(value)) for name, value in arguments.items()]
         answer = ask("fit", {"earlier": earlier, "question": question, "changes": changes}, _FIT_SCHEMA)
@@ -77,6 +81,14 @@ def _adapted(
             arguments = changed_arguments(tool, earlier, slots, pieces, profiles)
             if arguments is not None and _suits(tool, arguments, profiles):
                 yield tool, earlier, arguments
+
+
+def _has_the_dates(tool: ToolVersion, question: str, profiles: Mapping[str, Profile]) -> bool:
+    """A question's 01/06/2024 is another day here than on a file that writes its dates the other way."""
+    return all(
+        spells(tool.source, meant) or any(written in items_of(p.default) for p in tool.parameters)
+        for written, meant, _ in asked_dates(question, profiles)
+    )
 
 
 def _has_tables(tool: ToolVersion, profiles: Mapping[str, Profile]) -> bool:

@@ -9,7 +9,12 @@ from typing import Any
 from toolkiln.errors import InputError, did_you_mean, nearest
 from toolkiln.running.coercion import EXPECTED, coerce
 from toolkiln.running.columns import column_problem
+from toolkiln.running.dates import DateArgument
+from toolkiln.running.texts import text_problems
 from toolkiln.running.wording import listed, quoted
+from toolkiln.source.clashes import clashes
+from toolkiln.source.ranges import ranges_of
+from toolkiln.source.syntax import is_number, items_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE, Candidate, Parameter, ValueType
 
@@ -45,6 +50,8 @@ def check_arguments(
     problems = [problem for p in parameters if p not in categories for problem in call.convert(p)]
     _refuse(tool, problems or list(call.column_problems()))
     _refuse(tool, [problem for p in categories for problem in call.convert(p) or call.category_problems(p)])
+    _refuse(tool, [problem for p in parameters for problem in call.meaning_problems(p)])
+    _refuse(tool, list(call.clash_problems()))
     return CheckedArguments(call.values, call.warnings)
 
 
@@ -183,6 +190,36 @@ class _Call:
             is_default = value in defaults and not self._is_redirected(parameter)
             (self.warnings if is_default else problems).append(absent)
         return problems
+
+    def meaning_problems(self, parameter: Parameter) -> Iterator[str]:
+        """Values of the right type that the code would take for something else."""
+        name, source = parameter.name, self._tool.source
+        # A batch checks its arguments before it has read a file, and again with each.
+        if MAIN_TABLE in self._profiles:
+            argument = DateArgument(parameter, source, self._profiles)
+            try:
+                if name in self.values:
+                    self.values[name] = argument.in_iso(self.values[name])
+                else:
+                    argument.check_default(parameter.default)
+            except ValueError as problem:
+                yield str(problem)
+        value = self.values.get(name)
+        if value is None or (value == parameter.default and not isinstance(value, bool)):
+            return
+        yield from text_problems(source, name, value)
+        if limits := ranges_of(source).get(name):
+            for item in items_of(value):
+                # Text may be a window such as "7D", or a label to slice by.
+                if (is_number(item) or isinstance(item, bool)) and not limits.holds(item):
+                    yield f"{name!r} must be {limits}, not {quoted(item)}."
+
+    def clash_problems(self) -> Iterator[str]:
+        for label, names in clashes(self._tool.source, self.values).items():
+            yield (
+                f"With these values of {listed(names)}, two parts of the result would both be named "
+                f"{quoted(label)}, and one would replace the other. Give values that differ."
+            )
 
     def _items(self, parameter: Parameter) -> list[Any]:
         value = self.values.get(parameter.name, parameter.default)

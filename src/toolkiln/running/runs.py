@@ -4,7 +4,9 @@ from functools import lru_cache
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running.arguments import Arguments, check_arguments
+from toolkiln.running.dates import as_the_code_reads
 from toolkiln.running.replies import tool_reply
+from toolkiln.running.texts import source_for
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
 from toolkiln.settings.sandbox import SandboxSettings
@@ -34,7 +36,10 @@ def run_uncounted(
     if problems := _remembered_problems(tool.source, services.settings.sandbox.model_dump_json()):
         raise InputError(f"{tool.name} was not run: the sandbox policy forbids it. {' '.join(problems)}")
     checked = check_arguments(tool, arguments, profiles_of(services, inputs, cancel))
-    call = Call(code=tool.source, data=inputs.data, tables=inputs.tables, arguments=checked.values)
+    passed = {name: as_the_code_reads(tool.source, name, value) for name, value in checked.values.items()}
+    call = Call(
+        code=source_for(tool.source, passed), data=inputs.data, tables=inputs.tables, arguments=passed
+    )
     outcome = services.sandbox.run(call, cancel)
     if outcome.result is None:
         raise ToolFailedError(

@@ -1,7 +1,9 @@
 """A tool as a client sees it, in JSON Schema that the strictest clients accept."""
 
+import math
 from typing import Any
 
+from toolkiln.source.ranges import Range, ranges_of
 from toolkiln.tools.data import ReadOptions
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.tool import Parameter, ToolVersion, ValueType
@@ -14,17 +16,17 @@ def summarise(tool: ToolVersion) -> ToolSummary:
         name=tool.name,
         version=tool.version,
         description=tool.description,
-        input_schema=_input_schema(tool.parameters),
+        input_schema=_input_schema(tool.parameters, ranges_of(tool.source)),
         verification=tool.verification,
     )
 
 
-def _input_schema(parameters: list[Parameter]) -> dict[str, Any]:
+def _input_schema(parameters: list[Parameter], ranges: dict[str, Range]) -> dict[str, Any]:
     values = [p for p in parameters if p.type != "table"]
     tables = [p for p in parameters if p.type == "table"]
     properties: dict[str, Any] = {
         "data_path": {"type": "string", "description": "Path of the table file."},
-        **{p.name: _property(p) for p in values},
+        **{p.name: _property(p, ranges.get(p.name, Range())) for p in values},
         "read_options": {
             "type": "object",
             "description": f"Only for a file that is misread: {', '.join(ReadOptions.model_fields)}.",
@@ -43,9 +45,12 @@ def _input_schema(parameters: list[Parameter]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required}
 
 
-def _property(parameter: Parameter) -> dict[str, Any]:
+def _property(parameter: Parameter, limits: Range) -> dict[str, Any]:
     many = parameter.type == "array"
     item = _of_type(parameter.item_type if many else parameter.type)
+    if item.get("type") in ("integer", "number"):
+        bounds = {"minimum": limits.low, "maximum": limits.high}
+        item |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
     if parameter.choices:
         item["enum"] = [choice for choice in parameter.choices if choice is not None]
     schema: dict[str, Any] = {"type": "array", "items": item} if many else item

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from itertools import accumulate
 from typing import Any
 
@@ -42,6 +43,20 @@ class Edits:
         indent = self._text[self._line_starts[first.lineno - 1] : start].decode()
         if indent.isspace():
             self._spans[start, start] = "".join(f"{statement}\n{indent}" for statement in statements)
+
+    def before_run(self, text: str) -> None:
+        run = self._outline.run
+        start = self._line_starts[min(node.lineno for node in (run, *run.decorator_list)) - 1]
+        self._spans[start, start] = text
+
+    def add_keyword(self, call: ast.Call, keyword: ast.keyword) -> None:
+        if self._fstring_around(call):
+            self._in_fstrings[call] = ast.Call(call.func, call.args, [*call.keywords, keyword])
+        else:
+            end = self.span(call)[1] - 1
+            last = max(self.span(node)[1] for node in (*call.args, *call.keywords))
+            between = re.sub(rb"#.*", b"", self._text[last:end])
+            self._spans[end, end] = f"{' ' if b',' in between else ', '}{ast.unparse(keyword)}"
 
     def insert_after(self, node: ast.AST, text: str) -> None:
         end = self.span(node)[1]

@@ -13,6 +13,7 @@ from toolkiln.source.edits import Edits, render
 from toolkiln.source.labels import relabel
 from toolkiln.source.liftable import is_asked, liftables
 from toolkiln.source.outline import Outline
+from toolkiln.source.patterns import with_plain_text
 from toolkiln.source.queries import without_query_strings
 from toolkiln.source.signature import MAX_PARAMETERS, RESERVED_NAMES, read_parameters, shape_of
 from toolkiln.source.syntax import NOT_LITERAL, SourceError, arguments_of, is_number, items_of, literal
@@ -33,6 +34,7 @@ def lift_parameters(code: str, question: str, profiles: Mapping[str, Profile]) -
         while (rewritten := without_query_strings(Outline(lifted, profiles))) != lifted:
             lifted = rewritten
         lifted = _lift_literals(Outline(lifted, profiles), pieces)
+        lifted = with_plain_text(Outline(lifted, profiles))
         lifted = relabel(outline := Outline(lifted, profiles), _followed_by_labels(outline))
         lifted = _annotate(Outline(lifted, profiles))
         read_parameters(lifted, profiles)

@@ -9,6 +9,7 @@ from typing import Any
 from toolkiln.source.columns import category_owner, column_mentions, comparisons, formula_columns, is_created
 from toolkiln.source.labels import NEUTRAL_WORDS, find_spelling, label_nodes
 from toolkiln.source.outline import Outline
+from toolkiln.source.patterns import is_meant_as_pattern
 from toolkiln.source.syntax import called_name, is_number, items_of, literal
 from toolkiln.source.uses import Use, use_of
 from toolkiln.source.words import Piece, split_words
@@ -121,7 +122,8 @@ def _values(outline: Outline, question: list[Piece]) -> Iterator[Liftable]:
         if _can_lift(use, value, question, owner is not None) or (
             use.kind == "category" and isinstance(value, str) and _labels_are_neutral(outline)
         ):
-            roles[value, "category" if use.kind == "lookup" else use.kind, str(column)].append(node)
+            kind = "category" if use.kind == "lookup" else use.kind
+            roles[value, "pattern" if is_meant_as_pattern(outline, node) else kind, str(column)].append(node)
     for (value, kind, column), nodes in roles.items():
         use = use_of(outline, nodes[0])
         whole = isinstance(value, int) and kind not in ("threshold", "amount")

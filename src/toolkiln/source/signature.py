@@ -10,6 +10,7 @@ from typing import Any
 from toolkiln.source.annotations import Shape, accepts, shape_of_annotation, shape_of_value
 from toolkiln.source.columns import category_owner, needed_type
 from toolkiln.source.outline import Outline
+from toolkiln.source.patterns import is_meant_as_pattern
 from toolkiln.source.syntax import NOT_LITERAL, SourceError, arguments_of, items_of, literal
 from toolkiln.source.uses import use_of
 from toolkiln.tools.data import Profile
@@ -89,6 +90,8 @@ def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | Non
         kinds = [use_of(outline, read).kind for read in reads]
         fallback = name.replace("_", " ").strip().capitalize() + "."
         parameter.description = next((text for kind, text in _PURPOSES.items() if kind in kinds), fallback)
+        if any(is_meant_as_pattern(outline, read) for read in reads):
+            parameter.description = "Regular expression."
     return parameter
 
 

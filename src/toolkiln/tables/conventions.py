@@ -15,6 +15,7 @@ class Conventions:
     delimiter: str | None = None
     marks: set[str] = field(default_factory=set)  # The decimal marks that some column proves.
     orders: set[bool] = field(default_factory=set)  # The values of `day_first` that some column proves.
+    _dotted: bool = False
     _doubts: dict[tuple[str, object], tuple[list[str], str]] = field(default_factory=dict)
 
     def decimal_for(self, name: str, numbers: NumberColumn, example: str) -> str:
@@ -55,6 +56,7 @@ class Conventions:
             if len(proven) == 1:
                 return next(iter(proven)), True
         if dates.separators == {"."}:  # No country writes month.day.year.
+            self._dotted = True
             return True, True
         monthly = dates.monthly_order()
         return (self.delimiter == ";" or "," in self.marks) if monthly is None else monthly, False
@@ -77,6 +79,8 @@ class Conventions:
             report.read_as["day_first"] = (
                 True in self.orders if self.options.day_first is None else self.options.day_first
             )
+        elif self._dotted and not self.orders and ("day_first", False) not in self._doubts:
+            report.read_as["day_first"] = True
 
     def _doubt(self, name: str, kind: tuple[str, object], text: str) -> None:
         self._doubts.setdefault(kind, ([], text))[0].append(name)

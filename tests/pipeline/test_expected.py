@@ -105,3 +105,8 @@ def test_a_long_integer_matches_to_its_last_digit(number):
     for form in (int, str):
         assert not severities("Ways", result, form(number))
         assert severities("Ways", result, form(number + 1)) == ["error"]
+
+
+def test_an_integer_too_long_to_print_is_compared():
+    result = values(value="1" + "0" * 5000)
+    assert (severities("Ways", result, 10**5000), severities("Ways", result, 10**5000 + 1)) == ([], ["error"])

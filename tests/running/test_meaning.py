@@ -70,6 +70,8 @@ def test_a_date_that_nothing_settles_is_refused(stored, table):
         run(threshold="01/06/2024")
     with pytest.raises(InputError, match="no date"):
         run(threshold="31/02/2024")
+    with pytest.raises(InputError, match="no year"):
+        run(threshold="01/06")
     assert run({"day_first": True}, threshold="01/06/2024") == 100
 
 
@@ -227,6 +229,23 @@ def test_one_part_of_a_result_never_replaces_another(stored, body):
     with pytest.raises(InputError, match="both be named"):
         run(a="amount")
     assert list(run(a="other").values()) == [3, 5]
+
+
+def test_labels_of_two_parameters_with_one_value_follow_their_own(stored):
+    body = "return {'x_over_2': int((df.x > 2).sum()), 'y_over_2': int((df.y > 2).sum())}"
+    frame = pd.DataFrame({"x": [1, 4], "y": [3, 5]})
+    question = "Rows with x over 2, and with y over 2"
+    source = lift_parameters(f"def run(df):\n    {body}\n", question, {"df": profile_of(frame)})
+    assert call(source, frame, threshold=0) == {"x_over_0": 2, "y_over_2": 2}
+
+    signature, lifted = " ".join(source.split()).removeprefix("def run(df, ").split("): ", 1)
+    assert stored(frame.to_csv(index=False), signature, lifted)(threshold=0) == {"x_over_0": 2, "y_over_2": 2}
+    fixed = body.replace("x > 2", "x > a").replace("y > 2", "y > b")
+    with pytest.raises(InputError, match="still be labelled 'x_over_2'"):
+        stored(frame.to_csv(index=False), "a=2, b=2", fixed)(a=0)
+    half_lifted = fixed.replace("'x_", "f'{c}_").replace("'y_", "f'{d}_")
+    with pytest.raises(InputError, match="still be labelled"):
+        stored(frame.to_csv(index=False), "a=2, b=2, c='x', d='y'", half_lifted)(b=0)
 
 
 def test_equal_arguments_are_fine_where_nothing_is_lost(stored):

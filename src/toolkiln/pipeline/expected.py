@@ -8,6 +8,7 @@ from typing import Any
 
 from toolkiln.pipeline.entries import Entry, answers, entries_of, is_every_group, kind_of, without_side_values
 from toolkiln.pipeline.facts import Atom, all_atoms, atoms_of, each_matched, labels_of, same_atom
+from toolkiln.pipeline.long_integers import packed, unpacked
 from toolkiln.pipeline.work import Finding
 from toolkiln.question import Reading
 from toolkiln.question.words import words_of
@@ -53,7 +54,7 @@ def _forms(expected: Any) -> list[Any]:
                 expected,
                 json.loads(expected, parse_float=str),
             ]  # As text, 32.20 keeps both its decimals.
-    return [list(expected) if isinstance(expected, tuple | set) else expected]
+    return [list(expected) if isinstance(expected, tuple | set) else unpacked(packed(expected))]
 
 
 class _Comparison:

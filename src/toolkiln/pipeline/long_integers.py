@@ -11,12 +11,17 @@ def packed(state: Any) -> Any:
 
 
 def unpacked(state: Any) -> Any:
-    return _mapped(state, lambda value: int(value) if isinstance(value, Decimal) else value)
+    return _mapped(state, lambda value: _integer(value) if isinstance(value, Decimal) else value)
 
 
 def as_digits(state: Any) -> Any:
     """With each long integer as text, for fields that must stay JSON."""
     return _mapped(state, lambda value: str(value) if _is_long(value) else value)
+
+
+def _integer(value: Decimal) -> int | str:
+    """Python neither prints nor parses an integer of over 4,300 digits."""
+    return int(value) if value.adjusted() < 4000 else str(value)
 
 
 def _is_long(value: Any) -> bool:

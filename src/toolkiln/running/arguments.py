@@ -12,7 +12,7 @@ from toolkiln.running.columns import column_problem
 from toolkiln.running.dates import DateArgument
 from toolkiln.running.texts import text_problems
 from toolkiln.running.wording import listed, quoted
-from toolkiln.source.clashes import clashes
+from toolkiln.source.clashes import clashes, fixed_labels
 from toolkiln.source.ranges import ranges_of
 from toolkiln.source.syntax import is_number, items_of
 from toolkiln.tools.data import Column, Profile
@@ -208,6 +208,11 @@ class _Call:
         if value is None or (value == parameter.default and not isinstance(value, bool)):
             return
         yield from text_problems(source, name, value)
+        if label := fixed_labels(source).get(name):
+            yield (
+                f"With {name!r} as {quoted(value)}, the result would still be labelled {quoted(label)}. "
+                "Ask the question with this value for a new tool."
+            )
         if limits := ranges_of(source).get(name):
             for item in items_of(value):
                 # Text may be a window such as "7D", or a label to slice by.

@@ -27,6 +27,8 @@ class DateArgument:
             return [self.in_iso(item) for item in value]
         if isinstance(value, dict):
             return {key: self.in_iso(item) for key, item in value.items()}
+        if isinstance(value, str) and re.fullmatch(r"\d\d?/\d\d?", value.strip()) and self._needs_a_year:
+            raise ValueError(f"{self._parameter.name!r} is {quoted(value)}, with no year. Write YYYY-MM-DD.")
         if not (written := self._written(value)):
             return value
         order = dates.file_order(self._profiles)
@@ -62,6 +64,12 @@ class DateArgument:
         ):
             return None
         return written if self._is_date else None
+
+    @property
+    def _needs_a_year(self) -> bool:
+        """pandas would take it for a day of the year 1."""
+        default = str(self._parameter.default)
+        return bool(re.match(r"\d{4}-\d\d", default) or dates.NUMERIC_DATE.match(default)) and self._is_date
 
     @cached_property
     def _is_date(self) -> bool:

@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
-from toolkiln.source.flow import outline_of
+from toolkiln.source.flow import outline_of, parameters_in
+from toolkiln.source.labels import labels_of_twins
 from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import NOT_LITERAL, called_name, literal
 from toolkiln.wording import word_set
@@ -25,8 +26,15 @@ def clashes(source: str, values: Mapping[str, Any]) -> dict[str, list[str]]:
         first, second = (_name(outline, key, used) for key in pair)
         before = [_name(outline, key, outline.defaults) for key in pair]
         if first == second and first is not NOT_LITERAL and (NOT_LITERAL in before or before[0] != before[1]):
-            found[str(first)] = sorted({name for key in pair for name in _parameters(outline, key)})
+            found[str(first)] = sorted({name for key in pair for name in parameters_in(outline, key)})
     return found
+
+
+@lru_cache(maxsize=256)
+def fixed_labels(source: str) -> dict[str, str]:
+    """By parameter, a label that spells its default and would stay as it is for another value."""
+    outline = outline_of(source)
+    return {name: text for text, read in labels_of_twins(outline).items() for name in read} if outline else {}
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +65,7 @@ def _rivals(source: str) -> list[tuple[ast.expr, ast.expr]]:
             *((key, other) for key in keys for other in read[holder]),
         ]
         if ast.dump(first) != ast.dump(second)
-        and (_parameters(outline, first) or _parameters(outline, second))
+        and (parameters_in(outline, first) or parameters_in(outline, second))
     }
     return list(pairs.values())
 
@@ -71,15 +79,9 @@ def _holder(outline: Outline, node: ast.AST) -> object:
             return _holder(outline, outline.parents[parent])
         case ast.Call(func=ast.Attribute(attr="update", value=ast.Name(id=name))):
             return name
-        case ast.Dict() if (None, node) in zip(parent.keys, parent.values, strict=True):
+        case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)] is None:
             return _holder(outline, parent)
     return node
-
-
-def _parameters(outline: Outline, key: ast.expr, depth: int = 0) -> set[str]:
-    names = {node.id for node in ast.walk(key) if isinstance(node, ast.Name)}
-    sources = [value for name in names for value in outline.assigned.get(name, [])] if depth < 2 else []
-    return (names & outline.defaults.keys()).union(*(_parameters(outline, v, depth + 1) for v in sources))
 
 
 def _name(outline: Outline, key: ast.expr, values: Mapping[str, Any]) -> Any:

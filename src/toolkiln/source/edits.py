@@ -46,7 +46,7 @@ class Edits:
 
     def before_run(self, text: str) -> None:
         run = self._outline.run
-        start = self._line_starts[min(node.lineno for node in (run, *run.decorator_list)) - 1]
+        start = self._line_starts[min([run.lineno, *(node.lineno for node in run.decorator_list)]) - 1]
         self._spans[start, start] = text
 
     def add_keyword(self, call: ast.Call, keyword: ast.keyword) -> None:

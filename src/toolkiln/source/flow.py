@@ -17,6 +17,13 @@ def outline_of(source: str) -> Outline | None:
         return None
 
 
+def parameters_in(outline: Outline, node: ast.AST, depth: int = 0) -> set[str]:
+    """The parameters that an expression reads, itself or through variables."""
+    names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    sources = [value for name in names for value in outline.assigned.get(name, [])] if depth < 3 else []
+    return (names & outline.defaults.keys()).union(*(parameters_in(outline, v, depth + 1) for v in sources))
+
+
 def places(outline: Outline, name: str, through: Collection[str] = (), depth: int = 0) -> Iterator[ast.expr]:
     """Each expression that holds the value of `name`: in variables too, and `through` the calls so named."""
     for read in outline.reads_of(name):

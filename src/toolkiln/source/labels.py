@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from toolkiln.source.edits import Edits, render
+from toolkiln.source.flow import parameters_in
 from toolkiln.source.outline import Outline
 from toolkiln.source.syntax import called_name, is_number
 from toolkiln.source.uses import use_of
@@ -97,10 +98,13 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
         if isinstance(text, str) and use_of(outline, node).kind == "formula"
     )
     labels = list(label_nodes(outline))
+    own = {text: read for text, read in labels_of_twins(outline).items() if len(read) == 1}
     templates = {
         text: template
         for _, text in labels
-        if text not in attributes and text not in formulas and (template := _template(text, values))
+        if text not in attributes
+        and text not in formulas
+        and (template := _template(text, {**values, **own.get(text, {})}))
     }
     for node, text in labels:
         if text in templates and isinstance(node, ast.keyword):
@@ -115,6 +119,26 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
         if not outline.find_column(text) or (kind == "label" and _only_a_label(outline, text)):
             edits.replace(constant, templates[text])
     return edits.apply()
+
+
+def labels_of_twins(outline: Outline) -> dict[str, dict[str, Any]]:
+    """Where two parameters have one value: each fixed label that spells it, and which of them it heads."""
+    defaults = [value for value in outline.defaults.values() if isinstance(value, str) or is_number(value)]
+    twins = {name: value for name, value in outline.defaults.items() if defaults.count(value) > 1}
+    found: dict[str, dict[str, Any]] = {}
+    for node, text in label_nodes(outline) if twins else ():
+        key = outline.parents[node] if isinstance(outline.parents[node], ast.JoinedStr) else node
+        match outline.parents[key]:
+            case ast.Dict(keys=keys, values=parts) if key in keys:
+                headed: ast.AST = next(part for name, part in zip(keys, parts, strict=True) if name is key)
+            case ast.Subscript(ctx=ast.Store()) as target:
+                headed = outline.parents[target]
+            case _:
+                headed = key
+        read = {name: twins[name] for name in parameters_in(outline, headed) & twins.keys()}
+        if len(read) == 1 and find_spelling(text, *read.values()):
+            found.setdefault(text, {}).update(read)
+    return found
 
 
 def _only_a_label(outline: Outline, text: str) -> bool:

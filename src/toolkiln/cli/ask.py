@@ -32,9 +32,7 @@ def ask(
             metavar="FILE", help="Check and promote this source instead of a model's; - reads stdin."
         ),
     ] = None,
-    expected: Annotated[
-        str | None, typer.Option(help="A known answer that the result must contain: text or JSON.")
-    ] = None,
+    expected: Annotated[str | None, typer.Option(help="The answer, if you know it: text or JSON.")] = None,
     reuse: Annotated[bool, typer.Option(help="Answer with an existing tool if one fits.")] = True,
     read: ReadOptionsFlag = None,
     table: TablesFlag = None,

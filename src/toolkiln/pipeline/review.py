@@ -6,11 +6,12 @@ from typing import Literal
 
 from toolkiln.pipeline import hints, joins
 from toolkiln.pipeline.checks import coverage, filters, honesty, method, old_habits, slips
+from toolkiln.pipeline.checks.dates import misread_dates
 from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.checks.undefined import undefined_statistics
-from toolkiln.pipeline.expected import contains
+from toolkiln.pipeline.expected import contains, expected_findings
 from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.imports import with_imports
 from toolkiln.pipeline.old_pandas import with_new_name
@@ -60,10 +61,12 @@ class _Review:
         self.attempt.result, self.attempt.columns_used = outcome.result, subject.columns
         self.attempt.strayed = any(method.unasked_columns(subject))
         expected = self.step.request.expected
-        vouched = expected is not None and contains(outcome.result, expected)
+        vouched = expected is not None and contains(outcome.result, expected, self.reading)
         self._add(filters.CHECK, list(filters.wrong_filters(subject, vouched)))
         if lost := old_habits.lost_assignments(subject):
             self._record("assignments take effect", "error", lost)
+        if misread := list(misread_dates(subject.outline, self.reading.question)):
+            self._record("dates follow the file", "error", misread)
         self._record("result is not empty", "error", honesty.empty_answer(subject))
         if self.attempt.runs:
             scrambled = honesty.not_derived(subject, lambda: self.step.run(subject.outline.code, "scrambled"))
@@ -168,11 +171,7 @@ class _Review:
         if steady and (missed := old_habits.missed_text_columns(subject, self.step.run)):
             self._record("type tests find text", "error", missed)
         if expected is not None:
-            # The model is never told the expected value, or it would write it out.
-            wrong = "The result does not contain the expected answer. Read the question again."
-            self._record(
-                "holds the expected answer", "error", [] if contains(subject.result, expected) else [wrong]
-            )
+            self._add("holds the expected answer", expected_findings(subject.result, expected, reading))
 
     def _record(self, check: str, severity: Severity, problems: Iterable[str], detail: str = "") -> bool:
         texts = dict.fromkeys(islice(problems, _MOST_FINDINGS))

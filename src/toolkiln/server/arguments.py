@@ -102,7 +102,8 @@ class Generate(Reading):
         description="Your own Python source that defines run(df, ...). It is checked; no model is called.",
     )
     expected: Annotated[Any, BeforeValidator(_decoded), WithJsonSchema(ANY_VALUE)] = Field(
-        None, description="An answer known from elsewhere, which the result must contain. Never guess it."
+        None,
+        description="The answer, if known from elsewhere; {name: value} for one of several. Never guess.",
     )
     reuse: bool = Field(True, description="False builds a new tool even when an existing one fits.")
     wait_seconds: WaitSeconds = 20

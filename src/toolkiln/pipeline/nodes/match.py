@@ -30,7 +30,7 @@ def reuse_tool(step: Step, ask: Ask | None) -> bool:
     except (InputError, ToolFailedError):
         return False  # It does not suit this file, so a tool is written for it.
     assert reply.result is not None
-    if request.expected is not None and not contains(reply.result, request.expected):
+    if request.expected is not None and not contains(reply.result, request.expected, step.reading):
         return False
     step.work.reply = reply.model_copy(update={"status": "reused"})
     step.work.tool_path = str(found.tool.path)

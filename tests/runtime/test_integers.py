@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from toolkiln.errors import ToolFailedError
+
 ID = 1234567890123456789
 IDS = [ID, ID + 1, ID + 2]
 
@@ -305,3 +307,13 @@ def test_a_long_id_is_whole_in_the_summary_and_the_csv(result, tmp_path):
     (table,) = result("df.reindex(range(300))", data=orders(IDS)).tables
     with (tmp_path / table.path).open(encoding="utf-8-sig") as file:
         assert [row["id"] for row in csv.DictReader(file)][:4] == [*map(str, IDS), ""]
+
+
+def test_a_parquet_file_keeps_its_integers_through_the_sandbox(kiln, tmp_path):
+    path = tmp_path / "narrow.parquet"
+    narrow = {"small": np.int8([100, 100, 100]), "count": np.uint32([3_100_000_000, 5, 5])}
+    orders(IDS).assign(**narrow).to_parquet(path)
+    code = "[(df.small * df.small).sum(), (df.small - df['count']).min(), df.loc[df.x.idxmax()]['id']]"
+    assert kiln.run_code(code, path).result.values == {"value": [30_000, 100 - 3_100_000_000, ID + 1]}
+    with pytest.raises(ToolFailedError, match="Integer overflow"):
+        kiln.run_code("(df['count'] ** 2).sum()", path)

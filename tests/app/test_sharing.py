@@ -156,6 +156,9 @@ async def test_an_exported_server_serves_a_real_client_from_an_empty_home(kiln, 
         assert (
             listed.name == "in_region" and listed.input_schema["properties"]["region"]["default"] == "north"
         )
+        with pytest.raises(mcp.MCPError) as refused:
+            await client.list_tools(cursor="nonsense")
+        assert refused.value.code == -32602
         reply = await client.call_tool("in_region", {"data_path": str(people), "value": "age"})
         assert list(reply.structured_content["result"]["values"].values()) == [39]
         assert "unconfirmed" in reply.content[0].text and "run_tool" not in reply.content[0].text

@@ -6,7 +6,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from tests.cli.running import toolkiln
-from tests.server.calls import answer, promote, refusal
+from tests.server.calls import MEAN, answer, promote, refusal
 from toolkiln.errors import InputError, SettingsError
 from toolkiln.server.access import Access
 from toolkiln.settings import load_settings
@@ -248,7 +248,8 @@ async def test_what_was_computed_outside_the_roots_stays_there(connect, kiln, ro
     (home / "output" / "plots" / "theirs.png").write_bytes(b"a chart")
     chart = "toolkiln://plots/theirs.png"
     async with connect() as client:
-        assert (await client.read_resource(chart)).contents[0].blob
+        with pytest.raises(MCPError, match="No reply of this server"):
+            await client.read_resource(chart)
         assert "98765" in (await client.call_tool("inspect_tool", {"name": "mean_of"})).model_dump_json()
     async with connect({"data.roots": [root]}) as client:
         for tool, arguments in [
@@ -261,6 +262,23 @@ async def test_what_was_computed_outside_the_roots_stays_there(connect, kiln, ro
             assert "98765" not in everything
         with pytest.raises(MCPError, match="No reply of this server"):
             await client.read_resource(chart)
+
+
+async def test_what_was_computed_in_one_start_folder_stays_there(connect, root, people, monkeypatch):
+    ask = {"query": "What is the mean age?", "code": MEAN, "name": "mean_of", "wait_seconds": 90}
+    async with connect() as client:
+        job_id = (await answer(client, "generate_tool", data_path=str(people), **ask))["job_id"]
+    async with connect() as client:
+        assert (await answer(client, "get_job", job_id=job_id))["status"] == "promoted"
+    monkeypatch.chdir(root)
+    async with connect() as client:
+        assert "outside" in await refusal(client, "get_job", job_id=job_id)
+        with pytest.raises(MCPError, match="outside"):
+            await client.read_resource(f"toolkiln://records/{job_id}")
+        assert "people.csv" not in str(await answer(client, "inspect_tool", name="mean_of"))
+        # A copy of the file gets a job that its client can follow.
+        own = (await answer(client, "generate_tool", data_path="2024/Staff.csv", **ask))["job_id"]
+        assert (await answer(client, "get_job", job_id=own))["result"]["values"]
 
 
 async def test_resources_reach_no_other_file(connect, people, home):

@@ -45,7 +45,9 @@ class Backend:
     def job(self, job_id: str) -> Job:
         """Every job id that a client gives comes through here."""
         job = self.jobs.owned(job_id.strip(), caller())
-        if self.shared and not self.access.shows(self.jobs.work(job.id).paths):
+        work = self.jobs.work(job.id)
+        # A job with no owner was stored when stdio needed no root, and its client must get its answer.
+        if (self.shared or work.owner is not None) and not self.access.shows(work.paths):
             raise InputError(
                 "That job is about a file outside this server's data roots. Ask a server that may read it."
             )

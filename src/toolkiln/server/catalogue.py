@@ -11,7 +11,7 @@ from toolkiln.registry.names import BUILT_IN
 from toolkiln.running.markdown import as_json, inline, span
 from toolkiln.server.arguments import MAX_PAGE, ListTools, Named, Rollback, Run
 from toolkiln.server.backend import Backend
-from toolkiln.server.results import plain_result, reply_result, within_roots
+from toolkiln.server.results import plain_result, reply_result
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import ToolSummary
 
@@ -84,7 +84,7 @@ def _tool_line(tool: ToolSummary) -> str:
 
 
 async def inspect_tool(backend: Backend, given: Named) -> ToolResult:
-    found = within_roots(backend, await asyncio.to_thread(backend.kiln.inspect, given.name))
+    found = backend.access.without_outside_evidence(await asyncio.to_thread(backend.kiln.inspect, given.name))
     return plain_result(inspection_text(found), found.structured())
 
 

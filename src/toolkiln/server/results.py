@@ -4,25 +4,21 @@ import base64
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fastmcp.tools import ToolResult
 from mcp_types import ContentBlock, ImageContent, TextContent
 
-from toolkiln.app import Inspection
 from toolkiln.running import reply_text
 from toolkiln.running.markdown import span
 from toolkiln.server.backend import Backend
 from toolkiln.tools.reply import Reply
-from toolkiln.tools.tool import Evidence
 
 # Claude Desktop refuses a result of 1 MB. The rest is for the envelope and the closing notes.
 MAX_BYTES = 950_000
 MAX_TEXT_BYTES = 300_000
 MAX_ERROR_CHARACTERS = 20_000
 _IMAGE_ENVELOPE_BYTES = 100
-
-Labelled = TypeVar("Labelled", Reply, Inspection)
 
 
 def plain_result(text: str, structured: dict[str, Any] | None, is_error: bool = False) -> ToolResult:
@@ -34,7 +30,7 @@ def error_result(backend: Backend, message: str) -> ToolResult:
 
 
 def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResult:
-    reply = within_roots(backend, reply)
+    reply = backend.access.without_outside_evidence(reply)
     text = _cut(reply_text(reply))
     structured = reply.structured()
     size = _size(text) + _size(structured)
@@ -54,21 +50,6 @@ def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResul
         content=[_text("\n\n".join(filter(None, notes))), *images],
         structured_content=structured,
         is_error=reply.status == "rejected",
-    )
-
-
-def within_roots(backend: Backend, labelled: Labelled) -> Labelled:
-    """A tool is for everyone, but the file that it was checked on, and what was found there, may not be."""
-    evidence = labelled.evidence
-    if evidence is None or not evidence.data_path:
-        return labelled
-    if backend.access.shows([Path(evidence.data_path)]):
-        return labelled
-    return labelled.model_copy(
-        update={
-            "evidence": Evidence(detail="It was checked on a file outside this server's data roots."),
-            "checks": [check.model_copy(update={"detail": ""}) for check in labelled.checks],
-        }
     )
 
 

@@ -126,6 +126,9 @@ async def test_the_command_in_a_refusal_allows_the_folder(connect, people, tmp_p
     table = shutil.copy(people, folder)
     monkeypatch.chdir("/")
     async with connect() as client:
+        for paths in (folder, folder / "**" / "*.csv"):
+            text = await refusal(client, "run_batch", name="mean_of", data_paths=[str(paths)])
+            assert f" allow {shlex.quote(str(folder))} " in text
         text = await refusal(client, "describe_data", data_path=table)
     words = shlex.split(re.search("`(.*)`", text)[1])
     with monkeypatch.context() as shell:
@@ -196,7 +199,9 @@ async def test_hidden_files_are_refused_under_a_root(connect, kiln, root, people
         assert (await answer(client, "describe_data", data_path="./year/../2024/Staff.csv"))["rows"] == 12
         assert ".old.csv" not in await refusal(client, "describe_data", data_path="old.csv")
         assert ".link.csv" not in await refusal(client, "describe_data", data_path="link.csv")
-        batch = {"name": "mean_of", "data_paths": ["**/*.csv", ".*"], "wait_seconds": 90}
+        for pattern in (".*", ".*/*.csv", ".env", ".link.csv", ".year", "to-git"):
+            await refusal(client, "run_batch", name="mean_of", data_paths=[str(root / pattern)])
+        batch = {"name": "mean_of", "data_paths": ["**/*.csv"], "wait_seconds": 90}
         assert (await answer(client, "run_batch", **batch))["result"]["values"]["files"] == 1
 
 

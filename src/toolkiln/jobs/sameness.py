@@ -6,12 +6,16 @@ from pathlib import Path
 from toolkiln.jobs.carried import Carried, digest_of
 from toolkiln.jobs.job import Work
 from toolkiln.sandbox.source_file import pinned
+from toolkiln.tables.locate import working_folder
 from toolkiln.tools.data import DataSource
 
 
 def work_key(work: Work, carried: Carried) -> str:
     """No two owners share a key, so none can join another's job."""
     key = _content_key(work, carried)
+    if not carried.settings["data"]["roots"]:
+        # Each server then reads only its own folder, and could not follow a job on a copy in another.
+        key = digest_of([key, working_folder()])
     return digest_of([key, work.owner]) if work.owner else key
 
 

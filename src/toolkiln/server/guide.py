@@ -81,7 +81,8 @@ Pass the source as `code` to `generate_tool`, with the question that it answers 
 these to name them. Do not round. Figures left open are collected too.
 - Let errors propagate: a tool that catches them and returns nothing is rejected.
 - A rejection says what would work. Mend the code and call again. `run_code` tries a snippet first.
-- Pass `expected` only for an answer known from elsewhere. The result must then contain it.
+- Pass `expected` only for an answer known from elsewhere. It must be the answer itself; name one of \
+several values as {{name: value}}.
 
 ## The kit
 

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from toolkiln import errors
+from toolkiln.pipeline.long_integers import packed, unpacked
 from toolkiln.pipeline.nodes.match import reuse_tool
 from toolkiln.pipeline.nodes.profile import check_request
 from toolkiln.pipeline.step import Step
@@ -47,7 +48,7 @@ def generate(
     given: Any = {
         "user_query": request.query,
         "data_path": str(request.inputs.data.path),
-        "toolkiln_request": request.model_dump(mode="json"),
+        "toolkiln_request": packed(request.model_dump(mode="json")),
     }
     # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.
     with tracing(services.settings.logging.langsmith):
@@ -57,7 +58,7 @@ def generate(
             output_keys=["toolkiln_work"],
             durability="sync" if checkpointer else None,
         )
-    work = Work.model_validate(state["toolkiln_work"])
+    work = Work.model_validate(unpacked(state["toolkiln_work"]))
     assert work.reply is not None
     if work.failure and work.reply.status != "cancelled":
         raise getattr(errors, work.failure.error)(work.failure.message)

@@ -88,3 +88,12 @@ def test_the_schema_describes_the_calls_that_work(promoted):
     assert not any(
         accepts(call | wrong) for wrong in ({"how": "c"}, {"n": 1.5}, {"tables": {}}, {"columns": [1]})
     )
+
+
+def test_a_lost_assignment_gives_no_answer(services, promoted, people):
+    inputs = open_inputs(people)
+    lost, kept = "df['age'][df['age'] > 0] = 1", "df.loc[df['age'] > 0, 'age'] = 1"
+    with pytest.raises(ToolFailedError, match=r"\(line 2\) changed a temporary copy.*df\.loc"):
+        run_tool(services, promoted(f"def run(df):\n    {lost}\n    return df['age'].sum()\n"), inputs, {})
+    assert "temporary copy" in str(run_snippet(services, f"{lost}\ndf['age'].sum()", inputs).fault)
+    assert run_snippet(services, f"{kept}\ndf['age'].sum()", inputs).result.values == {"value": 12}

@@ -14,7 +14,7 @@ from toolkiln.source.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Reply
-from toolkiln.tools.result import Outcome
+from toolkiln.tools.result import Fault, Outcome
 from toolkiln.tools.tool import MAIN_TABLE, ToolVersion
 
 MAX_SNIPPET_CHARACTERS = 200_000
@@ -40,7 +40,7 @@ def run_uncounted(
     call = Call(
         code=source_for(tool.source, passed), data=inputs.data, tables=inputs.tables, arguments=passed
     )
-    outcome = services.sandbox.run(call, cancel)
+    outcome = _run(services, call, cancel)
     if outcome.result is None:
         raise ToolFailedError(
             " ".join(
@@ -68,8 +68,16 @@ def run_snippet(
     if problems := policy_problems(code, services.settings.sandbox):
         raise InputError(f"The code was not run. {' '.join(problems)}")
     data, tables = (inputs.data, inputs.tables) if inputs else (None, {})
-    outcome = services.sandbox.run(Call(code=code, kind="snippet", data=data, tables=tables), cancel)
+    outcome = _run(services, Call(code=code, kind="snippet", data=data, tables=tables), cancel)
     services.registry.housekeeper.nudge()
+    return outcome
+
+
+def _run(services: Services, call: Call, cancel: Cancel | None) -> Outcome:
+    """An answer from a table that an assignment failed to change is not the one that the code meant."""
+    outcome = services.sandbox.run(call, cancel)
+    if outcome.result and (lost := outcome.observations.lost_assignments):
+        return Outcome(fault=Fault(kind="exception", message=lost[0], stdout=outcome.result.stdout))
     return outcome
 
 

@@ -35,15 +35,6 @@ class Edits:
     def source(self, node: ast.AST) -> str:
         return self._text[slice(*self.span(node))].decode()
 
-    def begin_with(self, statements: list[str]) -> None:
-        """Puts them first in `run`, unless its body stands on the line of its `def`."""
-        run = self._outline.run
-        first = run.body[1] if len(run.body) > 1 and ast.get_docstring(run) else run.body[0]
-        start = self.span(first)[0]
-        indent = self._text[self._line_starts[first.lineno - 1] : start].decode()
-        if indent.isspace():
-            self._spans[start, start] = "".join(f"{statement}\n{indent}" for statement in statements)
-
     def before_run(self, text: str) -> None:
         run = self._outline.run
         start = self._line_starts[min([run.lineno, *(node.lineno for node in run.decorator_list)]) - 1]

@@ -153,6 +153,11 @@ def prompts(sandbox, ollama, tmp_path):
         "return df.loc[df['password'] == 'gold', 'fee'].sum()",
         "return df.loc[df['pin'] == 'none', 'fee'].sum()",
         "return {}[df['pin'].max()]",
+        "return df['fee'].agg(df['password'][0])",
+        "return getattr(df, df['password'][0])",
+        "return df['fee'].sum(**{df['password'][0]: 1})",
+        "return ('an argument with ' + df['password']).astype(object).mean()",
+        "raise NameError(f\"name 'df' is not defined in {df.to_dict()}\")",
     ],
 )
 def test_a_remote_model_gets_cells_of_the_needed_columns_only(prompts, body):
@@ -162,10 +167,18 @@ def test_a_remote_model_gets_cells_of_the_needed_columns_only(prompts, body):
     assert not re.search(r"hunter\d|9021\d|zone\d", sent, re.IGNORECASE)
 
 
-def test_a_remote_model_is_still_told_what_is_wrong_with_its_code(prompts):
-    sent = prompts("return df['fee'].totl()", "https://models.example.com")
-    assert "on line 2 with AttributeError" in sent
-    assert "no attribute 'totl'" in sent
+@pytest.mark.parametrize(
+    ("call", "error", "told"),
+    [
+        ("totl()", "AttributeError", "no attribute 'totl'"),
+        ("nlargest(top=1)", "TypeError", "unexpected keyword argument 'top'"),
+        ("between(1)", "TypeError", "missing 1 required positional argument"),
+    ],
+)
+def test_a_remote_model_is_still_told_what_is_wrong_with_its_code(prompts, call, error, told):
+    sent = prompts(f"return df['fee'].{call}", "https://models.example.com")
+    assert f"on line 2 with {error}" in sent
+    assert told in sent
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,11 @@ WITHHELD = "[withheld]"
 _DATA = re.compile(
     r"""(?P<text>"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*')|(?<![\w.])(?<!line )\d(?:[\w.:/-]*\w)?"""
 )
+# Python's own sentences about a name or a call. An error's class says nothing of what its text holds.
 _ERROR_ABOUT_CODE = re.compile(
-    r"""(?:(?:Name|Import|ModuleNotFound|Attribute)Error: "|TypeError: "[^"]*\bargument)"""
+    r"(?:name|No module named|cannot import name|(?:module )?'[\w.]+' (?:object )?has no attribute"
+    r"|[\w.]+\(\) got (?:an unexpected keyword|multiple values for) argument) '(?P<name>[\w.]+)'"
+    r"(?: is not defined)?|[\w.]+\(\) (?:missing|takes) [a-z\d -]+? arguments?"
 )
 
 
@@ -61,10 +64,10 @@ def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collectio
         if found["text"] is None:
             return found[0] if stays_within or found[0] in seen else WITHHELD
         inner = found[0][1:-1]
-        about_code = any(
-            error.start() < found.start() < error.end() for error in _ERROR_ABOUT_CODE.finditer(problem)
-        )
-        return found[0] if inner in known or inner in seen or about_code else WITHHELD
+        if inner in known or inner in seen:
+            return found[0]
+        about_code = _ERROR_ABOUT_CODE.match(inner)
+        return quoted(about_code[0], 400) if about_code and (about_code["name"] or "") in seen else WITHHELD
 
     return _DATA.sub(kept, problem)
 

@@ -47,7 +47,7 @@ class Backend:
         job = self.jobs.owned(job_id.strip(), caller())
         work = self.jobs.work(job.id)
         # A job with no owner was stored when stdio needed no root, and its client must get its answer.
-        if (self.shared or work.owner is not None) and not self.access.shows(work.paths):
+        if (self.shared or work.owner is not None) and not self.access.allows(work.paths):
             raise InputError(
                 "That job is about a file outside this server's data roots. Ask a server that may read it."
             )

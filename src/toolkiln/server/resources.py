@@ -90,7 +90,7 @@ def _entry(uri: str, name: str, description: str) -> Resource:
 
 def _record(backend: Backend, job_id: str) -> bytes:
     job = backend.job(job_id)
-    if not backend.access.shows(backend.jobs.work(job.id).paths):
+    if not backend.access.allows(backend.jobs.work(job.id).paths):
         raise InputError("That record is about a file outside this server's data roots.")
     if job.reply is None or job.reply.record_path is None:
         raise InputError(f"Job {job.id} has no record. Only a generation that has ended leaves one.")

@@ -95,14 +95,10 @@ class Access:
             return False
         return True
 
-    def shows(self, paths: Iterable[Path]) -> bool:
-        """Whether what was computed from these files, perhaps by another process, may be shown."""
-        return self.allows(paths)
-
     def without_outside_evidence(self, labelled: Labelled) -> Labelled:
         """A tool is for everyone, but the file that it was checked on, and what was in it, may not be."""
         evidence = labelled.evidence
-        if evidence is None or not evidence.data_path or self.shows([Path(evidence.data_path)]):
+        if evidence is None or not evidence.data_path or self.allows([Path(evidence.data_path)]):
             return labelled
         return labelled.model_copy(
             update={

@@ -7,7 +7,11 @@ from toolkiln import Kiln
 from toolkiln.errors import StorageError
 from toolkiln.jobs.carried import Identity
 from toolkiln.jobs.launch import Post
+from toolkiln.pipeline.records import save_record
+from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
+from toolkiln.tools.data import DataSource, Inputs
+from toolkiln.tools.reply import Request
 
 LONG_TABLE = "pd.DataFrame({'n': range(40_000)})"
 WRITERS = [
@@ -51,9 +55,11 @@ def test_a_full_disk_is_named_wherever_it_strikes(disk, table, ollama):
             fill(disk, 4)
             with full():
                 run(sandbox, code)
+        saved = sorted(disk.glob("home/output/tables/*"))
         fill(disk, 80)  # Room for the worker's table, and not for its copy.
         with full():
             assert not run(sandbox, LONG_TABLE)
+        assert sorted(disk.glob("home/output/tables/*")) == saved
         fill(disk, 4)
         with full():
             run(sandbox, "len(df)", table)
@@ -68,6 +74,13 @@ def test_a_full_disk_is_named_wherever_it_strikes(disk, table, ollama):
         with Kiln(disk / "home", sandbox=sandbox) as kiln, full():
             kiln.generate("List each n with twice its value", table, on_progress=fill_up)
         assert len(ollama.code_requests) == 1
+
+
+def test_a_record_that_does_not_fit_leaves_no_part_behind(disk):
+    request = Request(query="How many rows?", inputs=Inputs(data=DataSource(path=disk / "a.csv")))
+    leave_free(disk, 0)
+    save_record(Work(request=request), load_settings(disk / "home"))
+    assert [path.name for path in disk.glob("home/output/**/*")] == ["draft"]
 
 
 @pytest.mark.parametrize(

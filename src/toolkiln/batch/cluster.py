@@ -14,7 +14,9 @@ from uuid import uuid4
 from toolkiln.batch.one_file import Answer
 from toolkiln.batch.remote import digest_of, installed_version, run_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
+from toolkiln.registry.disk import replace_file
 from toolkiln.sandbox.source_file import open_checked
+from toolkiln.settings.disk import storage_errors
 from toolkiln.source.freshness import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs
@@ -130,8 +132,8 @@ class Cluster:
             target = (
                 self._output_dir / folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:12]}{suffix}"
             )
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+            with storage_errors(self._output_dir):
+                replace_file(target, content)
             item.path = str(target)
         return answer
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from toolkiln.errors import SetupError
 from toolkiln.jobs.carried import TIME_ZONE, VARIABLES, Carried
-from toolkiln.sandbox.disk import check_room
+from toolkiln.settings.disk import check_room
 
 READY = "ready"
 START_SECONDS = 60

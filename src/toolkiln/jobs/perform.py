@@ -9,8 +9,8 @@ from pathlib import Path
 
 from toolkiln.errors import CancelledError, DataChangedError, ToolkilnError
 from toolkiln.jobs.store import JobStore
-from toolkiln.registry.disk import storage_errors
 from toolkiln.services import Services
+from toolkiln.settings.disk import storage_errors
 from toolkiln.settings.secrets import Scrubber
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request

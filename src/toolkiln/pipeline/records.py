@@ -2,11 +2,11 @@
 
 import json
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
 from toolkiln.pipeline.work import Work
+from toolkiln.registry.disk import replacing
 from toolkiln.settings import Settings
 
 FORMAT = 1
@@ -20,12 +20,11 @@ def record_path(work: Work, settings: Settings) -> Path:
 
 def save_record(work: Work, settings: Settings) -> None:
     path = record_path(work, settings)
-    unfinished = path.with_suffix(".tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         text = json.dumps(_record(work), indent=2, ensure_ascii=False)
-        unfinished.write_text(text, encoding="utf-8", errors="replace")
-        os.replace(unfinished, path)
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8", errors="replace")
         if path.parent.name == "active":
             (settings.output_dir / "draft" / path.name).unlink(missing_ok=True)
     except OSError as error:

@@ -1,18 +1,12 @@
-"""Writes that survive a crash, and storage faults in words a user can act on."""
+"""Writes that survive a crash."""
 
-import errno
 import os
 import shutil
-import sqlite3
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from toolkiln.errors import StorageError
-
-_NEARLY_FULL_BYTES = 64 * 1024
 
 
 def write_durably(path: Path, content: bytes) -> None:
@@ -69,30 +63,3 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-@contextmanager
-def storage_errors(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.Error) as error:
-        where = getattr(error, "filename", None) or place
-        if _is_full(error, place):
-            raise StorageError(
-                f"The disk that holds {where} is full. Nothing already stored was lost. "
-                "Free some space (`toolkiln clean` removes old records and charts) and try again."
-            ) from None
-        raise StorageError(
-            f"Cannot use {where}: {getattr(error, 'strerror', None) or error}. "
-            "Check that its folder is writable and on a local disk, or set TOOLKILN_HOME to one that is."
-        ) from None
-
-
-def _is_full(error: Exception, place: Path) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    # SQLite reports a log that cannot grow as a plain I/O error.
-    with suppress(OSError):
-        if shutil.disk_usage(place).free < _NEARLY_FULL_BYTES:
-            return True
-    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

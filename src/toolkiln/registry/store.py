@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolkiln.errors import InputError, StorageError, UnknownToolError, did_you_mean
 from toolkiln.registry.change import Change
-from toolkiln.registry.disk import replace_file, storage_errors
+from toolkiln.registry.disk import replace_file
 from toolkiln.registry.formats import Format
 from toolkiln.registry.history import History, Version, now
 from toolkiln.registry.index import Index
@@ -17,6 +17,7 @@ from toolkiln.registry.retention import Housekeeper
 from toolkiln.registry.usage import Usage
 from toolkiln.registry.vault import Rebuilt, Vault
 from toolkiln.settings import Settings
+from toolkiln.settings.disk import storage_errors
 from toolkiln.tools.tool import Candidate, ToolVersion
 
 _LARGEST_COUNT = 2**31  # Beyond any catalogue, and within what SQLite accepts.

@@ -21,8 +21,8 @@ def open_sandbox(settings: "Settings") -> "Sandbox":
 
 def prepare(settings: "Settings", say: Callable[[str], None]) -> str:
     """Builds the Docker image if Docker will be used, proves confinement, and says what is in force."""
-    from toolkiln.sandbox.disk import storage_errors
     from toolkiln.sandbox.modes import choose_launcher
+    from toolkiln.settings.disk import storage_errors
     from toolkiln.tools.cancel import Cancel
 
     with storage_errors(settings.sandbox_workspace):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from toolkiln.errors import InputError, SandboxError, TableError
 from toolkiln.sandbox import faults, replies
 from toolkiln.sandbox.cache import TableCache
-from toolkiln.sandbox.disk import FULL_REPLY, check_room, disk_full, storage_errors
+from toolkiln.sandbox.disk import FULL_REPLY
 from toolkiln.sandbox.modes import choose_launcher
 from toolkiln.sandbox.pool import Pool
 from toolkiln.sandbox.protocol import Call
@@ -20,6 +20,7 @@ from toolkiln.sandbox.starting import LazyLauncher
 from toolkiln.sandbox.task import MB, Answer, Input, Launcher, Limits, Task, WorkerLostError
 from toolkiln.sandbox.time_zone import with_time_zone
 from toolkiln.settings import Settings
+from toolkiln.settings.disk import check_room, disk_full, storage_errors
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
 from toolkiln.tools.result import Outcome, Result

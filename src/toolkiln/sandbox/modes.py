@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 
 from toolkiln.errors import SandboxError
-from toolkiln.sandbox.disk import check_room
 from toolkiln.sandbox.inside.seccomp import ARCHITECTURES
 from toolkiln.sandbox.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.launchers.local import LocalLauncher
@@ -16,6 +15,7 @@ from toolkiln.sandbox.launchers.startup import Confinement, WorkerSetup
 from toolkiln.sandbox.selftest import breaches
 from toolkiln.sandbox.task import Launcher
 from toolkiln.settings import Settings
+from toolkiln.settings.disk import check_room
 from toolkiln.tools.cancel import Cancel
 
 logger = logging.getLogger(__name__)

@@ -69,6 +69,10 @@ def _moved(file: Path, folder: Path, suffix: str) -> str:
     target = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{stem}-{uuid4().hex[:12]}{suffix}"
     folder.mkdir(parents=True, exist_ok=True)
     # A copy, so that the file has the user's usual permissions rather than those the code chose.
-    shutil.copyfile(file, target)
+    try:
+        shutil.copyfile(file, target)
+    except BaseException:
+        target.unlink(missing_ok=True)  # A table that a full disk cut short would pass for a whole one.
+        raise
     file.unlink()
     return str(target)

@@ -13,10 +13,11 @@ from toolkiln.errors import SandboxError
 from toolkiln.sandbox.containers.container import Container, Shape, remove_never_started
 from toolkiln.sandbox.containers.image import ensure_image
 from toolkiln.sandbox.containers.link import Link
-from toolkiln.sandbox.disk import FULL_REPLY, disk_full
+from toolkiln.sandbox.disk import FULL_REPLY
 from toolkiln.sandbox.launchers.startup import Scratch
 from toolkiln.sandbox.task import MB, Answer, Task, WorkerLostError
 from toolkiln.settings import Settings
+from toolkiln.settings.disk import disk_full
 from toolkiln.tools.cancel import Cancel
 
 OVERHEAD_BYTES = 768 * MB  # The relay, and the fork server with its libraries.

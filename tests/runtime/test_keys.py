@@ -20,6 +20,10 @@ KEYED = [
     ("top = df.nlargest(2, 'age').reset_index(drop=True)\ntop.index += 1\ntop", [1, 2]),
     ("df.groupby(df.age // 40).size().reindex(range(3), fill_value=0).rename_axis(None)", [0, 1, 2]),
     ("pd.concat([df.age[:1], pd.Series({2024: 5})])", [0, 2024]),
+    ("df.reindex([7, 9])", [7, 9]),
+    ("t = pd.DataFrame(columns=['mean'])\nfor key in (0, 1): t.loc[key] = [2.5]\nt", [0, 1]),
+    ("t = pd.DataFrame({'a': 'x'}, index=[0, 1])\nt.loc[2] = ['y']\nt", [0, 1, 2]),
+    ("pd.concat([pd.DataFrame({'mean': 2.5}, index=[key]) for key in (0, 1)])", [0, 1]),
 ]
 
 
@@ -114,6 +118,9 @@ pd.Series(df.region.unique()).sort_values()
 pd.Series({1: 2}).reset_index(drop=True)
 df.columns.to_frame(index=False)
 df.T.T
+df.reindex(df.age.abs().sort_values().index)
+t = df.groupby('region', as_index=False).age.sum(); t.loc[len(t)] = ['all', t.age.sum()]; t
+pd.DataFrame({'mean': df.age.mean(), 'sd': df.age.std()}, index=[0])
 df[df.age > 99]
 import copy; copy.deepcopy(df)
 """.strip().splitlines()

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import pandas as pd
+from pandas.core import frame
 from pandas.core.arrays.categorical import factorize_from_iterable
 from pandas.core.indexes.api import default_index, union_indexes
 
@@ -53,8 +54,12 @@ def install() -> None:
                 setattr(owner, name, _marking(vars(owner)[name], origin_of))
     for table in (pd.Series, pd.DataFrame):
         table.mode = _numbering(table.mode)
+    reindexed = pd.RangeIndex._wrap_reindex_result
+    pd.RangeIndex._wrap_reindex_result = _marking(reindexed, lambda _, target, *__: _origin(target))
+    pd.DataFrame._append_internal = _appending(pd.DataFrame._append_internal)
     modules = [module for name, module in sys.modules.items() if name.startswith("pandas.core")]
     _replace(modules, default_index, _new)
+    frame.dict_to_mgr = _of_scalars(frame.dict_to_mgr)
     _replace(modules, union_indexes, lambda indexes, *_: _combined(*indexes))
     _replace(modules, factorize_from_iterable, _moved)  # It makes the levels of a MultiIndex.
 
@@ -89,6 +94,33 @@ def _numbering(original: Callable[..., Any]) -> Callable[..., Any]:
         return table
 
     return numbering
+
+
+def _appending(original: Callable[..., Any]) -> Callable[..., Any]:
+    """`table.loc[len(table)] = row` goes on numbering."""
+
+    @functools.wraps(original)
+    def appending(table: Any, *args: Any, **kwargs: Any) -> Any:
+        longer = original(table, *args, **kwargs)
+        if len(table) and longer.index.equals(pd.RangeIndex(len(longer))):
+            vars(longer.index)[_MARK] = _origin(table.index)
+        return longer
+
+    return appending
+
+
+def _of_scalars(original: Callable[..., Any]) -> Callable[..., Any]:
+    """pandas demands an index for a table of scalars, and `index=[0]` is the usual way to oblige."""
+
+    @functools.wraps(original)
+    def building(data: Any, index: Any, *args: Any, **kwargs: Any) -> Any:
+        manager = original(data, index, *args, **kwargs)
+        is_zero = type(index) is list and len(index) == 1 and type(index[0]) is int and index[0] == 0
+        if is_zero and all(map(pd.api.types.is_scalar, data.values())):
+            vars(manager.axes[1])[_MARK] = _Origin.ROWS
+        return manager
+
+    return building
 
 
 def _origin(index: Any) -> _Origin:

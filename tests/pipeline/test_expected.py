@@ -9,7 +9,7 @@ from toolkiln.pipeline.expected import expected_findings
 from toolkiln.question import read_question
 from toolkiln.tools.result import Result, Table
 
-PROFILES = {"df": profile_of(PEOPLE.assign(year=[2020, 2021, 2022, 2023] * 2))}
+PROFILES = {"df": profile_of(PEOPLE.assign(year=[2020, 2021, 2022, 2023] * 2, id=range(8)))}
 
 
 def values(**named):
@@ -27,6 +27,8 @@ RANKED = table("region bmi", ["north", 28.567], ["south", 27.5], ["east", 23.45]
 TOP = table("name age bmi", ["Ed", 61, 29.4], ["Cy", 52, 31.2])
 CORRELATION = values(r=0.8123, p_value=0.0143, n=8, ci_low=0.25, significant=True, rows_dropped=0)
 TEST = values(statistic=4.51, p_value=0.0431, dof=2, n=8, significant=True, method="ANOVA")
+FIT = values(r_squared=0.61, statistic=9.4, p_value=0.022, intercept=17.3, slope=0.35, n=8)
+ROW = table("index value", ["year", 2022], ["name", "Ed"], ["age", 61])
 
 # The question, the result, what confirms it, and what the result holds without its being the answer.
 CASES = [
@@ -77,6 +79,16 @@ CASES = [
     ("Correlation of age and bmi", CORRELATION, [0.81, {"p_value": 0.014}, True], [8, 0.25, 0]),
     ("Does bmi differ by region?", TEST, [0.043, 4.51, "yes"], [2, 8]),
     ("What is the p-value for bmi by region?", TEST, [0.043], [4.51]),
+    ("What is the R-squared of bmi on age?", FIT, [0.61], [0.35, 9.4]),
+    ("What is the intercept of the regression of bmi on age?", FIT, [17.3], [0.35, 9.4]),
+    ("What is the slope of bmi by year?", FIT, [0.35], [0.61, 9.4]),
+    ("Regression of bmi on age", FIT, [0.35, 0.022], [8]),
+    ("What is the p-value of the correlation of age and bmi?", CORRELATION, [{"p_value": 0.014}], [0.81]),
+    ("Difference in mean age of north from the rest", values(north_mean=45.5, difference=3.2), [], [45.5]),
+    ("Who has the highest age?", ROW, ["Ed", {"name": "Ed"}], [2022, "name"]),
+    ("Which year has the highest age?", ROW, [2022], [61]),
+    ("Which id has the highest age?", table("index value", ["id", 5], ["age", 61]), [5], [61]),
+    ("Missing values in each column", table("index value", ["age", 3], ["bmi", 0]), [[3, 0]], [3, 0]),
 ]  # fmt: skip
 
 

@@ -13,7 +13,7 @@ from toolkiln.tools.result import Result, Table
 
 _ROUTINE = re.compile(r"rows_(dropped|read)|alpha|confidence|method|test|total_(rows|records)")
 _ROW_COUNT = re.compile(r"n|count|size|(n|num)_(rows|obs|used)|nobs|rows?(_used|_count)?|sample_size")
-_HEADLINES = ("statistic", "p_value", "pvalue")
+_HEADLINES = ("statistic", "p_value", "pvalue", "slope")
 _STANDS_FOR = {**dict.fromkeys(("r", "rho", "tau"), "correlation"), "pct": "percent", "pvalue": "p value"}
 
 
@@ -44,6 +44,15 @@ def entries_of(result: Result) -> list[Entry]:
         path = (*name.split("."), name)
         entries.append(Entry(path, cells, [[] for _ in cells], whole=name not in cut))
     return entries + [entry for table in result.tables if table.name not in cut for entry in _columns(table)]
+
+
+def entries_by_row(result: Result) -> list[Entry]:
+    """A Series that stands for a dict, such as one row of a table, as its named values. Else nothing."""
+    match result.tables:
+        case [Table(columns=["index", "value"], rows=rows, total_rows=total)] if len(rows) == total:
+            if not result.values and all(isinstance(name, str) for name, _ in rows):
+                return [Entry((str(name),), [cell], [[]]) for name, cell in rows]
+    return []
 
 
 def _columns(table: Table) -> list[Entry]:
@@ -100,7 +109,9 @@ def answers(
     ranked = sorted(rivals, key=lambda entry: _closeness(entry, reading), reverse=True)
     scores = [_closeness(entry, reading) for entry in ranked]
     if scores and scores[0][0] and scores.count(scores[0]) == 1:
-        return ranked[:1]
+        # A rival that is named for another part of the question may as well be the answer.
+        first, *others = (_asked_parts(entry, reading) for entry in ranked)
+        return ranked[:1] if all(parts <= first for parts in others) else []
     return [entry for entry in rivals if entry.name in _HEADLINES] if is_report(result) else []
 
 
@@ -112,7 +123,9 @@ def _is_winner(entry: Entry, reading: Reading | None) -> bool:
     """Such as the year with the highest total, which comes first and has that total beside it."""
     if reading is None or {"highest", "lowest", "most common value"}.isdisjoint(reading.concepts):
         return False
-    asked_for = any(entry.name in mention.columns for mention in reading.named)
+    # A column that is named by an everyday word, such as "id", is no mention.
+    spelt = entry.name in reading.columns and entry.name.lower() in words_of(reading.question)
+    asked_for = spelt or any(entry.name in mention.columns for mention in reading.named)
     given = any(entry.name in mention.columns for mention in reading.values) or any(
         number.value in entry.cells for number in reading.numbers
     )
@@ -137,13 +150,32 @@ def _closeness(entry: Entry, reading: Reading | None) -> tuple[bool, int, int, i
     """Whether the name says what the question asks for, how much of the question it has, and what else."""
     if reading is None:
         return False, 0, 0, 0
-    name = _STANDS_FOR.get(entry.name.lower(), entry.name)
-    asked = {singular(word) for word in words_of(reading.question)}
-    words = [singular(word) for word in words_of(name) if word not in FUNCTION_WORDS]
-    operations = [word for word in words if set(concepts_in(word)) & set(reading.concepts)]
+    asked, words = set(map(singular, words_of(reading.question))), _words(entry)
+    # A regression has many figures, so that concept does not point to one of them.
+    operations = [
+        word for word in words if _operations(word, reading) - (set() if word in asked else {"regression"})
+    ]
     shared = [word for word in words if word in asked or word in operations]
     # A name of one word, such as "smokers", may as well be a count of the rows that were used.
     in_full = len(shared) == len(words) and (
         len(words) > 1 or set(reading.concepts) <= {"count", "regression"}
     )
     return bool(operations or (shared and in_full)), len(operations), len(shared), len(shared) - len(words)
+
+
+def _asked_parts(entry: Entry, reading: Reading | None) -> set[str]:
+    """The operations of the question that the name has, or else its words if the question has them all."""
+    if reading is None or not _closeness(entry, reading)[0]:
+        return set()
+    words = _words(entry)
+    operations = {name for word in words for name in _operations(word, reading)}
+    return operations or {word for word in words if not _ROW_COUNT.fullmatch(word)}
+
+
+def _words(entry: Entry) -> list[str]:
+    name = _STANDS_FOR.get(entry.name.lower(), entry.name)
+    return [singular(word) for word in words_of(name) if word not in FUNCTION_WORDS]
+
+
+def _operations(word: str, reading: Reading) -> set[str]:
+    return set(concepts_in(word)) & set(reading.concepts)

@@ -6,7 +6,15 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from toolkiln.pipeline.entries import Entry, answers, entries_of, is_every_group, kind_of, without_side_values
+from toolkiln.pipeline.entries import (
+    Entry,
+    answers,
+    entries_by_row,
+    entries_of,
+    is_every_group,
+    kind_of,
+    without_side_values,
+)
 from toolkiln.pipeline.facts import Atom, all_atoms, atoms_of, each_matched, labels_of, same_atom
 from toolkiln.pipeline.long_integers import packed, unpacked
 from toolkiln.pipeline.work import Finding
@@ -22,7 +30,8 @@ _WRITTEN_NUMBER = re.compile(r"[$€£]?([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?
 def contains(result: Result, expected: Any, reading: Reading | None = None) -> bool:
     """Numbers match at the decimals that `expected` gives them, and text whatever its case."""
     comparison = _Comparison(result, reading)
-    return any(comparison.is_answer(form, entries_of(result)) for form in _forms(expected))
+    views = [entries_of(result), *filter(None, [entries_by_row(result)])]
+    return any(comparison.is_answer(form, entries) for form in _forms(expected) for entries in views)
 
 
 def expected_findings(result: Result, expected: Any, reading: Reading) -> list[Finding]:

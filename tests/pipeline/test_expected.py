@@ -44,6 +44,8 @@ CASES = [
     ("How many are over 40?", values(n=4, total=8), [4, {"n": 4}], [8]),
     ("How many are over 40?", values(matching=4, n=8), [4], [8]),
     ("How many rows are over 40?", values(count=4, rows=7), [4], [7]),
+    ("How many people are there?", values(count=8, columns=12), [8], [12]),
+    ("How many columns are there?", values(count=8, columns=12), [{"columns": 12}], [8]),
     ("Share of smokers", values(share=0.375, smokers=3), [0.375, "37.5%"], [3]),
     ("Which region has the highest mean bmi?", values(region="north", mean=28.5), ["North"], [28.5]),
     ("Which year has the highest total age?", values(year=2022, total=100), [2022], [100]),

@@ -138,7 +138,8 @@ def test_a_dead_container_is_replaced(shared, engine, people):
     assert value(shared, "len(df)", people) == 12
 
 
-def test_each_call_gets_a_container_where_the_self_test_fails(home, engine, people):
+def test_each_call_gets_a_container_where_the_self_test_fails(home, engine, people, monkeypatch):
+    monkeypatch.setenv("TZ", "Europe/Paris")
     before = containers(engine)
     code = """
 import os, socket
@@ -152,7 +153,8 @@ open("/work/left", "w").close()
     ):
         assert "a container for each call" in sandbox.describe()
         for _ in range(2):
-            assert value(sandbox, code, people, port=listener.getsockname()[1]) == [False, 12, 1, False]
+            # The two files are this call's table and the time zone.
+            assert value(sandbox, code, people, port=listener.getsockname()[1]) == [False, 12, 2, False]
     eventually(lambda: containers(engine) <= before)
 
 

@@ -73,6 +73,8 @@ def _columns(table: Table) -> list[Entry]:
 def without_side_values(entries: list[Entry], result: Result, reading: Reading | None) -> list[Entry]:
     """Without the row counts and settings that come with an answer, unless there is nothing else."""
     counting = reading is not None and "count" in reading.concepts
+    # With no column, value or number to go by, the count that is asked for may be that of all rows.
+    counting_all = counting and reading is not None and not reading.related and not reading.numbers
     words = words_of(reading.question) if reading else ()
     asked = [number.value for number in reading.numbers] if reading else []
 
@@ -80,7 +82,7 @@ def without_side_values(entries: list[Entry], result: Result, reading: Reading |
         name = entry.name.rpartition(".")[2].lower()
         one = entry.cells[0] if len(entry.cells) == 1 and is_number(entry.cells[0]) else math.nan
         if _ROW_COUNT.fullmatch(name):
-            return one == result.rows_read or not (counting or name in words)
+            return (one == result.rows_read and not counting_all) or not (counting or name in words)
         repeats_the_input = one in (result.rows_read, *asked) and not _closeness(entry, reading)[0]
         return repeats_the_input or bool(_ROUTINE.fullmatch(name))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from toolkiln.batch import find_files
+from toolkiln.batch.files import file_names
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
 from toolkiln.tables.access import Access
@@ -38,7 +38,7 @@ def tree(tmp_path):
 def test_files_folders_and_patterns_give_each_table_once(tree, monkeypatch, items, expected):
     monkeypatch.chdir(tree)
 
-    assert find_files(items) == [tree / name for name in expected]
+    assert file_names(items).names == [str(tree / name) for name in expected]
 
 
 @pytest.mark.parametrize("items", [[], ["*.parquet"], [""]])
@@ -46,7 +46,7 @@ def test_finding_nothing_is_an_error(tree, monkeypatch, items):
     monkeypatch.chdir(tree)
 
     with pytest.raises(InputError, match="No "):
-        find_files(items)
+        file_names(items)
 
 
 def test_the_guard_sees_links_and_folders(tree, tmp_path, promote, run_many):
@@ -58,9 +58,9 @@ def test_the_guard_sees_links_and_folders(tree, tmp_path, promote, run_many):
     (tree / "sub/link.csv").symlink_to(tree / "a.csv")
     for outside in (tree, tree / "*.csv", tree / "sub/../*.csv", tree / "a.csv", tree / "absent/*.csv"):
         with pytest.raises(InputError, match="Outside the root"):
-            find_files(outside, guard=guard)
+            file_names(outside, guard=guard)
     with pytest.raises(InputError, match="No table file"):
-        find_files(tree / "sub/*/*.csv", guard=guard)
+        file_names(tree / "sub/*/*.csv", guard=guard)
     _, results = run_many(promote(), tree / "sub", guard=guard)
     assert [(file.data_path[-8:], file.error) for file in results][1:] == [("link.csv", "Outside the root.")]
 
@@ -71,6 +71,6 @@ def test_a_pattern_finds_no_hidden_file_that_the_guard_refuses(tree):
     guard = Access(load_settings(overrides={"data.roots": [tree]})).guard
 
     for pattern in (".*.csv", ".*/*.csv", ".link", ".link/*.csv"):
-        assert find_files(tree / pattern)
+        assert file_names(tree / pattern).names
         with pytest.raises(InputError, match=r"No table file|hidden"):
-            find_files(tree / pattern, guard=guard)
+            file_names(tree / pattern, guard=guard)

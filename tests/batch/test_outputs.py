@@ -10,7 +10,7 @@ from pyarrow import parquet, table
 
 from tests.batch.test_combined import WHOLE, read
 from tests.cli.running import toolkiln
-from toolkiln.batch import find_files
+from toolkiln.batch.files import file_names
 from toolkiln.errors import CancelledError, InputError
 from toolkiln.tools.cancel import Cancel
 
@@ -105,7 +105,7 @@ def test_earlier_outputs_are_left_out_and_named_unless_asked_for(earlier, promot
         assert str(copy) in report.headline
     assert run_many(promote(WHOLE, "whole"), [folder, earlier])[0].succeeded == 3
     with pytest.raises(InputError, match="name each file"):
-        find_files(folder / "res.*")
+        file_names(folder / "res.*")
 
 
 def test_data_that_resembles_an_output_is_data(promote, run_many, tmp_path):
@@ -114,7 +114,7 @@ def test_data_that_resembles_an_output_is_data(promote, run_many, tmp_path):
     parquet.write_table(table({"source_file": ["toolkiln.batch"], "amount": [1]}), folder / "b.parquet")
     (folder / "c.jsonl").write_text('{"status": "ok", "tool": "saw", "amount": 1}\n')
 
-    assert len(find_files(folder)) == 3
+    assert len(file_names(folder).names) == 3
     for out in (log, folder / "b.parquet"):
         with pytest.raises(InputError, match="exists"):
             run_many(promote(), folder / "c.jsonl", out=out)

@@ -3,6 +3,7 @@ import pytest
 from toolkiln import Kiln
 from toolkiln.pipeline.agreement import agree
 from toolkiln.pipeline.expected import contains
+from toolkiln.question import read_question
 from toolkiln.tools.result import Result, Table
 
 
@@ -220,7 +221,7 @@ def test_agreement(left, right, same):
     ],
 )
 def test_contains(result, expected, held):
-    assert contains(result, expected) == held
+    assert contains(result, expected, read_question("", {})) == held
 
 
 def test_two_solutions_that_overlook_a_column_do_not_outvote_one_that_uses_it(kiln, ollama, people):

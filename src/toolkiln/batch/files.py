@@ -22,11 +22,7 @@ class Found:
     earlier_outputs: list[str]  # Met in a folder or by a pattern, and left out of `names`.
 
 
-def find_files(items: Items, *, search: Sequence[Path] = (), guard: Guard | None = None) -> list[Path]:
-    return [Path(name) for name in file_names(items, search, guard).names]
-
-
-def file_names(items: Items, search: Sequence[Path], guard: Guard | None) -> Found:
+def file_names(items: Items, search: Sequence[Path] = (), guard: Guard | None = None) -> Found:
     """Each file once, in the order given. An unusable named file stays in, to be reported in its turn."""
     is_data: dict[str, bool] = {}
     for item in [items] if isinstance(items, str | os.PathLike) else items:

@@ -70,13 +70,13 @@ def _columns(table: Table) -> list[Entry]:
     ]
 
 
-def without_side_values(entries: list[Entry], result: Result, reading: Reading | None) -> list[Entry]:
+def without_side_values(entries: list[Entry], result: Result, reading: Reading) -> list[Entry]:
     """Without the row counts and settings that come with an answer, unless there is nothing else."""
-    counting = reading is not None and "count" in reading.concepts
+    counting = "count" in reading.concepts
     # With no column, value or number to go by, the count that is asked for may be that of all rows.
-    counting_all = counting and reading is not None and not reading.related and not reading.numbers
-    words = words_of(reading.question) if reading else ()
-    asked = [number.value for number in reading.numbers] if reading else []
+    counting_all = counting and not reading.related and not reading.numbers
+    words = words_of(reading.question)
+    asked = [number.value for number in reading.numbers]
 
     def is_side_value(entry: Entry) -> bool:
         name = entry.name.rpartition(".")[2].lower()
@@ -91,9 +91,7 @@ def without_side_values(entries: list[Entry], result: Result, reading: Reading |
     return kept if any(not entry.is_label for entry in kept) else entries
 
 
-def answers(
-    entries: list[Entry], kind: str, many: bool, result: Result, reading: Reading | None
-) -> list[Entry]:
+def answers(entries: list[Entry], kind: str, many: bool, result: Result, reading: Reading) -> list[Entry]:
     """Of the entries of this kind (only lists, if `many`), those that are the answer. None if in doubt."""
     if len(entries) == 1:
         return entries
@@ -121,9 +119,9 @@ def kind_of(atom: Atom) -> str:
     return "truth" if isinstance(atom, bool) else "text" if isinstance(atom, str) else "number"
 
 
-def _is_winner(entry: Entry, reading: Reading | None) -> bool:
+def _is_winner(entry: Entry, reading: Reading) -> bool:
     """Such as the year with the highest total, which comes first and has that total beside it."""
-    if reading is None or {"highest", "lowest", "most common value"}.isdisjoint(reading.concepts):
+    if {"highest", "lowest", "most common value"}.isdisjoint(reading.concepts):
         return False
     # A column that is named by an everyday word, such as "id", is no mention.
     spelt = entry.name in reading.columns and entry.name.lower() in words_of(reading.question)
@@ -134,9 +132,9 @@ def _is_winner(entry: Entry, reading: Reading | None) -> bool:
     return asked_for and not given and not is_every_group(entry, reading)
 
 
-def is_every_group(entry: Entry, reading: Reading | None) -> bool:
+def is_every_group(entry: Entry, reading: Reading) -> bool:
     """Whether it lists all the values of a column, as it would whatever was calculated for each."""
-    if reading is None or len(entry.cells) < 2 or not (entry.is_label or reading.concepts):
+    if len(entry.cells) < 2 or not (entry.is_label or reading.concepts):
         return False
     if "distinct values" in reading.concepts and not entry.is_label:
         return False
@@ -148,10 +146,8 @@ def is_every_group(entry: Entry, reading: Reading | None) -> bool:
     )
 
 
-def _closeness(entry: Entry, reading: Reading | None) -> tuple[bool, int, int, int]:
+def _closeness(entry: Entry, reading: Reading) -> tuple[bool, int, int, int]:
     """Whether the name says what the question asks for, how much of the question it has, and what else."""
-    if reading is None:
-        return False, 0, 0, 0
     asked, words = set(map(singular, words_of(reading.question))), _words(entry)
     # A regression has many figures, so that concept does not point to one of them.
     operations = [
@@ -165,9 +161,9 @@ def _closeness(entry: Entry, reading: Reading | None) -> tuple[bool, int, int, i
     return bool(operations or (shared and in_full)), len(operations), len(shared), len(shared) - len(words)
 
 
-def _asked_parts(entry: Entry, reading: Reading | None) -> set[str]:
+def _asked_parts(entry: Entry, reading: Reading) -> set[str]:
     """The operations of the question that the name has, or else its words if the question has them all."""
-    if reading is None or not _closeness(entry, reading)[0]:
+    if not _closeness(entry, reading)[0]:
         return set()
     words = _words(entry)
     operations = {name for word in words for name in _operations(word, reading)}

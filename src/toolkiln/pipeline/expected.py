@@ -23,11 +23,11 @@ from toolkiln.question.words import words_of
 from toolkiln.source.syntax import is_number
 from toolkiln.tools.result import Result
 
-_CHECK = "holds the expected answer"
+CHECK = "holds the expected answer"
 _WRITTEN_NUMBER = re.compile(r"[$€£]?([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?:e[-+]?\d{1,3})?) ?(%?)")
 
 
-def contains(result: Result, expected: Any, reading: Reading | None = None) -> bool:
+def contains(result: Result, expected: Any, reading: Reading) -> bool:
     """Numbers match at the decimals that `expected` gives them, and text whatever its case."""
     comparison = _Comparison(result, reading)
     views = [entries_of(result), *filter(None, [entries_by_row(result)])]
@@ -46,28 +46,26 @@ def expected_findings(result: Result, expected: Any, reading: Reading) -> list[F
     in_part = not isinstance(wanted, dict) or _Comparison(result, reading).may_be(wanted, entries)
     if not (wanted not in ([], {}) and somewhere and in_part and len(held) > 2):
         wrong = "The result does not contain the expected answer. Read the question again."
-        return [Finding(check=_CHECK, severity="error", message=wrong)]
+        return [Finding(check=CHECK, severity="error", message=wrong)]
     kept = without_side_values(entries, result, reading)
     names = [str(row[0]) for entry in kept for row in entry.labels[:1] if row] or [e.name for e in kept]
     unclear = (
         "The result holds several values, and the expected one is not clearly its answer. Return the answer "
         f"alone, or give `expected` whole or with its name, as in {{{json.dumps(names[0][:80])}: ...}}."
     )
-    return [Finding(check=_CHECK, severity="doubt", message=unclear)]
+    return [Finding(check=CHECK, severity="doubt", message=unclear)]
 
 
 def _forms(expected: Any) -> list[Any]:
     if isinstance(expected, str):
         with suppress(ValueError, RecursionError):
-            return [
-                expected,
-                json.loads(expected, parse_float=str),
-            ]  # As text, 32.20 keeps both its decimals.
+            # As text, 32.20 keeps both its decimals.
+            return [expected, json.loads(expected, parse_float=str)]
     return [list(expected) if isinstance(expected, tuple | set) else unpacked(packed(expected))]
 
 
 class _Comparison:
-    def __init__(self, result: Result, reading: Reading | None) -> None:
+    def __init__(self, result: Result, reading: Reading) -> None:
         self._result = result
         self._reading = reading
 

@@ -11,6 +11,7 @@ from toolkiln.pipeline.checks.quantities import names_a_date
 from toolkiln.pipeline.checks.senses import asks_for_chart
 from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.checks.undefined import undefined_statistics
+from toolkiln.pipeline.expected import CHECK as EXPECTED_CHECK
 from toolkiln.pipeline.expected import contains, expected_findings
 from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.imports import with_imports
@@ -171,7 +172,7 @@ class _Review:
         if steady and (missed := old_habits.missed_text_columns(subject, self.step.run)):
             self._record("type tests find text", "error", missed)
         if expected is not None:
-            self._add("holds the expected answer", expected_findings(subject.result, expected, reading))
+            self._add(EXPECTED_CHECK, expected_findings(subject.result, expected, reading))
 
     def _record(self, check: str, severity: Severity, problems: Iterable[str], detail: str = "") -> bool:
         texts = dict.fromkeys(islice(problems, _MOST_FINDINGS))

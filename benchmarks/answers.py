@@ -18,8 +18,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from benchmarks.timing import parser_for, scratch, verdict
-from toolkiln.evaluation.questions import Question, load_questions, table_path
-from toolkiln.evaluation.scoring import is_right
+from toolkiln.cli.evaluation.questions import Question, load_questions, table_path
+from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.llm import Prompt, open_model
 from toolkiln.settings import load_settings
 from toolkiln.tools.reply import Reply

@@ -3,7 +3,7 @@
 from itertools import chain
 from pathlib import Path
 
-from toolkiln.evaluation.questions import Question, load_questions
+from toolkiln.cli.evaluation.questions import Question, load_questions
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("everyday", "dabench", "databench")

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from toolkiln.evaluation.questions import Question
-from toolkiln.evaluation.scoring import is_right
-from toolkiln.pipeline.facts import all_atoms
+from toolkiln.cli.evaluation.questions import Question
+from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.tools.result import Plot, Result, Table
+from toolkiln.verify.facts import all_atoms
 
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?")
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}

@@ -28,8 +28,8 @@ from benchmarks.peer_scoring import peer_is_right
 from benchmarks.peer_worker import CONTEXT_TOKENS
 from benchmarks.timing import parser_for, scratch
 from toolkiln import Kiln
-from toolkiln.evaluation.questions import Question, table_path
-from toolkiln.evaluation.scoring import is_right
+from toolkiln.cli.evaluation.questions import Question, table_path
+from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.llm import open_model
 from toolkiln.llm.discovery import users_address
 from toolkiln.llm.private import Folder

@@ -20,7 +20,7 @@ from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
 from toolkiln.settings.storage import PathSettings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Reply, Request
 

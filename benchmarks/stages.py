@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 from benchmarks.mixed_questions import DATA, mixed_questions
 from benchmarks.timing import parser_for, scratch
-from toolkiln.evaluation.report import figures
-from toolkiln.evaluation.runs import evaluate
+from toolkiln.cli.evaluation.report import figures
+from toolkiln.cli.evaluation.runs import evaluate
 from toolkiln.llm.protocol import Completion, Prompt
 from toolkiln.llm.replay import ReplayingModel
 from toolkiln.prompts.examples import load_examples
@@ -47,16 +47,16 @@ def without_retrieval() -> AbstractContextManager:
 def without_checks() -> Iterator[None]:
     """Code passes if it parses, keeps to the sandbox's policy, and runs."""
     checks = (
-        "review._Review._check_against_question",
-        "checks.filters.wrong_filters",
-        "checks.honesty.swallowed_exceptions",
-        "checks.honesty.empty_answer",
-        "checks.honesty.not_derived",
-        "nodes.validate.open_question",
+        "pipeline.review._Review._check_against_question",
+        "verify.checks.filters.wrong_filters",
+        "verify.checks.honesty.swallowed_exceptions",
+        "verify.checks.honesty.empty_answer",
+        "verify.checks.honesty.not_derived",
+        "pipeline.nodes.validate.open_question",
     )
     with ExitStack() as patches:
         for check in checks:
-            patches.enter_context(patch(f"{PIPELINE}.{check}", return_value=[]))
+            patches.enter_context(patch(f"toolkiln.{check}", return_value=[]))
         yield
 
 

@@ -108,7 +108,7 @@ def in_process(script: str, times: int) -> tuple[list[float], str]:
 
 def autogen_image(base: str) -> str:
     """The sandbox's own image, with the `python` command and the root user that AutoGen expects."""
-    from toolkiln.sandbox.containers.image import connect, ensure_image
+    from toolkiln.sandbox.host.containers.image import connect, ensure_image
 
     api, tag = connect(), "toolkiln-benchmark-autogen"
     image = ensure_image(api, SandboxSettings(docker_base_image=base), build=None)

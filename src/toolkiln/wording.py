@@ -1,6 +1,7 @@
 """Small pieces of text that every layer needs."""
 
 import re
+from collections.abc import Iterable
 
 CLOCK_TIME = re.compile(r"\d+:\d\d:\d\d(?:\.\d+)?")
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -27,6 +28,19 @@ def counted(number: int, noun: str) -> str:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """A user's name or value for a message, cut to `limit` characters. Text is quoted, on one line."""
+    text = shortened(str(value), limit)
+    return repr(text) if isinstance(value, str) else text
+
+
+def listed(values: Iterable[object], limit: int = 12) -> str:
+    """The first `limit` values, quoted, and a count of the rest."""
+    every = list(values)
+    shown = ", ".join(map(quoted, every[:limit])) or "none"
+    return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
 
 
 def inert(text: str) -> str:

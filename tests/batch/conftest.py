@@ -21,7 +21,7 @@ def shops(tmp_path):
 @pytest.fixture
 def promote(kiln):
     """Stores a tool directly, since generating one is not what is under test."""
-    from toolkiln.source.signature import read_parameters
+    from toolkiln.toolcode.signature import read_parameters
     from toolkiln.tools.data import Column, Profile
     from toolkiln.tools.tool import Candidate
 

@@ -3,7 +3,7 @@ import pytest
 from toolkiln.batch.files import file_names
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
-from toolkiln.tables.access import Access
+from toolkiln.sources.access import Access
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from toolkiln.batch import journal
 from toolkiln.errors import InputError
-from toolkiln.source.freshness import reads_of
+from toolkiln.toolcode.freshness import reads_of
 
 
 @pytest.mark.parametrize(

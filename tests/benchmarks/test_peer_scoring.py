@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.peer_scoring import peer_is_right
 from benchmarks.peer_worker import plain
-from toolkiln.evaluation.questions import Question
+from toolkiln.cli.evaluation.questions import Question
 
 BY_SHOP = pd.Series({"east": 1250.5, "west": 3.25}, name="sales").rename_axis("shop")
 FIGURES = {"numbers": [1250.5, 3.25], "texts": ["east"]}

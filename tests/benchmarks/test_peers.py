@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import peers
 from tests.support.scripted_ollama import Delay
-from toolkiln.evaluation.questions import Question
+from toolkiln.cli.evaluation.questions import Question
 from toolkiln.settings import load_settings
 
 MEAN_AGE = 'def run(df):\n    return df["age"].mean()'

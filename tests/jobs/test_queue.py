@@ -15,7 +15,7 @@ from toolkiln.jobs.store import JobStore
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
 from toolkiln.settings.secrets import Scrubber
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Progress, Reply, Request
 
 

@@ -5,7 +5,7 @@ from toolkiln.jobs import JobQueue, Work
 from toolkiln.jobs.carried import Identity
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Request
 
 CODE = """from datetime import datetime

@@ -16,7 +16,7 @@ from toolkiln.jobs.carried import Identity
 from toolkiln.jobs.launch import Post
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import load_settings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Request
 
 

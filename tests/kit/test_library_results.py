@@ -16,7 +16,7 @@ from statsmodels.othermod.betareg import BetaModel
 from statsmodels.regression.rolling import RollingOLS, RollingWLS
 from statsmodels.stats.multicomp import pairwise_tukeyhsd
 
-from toolkiln.runtime.libraries import _TABULATED_MODELS, named_parts
+from toolkiln.sandbox.worker.results.libraries import _TABULATED_MODELS, named_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -1,10 +1,10 @@
 import pytest
 
 from toolkiln import Kiln
-from toolkiln.pipeline.agreement import agree
-from toolkiln.pipeline.expected import contains
 from toolkiln.question import read_question
 from toolkiln.tools.result import Result, Table
+from toolkiln.verify.agreement import agree
+from toolkiln.verify.expected import contains
 
 
 def returning(expression):

@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from tests.source.tables import PEOPLE, profile_of
-from toolkiln.pipeline.expected import expected_findings
+from tests.toolcode.tables import PEOPLE, profile_of
 from toolkiln.question import read_question
 from toolkiln.tools.result import Result, Table
+from toolkiln.verify.expected import expected_findings
 
 PROFILES = {"df": profile_of(PEOPLE.assign(year=[2020, 2021, 2022, 2023] * 2, id=range(8)))}
 

@@ -8,7 +8,7 @@ from tests.support.scripted_ollama import CutOff, Dies
 from toolkiln import Kiln
 from toolkiln.errors import InputError, ModelError
 from toolkiln.pipeline import generate
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Request
 
 MEAN_AGE = 'def run(df):\n    return df["age"].mean()'

@@ -12,7 +12,7 @@ from toolkiln.pipeline import generate
 from toolkiln.pipeline.step import Step
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Request
 

@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkiln import runtime
-from toolkiln.pipeline.checks import coverage, method
-from toolkiln.pipeline.checks.subject import Subject
 from toolkiln.pipeline.imports import with_imports
 from toolkiln.prompts.examples import example_tables, find_examples, load_examples
 from toolkiln.question import read_question
 from toolkiln.question.concepts import BY_NAME
-from toolkiln.source.outline import Outline
+from toolkiln.sandbox.worker.execution import execute
+from toolkiln.sandbox.worker.warming import warm_up
+from toolkiln.toolcode.outline import Outline
 from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Outcome
+from toolkiln.verify.checks import coverage, method
+from toolkiln.verify.checks.subject import Subject
 
 ROWS = 90
 
@@ -34,7 +35,7 @@ def made_up(column, random):
 
 @pytest.fixture(scope="module")
 def frames():
-    runtime.warm_up()
+    warm_up()
     random = np.random.default_rng(0)
     return {
         name: pd.DataFrame({column.name: made_up(column, random) for column in columns})
@@ -49,7 +50,7 @@ def test_example(example, frames, tmp_path):
     frame = next(frame for frame in frames.values() if needed <= set(frame.columns))
     tables = {name: frames[name].drop_duplicates("store") for name in reading.profiles if name != "df"}
     outcome = Outcome.model_validate(
-        runtime.execute(
+        execute(
             code=code,
             kind="tool",
             frame=frame,

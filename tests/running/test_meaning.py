@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 from tests.registry.candidates import candidate
-from tests.source.tables import call, profile_of
+from tests.toolcode.tables import call, profile_of
 from toolkiln.batch import run_batch
 from toolkiln.errors import InputError
 from toolkiln.running import summarise
-from toolkiln.source.lift import lift_parameters
-from toolkiln.source.signature import read_parameters
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
+from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.signature import read_parameters
 
 DAY_FIRST = "day,amount\n15/01/2024,1\n20/03/2024,10\n25/07/2024,100\n"
 MONTH_FIRST = "day,amount\n01/15/2024,1\n03/20/2024,10\n07/25/2024,100\n"

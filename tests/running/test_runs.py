@@ -8,8 +8,8 @@ from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running import run_snippet, run_tool, summarise
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
-from toolkiln.source.signature import read_parameters
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
+from toolkiln.toolcode.signature import read_parameters
 
 MEAN_IN_REGION = """def run(df, value: str = "charges", region: str = "north"):
     return df.loc[df["region"] == region, value].mean()

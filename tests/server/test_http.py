@@ -23,7 +23,7 @@ from toolkiln.server.backend import Backend
 from toolkiln.server.doorman import RateLimit
 from toolkiln.server.http import http_app
 from toolkiln.settings import load_settings
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Reply, Request
 
 TOKEN = "correct-horse-battery"

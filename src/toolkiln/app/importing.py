@@ -13,8 +13,8 @@ from toolkiln.registry import Registry
 from toolkiln.registry.names import name_problem, numbered, safe_name
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
-from toolkiln.source.policy import policy_problems
-from toolkiln.source.signature import read_parameters
+from toolkiln.toolcode.policy import policy_problems
+from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Candidate, Evidence

@@ -17,7 +17,7 @@ from toolkiln.running.arguments import Arguments
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.services import Services
 from toolkiln.settings import Settings, load_settings
-from toolkiln.tables.locate import Guard, open_inputs
+from toolkiln.sources.locate import Guard, open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Inputs, Profile, ReadOptions
 from toolkiln.tools.reply import Progress, Reply, Request, ToolPage, ToolSummary

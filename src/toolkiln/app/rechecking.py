@@ -7,8 +7,8 @@ from toolkiln.registry import Registry, ToolEditedError
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
-from toolkiln.source.signature import read_parameters
-from toolkiln.source.syntax import SourceError, items_of
+from toolkiln.toolcode.signature import read_parameters
+from toolkiln.toolcode.syntax import SourceError, items_of
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Request

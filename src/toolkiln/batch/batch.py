@@ -21,9 +21,9 @@ from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running import check_arguments, tool_reply
 from toolkiln.running.arguments import Arguments, as_object
 from toolkiln.services import Services
-from toolkiln.source.freshness import local_time, reads_of
-from toolkiln.source.policy import policy_problems
-from toolkiln.tables.locate import Guard, open_inputs, resolve_path
+from toolkiln.sources.locate import Guard, open_inputs, resolve_path
+from toolkiln.toolcode.freshness import local_time, reads_of
+from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, ReadOptions
 from toolkiln.tools.tool import ToolVersion

@@ -15,9 +15,9 @@ from toolkiln.batch.one_file import Answer
 from toolkiln.batch.remote import digest_of, installed_version, run_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
 from toolkiln.registry.disk import replace_file
-from toolkiln.sandbox.source_file import open_checked
 from toolkiln.settings.disk import storage_errors
-from toolkiln.source.freshness import utc_offsets
+from toolkiln.sources.file_version import open_checked
+from toolkiln.toolcode.freshness import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs
 from toolkiln.tools.result import Plot

@@ -11,7 +11,7 @@ from toolkiln.batch.rows import SOURCE
 from toolkiln.batch.saved_tables import LONGEST_CELL
 from toolkiln.errors import InputError
 from toolkiln.registry.retention import CACHED_TABLE, SAVED_TABLE
-from toolkiln.sandbox.source_file import open_checked
+from toolkiln.sources.file_version import open_checked
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 PARQUET_MARK = {b"toolkiln.batch": b"1"}

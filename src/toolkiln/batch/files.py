@@ -9,7 +9,8 @@ from pathlib import Path
 
 from toolkiln.batch.earlier_outputs import is_earlier_output
 from toolkiln.errors import InputError
-from toolkiln.tables.locate import TABLE_SUFFIXES, Guard, real_path, resolve_path
+from toolkiln.sources.locate import Guard, real_path, resolve_path
+from toolkiln.tables.limits import TABLE_SUFFIXES
 
 MAX_FILES = 1_000_000
 Items = str | Path | Iterable[str | Path]

@@ -14,10 +14,10 @@ from typing import Any, cast
 
 from toolkiln.batch.one_file import answer_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
-from toolkiln.sandbox.source_file import open_checked
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
-from toolkiln.source.freshness import utc_offsets
+from toolkiln.sources.file_version import open_checked
+from toolkiln.toolcode.freshness import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, ReadOptions
 from toolkiln.tools.tool import MAIN_TABLE, ToolVersion

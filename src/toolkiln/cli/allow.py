@@ -12,7 +12,7 @@ from toolkiln.cli.client_configs import back_up, replace_text
 from toolkiln.cli.common import JsonFlag, note, print_json, show
 from toolkiln.errors import InputError, SettingsError, StorageError
 from toolkiln.settings import load_settings
-from toolkiln.tables.access import ROOTS_VARIABLE, config_file
+from toolkiln.sources.access import ROOTS_VARIABLE, config_file
 
 _DATA_SECTION = re.compile(r"^data(\.roots)?:.*\n([ \t-].*\n|\n)*", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.errors import InputError, StorageError
-from toolkiln.tables.access import ROOTS_VARIABLE
+from toolkiln.sources.access import ROOTS_VARIABLE
 
 SERVER_NAME = "toolkiln"
 

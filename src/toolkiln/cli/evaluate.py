@@ -23,9 +23,9 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Score the configured model on questions with known answers."""
-    from toolkiln.evaluation import runs
-    from toolkiln.evaluation.questions import load_questions
-    from toolkiln.evaluation.report import figures
+    from toolkiln.cli.evaluation import runs
+    from toolkiln.cli.evaluation.questions import load_questions
+    from toolkiln.cli.evaluation.report import figures
 
     chosen = load_questions(questions, level=level, sample=sample, seed=seed)
     scored = []

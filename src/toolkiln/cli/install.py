@@ -12,7 +12,7 @@ from toolkiln.cli.client_configs import SERVER_NAME, Client, config_path, instal
 from toolkiln.cli.common import JsonFlag, note, print_json, show
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
-from toolkiln.tables.access import ROOTS_VARIABLE, Access
+from toolkiln.sources.access import ROOTS_VARIABLE, Access
 
 _NEXT_STEP = {
     Client.CLAUDE_DESKTOP: "Quit Claude Desktop and open it again.",

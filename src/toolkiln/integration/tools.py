@@ -11,8 +11,8 @@ from toolkiln.app import Kiln
 from toolkiln.errors import InputError, ToolkilnError
 from toolkiln.running import reply_text
 from toolkiln.services import shared_services
-from toolkiln.tables.access import Access
-from toolkiln.tables.locate import working_folder
+from toolkiln.sources.access import Access
+from toolkiln.sources.locate import working_folder
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Reply, ToolSummary
 

@@ -11,9 +11,9 @@ from toolkiln.jobs.job import Job, Work
 from toolkiln.jobs.launch import Post
 from toolkiln.jobs.sameness import stamps_of, work_key
 from toolkiln.jobs.store import MAX_STRIKES, JobStore
-from toolkiln.sandbox.source_file import all_pinned
 from toolkiln.services import Services
-from toolkiln.source.freshness import reads_of
+from toolkiln.sources.file_version import all_pinned
+from toolkiln.toolcode.freshness import reads_of
 from toolkiln.tools.reply import Reply
 
 CLEAN_EVERY_SECONDS = 600

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from toolkiln.jobs.carried import Carried, digest_of
 from toolkiln.jobs.job import Work
-from toolkiln.sandbox.source_file import pinned
-from toolkiln.tables.locate import working_folder
+from toolkiln.sources.file_version import pinned
+from toolkiln.sources.locate import working_folder
 from toolkiln.tools.data import DataSource
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from toolkiln.kit._assumptions import normality_warnings, variance_warnings
-from toolkiln.kit._calling import choose, forgiving, listed
+from toolkiln.kit._calling import choose, forgiving
 from toolkiln.kit._columns import (
     Column,
     Columns,
@@ -23,6 +23,7 @@ from toolkiln.kit._groups import Samples, levels, split_by, split_to_compare
 from toolkiln.kit._posthoc import compare_means, is_wanted, pairs_clause
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number, varies, verdict
+from toolkiln.wording import listed
 
 _POSTHOC = {"tukey": "tukeyhsd tukeys tukeyshsd hsd tukeykramer", "games-howell": "gh"}
 _MOST_CELLS = 2500

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose, forgiving, listed
+from toolkiln.kit._calling import choose, forgiving
 from toolkiln.kit._columns import (
     Column,
     Floats,
@@ -18,6 +18,7 @@ from toolkiln.kit._effects import sums_of_squares
 from toolkiln.kit._groups import Samples, split_to_compare
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number, varies, verdict
+from toolkiln.wording import listed
 
 _LARGE_SAMPLE = 30
 _NORMALITY_TESTS = {

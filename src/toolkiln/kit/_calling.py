@@ -10,6 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
+from toolkiln.wording import listed
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -36,12 +38,6 @@ LABEL_KEYWORDS = ("title", "xlabel", "ylabel")
 def squash(text: object) -> str:
     """The text without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", str(text).casefold())
-
-
-def listed(items: Iterable[object], most: int = 12) -> str:
-    shown = [repr(item[:60]) if isinstance(item, str) else str(item) for item in items]
-    more = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
 
 
 def nearest(given: object, known: Iterable[object]) -> str:

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from toolkiln.kit._calling import listed, nearest
+from toolkiln.kit._calling import nearest
+from toolkiln.wording import listed
 
 Column: TypeAlias = "str | pd.Series"
 Columns: TypeAlias = "str | pd.Series | list[str]"

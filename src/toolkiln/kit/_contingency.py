@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose_alternative, forgiving, listed
+from toolkiln.kit._calling import choose_alternative, forgiving
 from toolkiln.kit._columns import Column, column_of, complete_rows, require_distinct
 from toolkiln.kit._groups import levels
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number, verdict
+from toolkiln.wording import listed
 
 _MOST_CELLS = 250_000
 _SIMULATIONS = 19_999

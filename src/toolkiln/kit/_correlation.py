@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose, forgiving, listed
+from toolkiln.kit._calling import choose, forgiving
 from toolkiln.kit._columns import (
     Columns,
     Floats,
@@ -22,6 +22,7 @@ from toolkiln.kit._effects import t_p_value
 from toolkiln.kit._noise import without_noise
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, verdict
+from toolkiln.wording import listed
 
 METHODS = {"pearson": "pearsonr pearsons", "spearman": "spearmanr spearmans", "kendall": "kendalltau tau"}
 # For intervals on Fisher's scale, the variance is the first number over n less the second (Fieller).

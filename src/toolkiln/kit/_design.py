@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from toolkiln.kit._calling import listed
 from toolkiln.kit._columns import (
     Columns,
     Floats,
@@ -19,6 +18,7 @@ from toolkiln.kit._columns import (
     require_distinct,
 )
 from toolkiln.kit._groups import levels
+from toolkiln.wording import listed
 
 SYNONYMS = {
     "y": "target outcome response dependent dv value label endog",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolkiln.kit._calling import listed, nearest
+from toolkiln.kit._calling import nearest
 from toolkiln.kit._columns import (
     Column,
     Columns,
@@ -24,6 +24,7 @@ from toolkiln.kit._columns import (
 from toolkiln.kit._effects import median_interval, t_interval
 from toolkiln.kit._noise import without_noise
 from toolkiln.kit._periods import calendar_places
+from toolkiln.wording import listed
 
 # A numeric column with more distinct values than this is a measurement, not a set of labels.
 MOST_NUMERIC_LABELS = 20

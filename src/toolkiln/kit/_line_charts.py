@@ -7,13 +7,14 @@ import pandas as pd
 
 from toolkiln.kit import _canvas as canvas
 from toolkiln.kit._aggregating import TOTALS, aggregate, capitalised, measured_rows, unpack_aggregated
-from toolkiln.kit._calling import forgiving, listed
+from toolkiln.kit._calling import forgiving
 from toolkiln.kit._columns import Column, Columns, Floats, column_of, columns_of, is_constant
 from toolkiln.kit._effects import t_interval, t_p_value
 from toolkiln.kit._noise import without_noise
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._timeline import Timeline, as_time, chart_levels, label_axis, timeline
 from toolkiln.kit._wording import evidence, number, verdict
+from toolkiln.wording import listed
 
 _PERIOD_SYNONYMS = "freq frequency interval resample rule"
 

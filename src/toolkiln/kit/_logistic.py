@@ -5,13 +5,14 @@ import pandas as pd
 from scipy import special
 
 from toolkiln.kit._aggregating import capitalised
-from toolkiln.kit._calling import forgiving, listed
+from toolkiln.kit._calling import forgiving
 from toolkiln.kit._columns import Column, Columns, Floats, column_of
 from toolkiln.kit._design import SYNONYMS, Design, build_design
 from toolkiln.kit._effects import rank_biserial
 from toolkiln.kit._groups import find_label, levels
 from toolkiln.kit._result import KitResult
 from toolkiln.kit._wording import evidence, number, verdict
+from toolkiln.wording import listed
 
 # Under separation each step moves the log-odds by about 1. Stopping here is before their probabilities
 # round to 0 or 1, which would look like convergence.

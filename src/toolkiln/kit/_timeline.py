@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.kit import _canvas as canvas
-from toolkiln.kit._calling import choose, listed, squash
+from toolkiln.kit._calling import choose, squash
 from toolkiln.kit._columns import Floats, as_numbers, is_number
 from toolkiln.kit._groups import levels
 from toolkiln.kit._periods import calendar_places, cycle_start, read_periods
+from toolkiln.wording import listed
 
 _PERIODS = {
     "hour": "h hourly hours",

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit._calling import are_separate_rows, listed
+from toolkiln.kit._calling import are_separate_rows
 from toolkiln.kit._columns import Column, as_numbers, column_of, complete_rows, require_distinct
 from toolkiln.kit._groups import Samples, split
+from toolkiln.wording import listed
 
 
 def separate_columns(first: pd.Series, second: pd.Series) -> Samples:

@@ -11,15 +11,15 @@ from typing import Any
 from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
 from toolkiln.llm.provider import is_looping
-from toolkiln.pipeline.checks.senses import all_accounted_for
 from toolkiln.pipeline.disclosure import needed_columns, redacted, without_other_cells
 from toolkiln.pipeline.joins import join_notes
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, Purpose
 from toolkiln.prompts.examples import Example, find_examples, load_examples, methods_shown
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.prompts.table_view import MOST_COLUMNS, view_tables
 from toolkiln.question import Reading
+from toolkiln.verify.checks.senses import all_accounted_for
 
 EXAMPLES = 3
 CODE_TOKENS = (700, 2000)  # The second after a reply was cut off.
@@ -179,7 +179,9 @@ def _question(step: Step, reading: Reading, notes: Sequence[str], also: Collecti
 
 
 def _notes(step: Step) -> list[str]:
-    notes = [f"{quoted(thing)} is the column {quoted(column)}." for thing, column in step.work.placed.items()]
+    notes = [
+        f"{as_data(thing)} is the column {as_data(column)}." for thing, column in step.work.placed.items()
+    ]
     if step.work.group:
-        notes.append(f"The groups are in the column {quoted(step.work.group)}.")
+        notes.append(f"The groups are in the column {as_data(step.work.group)}.")
     return [*notes, *join_notes(step.reading)]

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from toolkiln.pipeline.work import Attempt
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.question import Reading
 from toolkiln.tools.data import Column, Profile
 
@@ -56,7 +56,7 @@ def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collectio
     """
     cells = [value for name in needed for value in reading.columns[name].values]
     cells += [mention.value for mention in reading.values]
-    known = {quoted(value, limit)[1:-1] for value in [*reading.columns, *cells] for limit in (40, 80, 120)}
+    known = {as_data(value, limit)[1:-1] for value in [*reading.columns, *cells] for limit in (40, 80, 120)}
     seen = f"{reading.question}\n{attempt.reply}"
     stays_within = bool(attempt.columns_used) and set(attempt.columns_used) <= set(needed)
 
@@ -67,7 +67,7 @@ def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collectio
         if inner in known or inner in seen:
             return found[0]
         about_code = _ERROR_ABOUT_CODE.match(inner)
-        return quoted(about_code[0], 400) if about_code and (about_code["name"] or "") in seen else WITHHELD
+        return as_data(about_code[0], 400) if about_code and (about_code["name"] or "") in seen else WITHHELD
 
     return _DATA.sub(kept, problem)
 

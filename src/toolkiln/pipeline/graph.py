@@ -12,7 +12,6 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from toolkiln import errors
-from toolkiln.pipeline.long_integers import as_digits, packed, unpacked
 from toolkiln.pipeline.nodes.code import code
 from toolkiln.pipeline.nodes.confirm import confirm
 from toolkiln.pipeline.nodes.execute import execute
@@ -31,8 +30,9 @@ from toolkiln.pipeline.state import ToolGeneratorInput, ToolGeneratorOutput, Too
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Failure, Work
 from toolkiln.services import Services, shared_services
-from toolkiln.tables.locate import open_inputs
+from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
+from toolkiln.tools.long_integers import as_digits, packed, unpacked
 from toolkiln.tools.reply import Progress, Reply, Request
 
 Graph = CompiledStateGraph[ToolGeneratorState, None, ToolGeneratorInput, ToolGeneratorOutput]

@@ -3,7 +3,7 @@
 from toolkiln.pipeline.hints import likely_column
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.question import Reading
 from toolkiln.question.mentions import related_columns
 from toolkiln.question.things import unplaced_things
@@ -43,15 +43,16 @@ def assumptions(step: Step, attempt: Attempt) -> list[str]:
     """What was decided on the user's behalf, for the reply to say."""
     work, used = step.work, attempt.columns_used
     said = [
-        f"Took {quoted(thing)} to mean the column {quoted(name)}."
+        f"Took {as_data(thing)} to mean the column {as_data(name)}."
         for thing, name in work.placed.items()
         if name in used
     ]
     if work.group in used:
-        said.append(f"The question names no groups, so the column {quoted(work.group)} was used.")
+        said.append(f"The question names no groups, so the column {as_data(work.group)} was used.")
     if attempt.purpose != "supplied" and (others := stand_ins(step, attempt)):
         said.append(
-            f"The question does not name {', '.join(map(quoted, others))}; check that this is what you meant."
+            f"The question does not name {', '.join(map(as_data, others))}; "
+            "check that this is what you meant."
         )
     return said
 

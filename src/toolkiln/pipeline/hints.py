@@ -3,10 +3,10 @@
 import re
 
 from toolkiln.errors import nearest
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.question import Reading
 from toolkiln.question.words import akin, squash, words_of
-from toolkiln.source.outline import Outline
+from toolkiln.toolcode.outline import Outline
 from toolkiln.tools.result import Fault
 from toolkiln.wording import word_set
 
@@ -67,18 +67,18 @@ def blames(fault: Fault, name: str) -> bool:
 
 
 def column_hint(name: str, reading: Reading) -> str:
-    start = f"There is no column {quoted(name)}."
+    start = f"There is no column {as_data(name)}."
     for column in reading.columns.values():
         value = next(
             (cell for cell in column.values if isinstance(cell, str) and squash(cell) == squash(name)), None
         )
         if value is not None:
-            return f"{start} {quoted(value)} is a value of the column {quoted(column.name)}."
+            return f"{start} {as_data(value)} is a value of the column {as_data(column.name)}."
     if like := likely_column(name, reading):
-        return f"{start} Use {quoted(like)} if that is the column meant."
+        return f"{start} Use {as_data(like)} if that is the column meant."
     pointed = sorted(reading.related, key=lambda column: -reading.related[column])[:4]
     if pointed:
-        return f"{start} The question points to {', '.join(map(quoted, pointed))}."
+        return f"{start} The question points to {', '.join(map(as_data, pointed))}."
     return f"{start} {holdings(reading)}"
 
 
@@ -115,14 +115,14 @@ def _differs_by_a_word(name: str, column: str) -> bool:
 def holdings(reading: Reading) -> str:
     names = list(reading.columns)
     rest = f" and {len(names) - _LISTED_COLUMNS} more" if len(names) > _LISTED_COLUMNS else ""
-    return f"The table holds {', '.join(map(quoted, names[:_LISTED_COLUMNS]))}{rest}."
+    return f"The table holds {', '.join(map(as_data, names[:_LISTED_COLUMNS]))}{rest}."
 
 
 def fault_hint(fault: Fault) -> str:
     # An error's text can quote a cell, so it is data too.
     where = f" on line {fault.line}" if fault.line else ""
     said = (
-        f"It failed{where} with {fault.exception}: {quoted(fault.message, 400)}."
+        f"It failed{where} with {fault.exception}: {as_data(fault.message, 400)}."
         if fault.exception
         else str(fault)
     )

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from toolkiln.source.syntax import parse
+from toolkiln.toolcode.syntax import parse
 from toolkiln.wording import USUAL_IMPORTS
 
 # Names that only one of the allowed libraries has, or that always mean that one.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from toolkiln.pipeline.hints import blames
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.question import Reading
-from toolkiln.source.outline import Outline
+from toolkiln.toolcode.outline import Outline
 from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Fault
 from toolkiln.tools.tool import MAIN_TABLE
@@ -27,7 +27,7 @@ def join_hint(fault: Fault, outline: Outline) -> str | None:
     table, column = stray
     call = _merge(outline.profiles, table)
     advice = f"Read it from there, or join them with {call}." if call else "Read it from there."
-    return f"The column {quoted(column)} is in the table {table}, not in {MAIN_TABLE}. {advice}"
+    return f"The column {as_data(column)} is in the table {table}, not in {MAIN_TABLE}. {advice}"
 
 
 def _stray_column(fault: Fault, outline: Outline) -> tuple[str, str] | None:
@@ -46,7 +46,7 @@ def _stray_column(fault: Fault, outline: Outline) -> tuple[str, str] | None:
 
 def _merge(profiles: Mapping[str, Profile], table: str) -> str | None:
     key = _shared_column(profiles[MAIN_TABLE], profiles[table])
-    return key and f"{MAIN_TABLE}.merge({table}, on={quoted(key, 120)})"
+    return key and f"{MAIN_TABLE}.merge({table}, on={as_data(key, 120)})"
 
 
 def _shared_column(main: Profile, other: Profile) -> str | None:

@@ -3,9 +3,9 @@
 import ast
 import re
 
-from toolkiln.source.edits import Edits, render
-from toolkiln.source.outline import Outline
-from toolkiln.source.syntax import called_name, literal
+from toolkiln.toolcode.edits import Edits, render
+from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.syntax import called_name, literal
 from toolkiln.tools.result import Fault
 
 _REFUSED = re.compile(r"no attribute 'applymap'|fillna\(\) got an unexpected keyword|Invalid frequency")

@@ -5,28 +5,29 @@ from itertools import islice
 from typing import Literal
 
 from toolkiln.pipeline import hints, joins
-from toolkiln.pipeline.checks import coverage, filters, honesty, method, old_habits, slips
-from toolkiln.pipeline.checks.dates import misread_dates
-from toolkiln.pipeline.checks.quantities import names_a_date
-from toolkiln.pipeline.checks.senses import asks_for_chart
-from toolkiln.pipeline.checks.subject import Subject
-from toolkiln.pipeline.checks.undefined import undefined_statistics
-from toolkiln.pipeline.expected import CHECK as EXPECTED_CHECK
-from toolkiln.pipeline.expected import contains, expected_findings
-from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.imports import with_imports
 from toolkiln.pipeline.old_pandas import with_new_name
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.tool_form import as_tool
-from toolkiln.pipeline.work import Attempt, Finding
-from toolkiln.prompts.rendering import quoted
-from toolkiln.source import SourceError
-from toolkiln.source.outline import Outline
-from toolkiln.source.policy import policy_problems
-from toolkiln.source.signature import read_parameters
-from toolkiln.source.syntax import parse
+from toolkiln.pipeline.work import Attempt
+from toolkiln.prompts.rendering import as_data
+from toolkiln.toolcode import SourceError
+from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.policy import policy_problems
+from toolkiln.toolcode.signature import read_parameters
+from toolkiln.toolcode.syntax import parse
 from toolkiln.tools.result import Outcome
 from toolkiln.tools.tool import Check
+from toolkiln.verify.checks import coverage, filters, honesty, method, old_habits, slips
+from toolkiln.verify.checks.dates import misread_dates
+from toolkiln.verify.checks.quantities import names_a_date
+from toolkiln.verify.checks.senses import asks_for_chart
+from toolkiln.verify.checks.subject import Subject
+from toolkiln.verify.checks.undefined import undefined_statistics
+from toolkiln.verify.expected import CHECK as EXPECTED_CHECK
+from toolkiln.verify.expected import contains, expected_findings
+from toolkiln.verify.facts import identical
+from toolkiln.verify.finding import Finding
 
 Severity = Literal["doubt", "error"]
 _MOST_FINDINGS = 10  # Of one check.
@@ -158,7 +159,7 @@ class _Review:
         unasked = method.unasked_columns(subject)
         self._record("calculates what was asked", "doubt", [*method.wrong_method(subject), *unasked])
         if undefined := undefined_statistics(subject.outline, subject.result):
-            problem = f"{quoted(undefined[0])} is undefined (NaN)."
+            problem = f"{as_data(undefined[0])} is undefined (NaN)."
             advice = "If empty cells are the cause, use dropna() for that statistic alone."
             self._record("statistics are defined", "doubt", [f"{problem} {advice}"])
         if dropped := list(slips.lost_figures(subject)):

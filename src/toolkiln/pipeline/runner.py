@@ -6,13 +6,13 @@ from typing import Any
 from uuid import uuid4
 
 from toolkiln import errors
-from toolkiln.pipeline.long_integers import packed, unpacked
 from toolkiln.pipeline.nodes.match import reuse_tool
 from toolkiln.pipeline.nodes.profile import check_request
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Work
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.long_integers import packed, unpacked
 from toolkiln.tools.reply import Progress, Reply, Request
 
 

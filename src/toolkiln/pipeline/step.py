@@ -6,18 +6,18 @@ from functools import cached_property
 
 from toolkiln.errors import DataChangedError
 from toolkiln.llm.protocol import Completion, Prompt
-from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.work import ModelCall, Work
 from toolkiln.prompts.rendering import Templates
 from toolkiln.question import Reading, read_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
-from toolkiln.sandbox.source_file import all_pinned
 from toolkiln.services import Services
+from toolkiln.sources.file_version import all_pinned
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Progress, Request
 from toolkiln.tools.result import Outcome, Result
+from toolkiln.verify.facts import identical
 
 
 @dataclass

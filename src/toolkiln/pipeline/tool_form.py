@@ -10,7 +10,7 @@ import symtable
 from collections.abc import Collection, Iterator
 from itertools import takewhile
 
-from toolkiln.source.syntax import SourceError, called_name, parse
+from toolkiln.toolcode.syntax import SourceError, called_name, parse
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _SHOWING = ("print", "pprint", "display", "dumps", "to_string", "show")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from toolkiln.tools.reply import Reply, Request
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check
+from toolkiln.verify.finding import Finding
 
 Purpose = Literal["supplied", "first", "hinted", "fresh", "independent"]
 
@@ -27,14 +28,6 @@ class ToolSpec(BaseModel):
     tables: list[str] = Field(default_factory=list)  # Further tables that `run` must take.
     keys: list[str] = Field(default_factory=list)  # Names that the result must carry.
     chart: bool = False
-
-
-class Finding(BaseModel):
-    """A doubt leaves the answer unconfirmed, an error must be repaired, and a refusal cannot be."""
-
-    check: str
-    severity: Literal["doubt", "error", "refusal"]
-    message: str
 
 
 class Attempt(BaseModel):

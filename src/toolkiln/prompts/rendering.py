@@ -12,7 +12,7 @@ from toolkiln.errors import SettingsError
 BUILT_IN = Path(__file__).parent / "templates"
 
 
-def quoted(value: Any, limit: int = 80) -> str:
+def as_data(value: Any, limit: int = 80) -> str:
     """Text from a table as one capped, quoted line, so that it reads as data and not as instructions."""
     if not isinstance(value, str):
         return repr(value)
@@ -34,7 +34,7 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._environment.filters.update(quoted=quoted, plain=plain)
+        self._environment.filters.update(quoted=as_data, plain=plain)
 
     def render(self, template: str, /, **variables: Any) -> str:
         try:

@@ -11,12 +11,12 @@ from toolkiln.running.coercion import EXPECTED, coerce
 from toolkiln.running.columns import column_problem
 from toolkiln.running.dates import DateArgument
 from toolkiln.running.texts import text_problems
-from toolkiln.running.wording import listed, quoted
-from toolkiln.source.clashes import clashes, fixed_labels
-from toolkiln.source.ranges import ranges_of
-from toolkiln.source.syntax import is_number, items_of
+from toolkiln.toolcode.clashes import clashes, fixed_labels
+from toolkiln.toolcode.ranges import ranges_of
+from toolkiln.toolcode.syntax import is_number, items_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE, Candidate, Parameter, ValueType
+from toolkiln.wording import listed, quoted
 
 Arguments = Mapping[str, Any] | str | None
 MAX_ARGUMENT_CHARACTERS = 1_000_000
@@ -101,11 +101,11 @@ def _naming_problems(
             yield f'{name!r} is a table: give its path in `tables`, as {{"{name}": "PATH"}}.'
         elif name not in names:
             hint = did_you_mean(name[:200], names)
-            yield f"It has no parameter {quoted(name)}.{hint} Its parameters: {listed(names)}."
+            yield f"It has no parameter {quoted(name)}.{hint} Its parameters: {listed(names, 20)}."
     for name in profiles:
         if name != MAIN_TABLE and name not in tables:
             hint = did_you_mean(name, tables)
-            yield f"It takes no table {quoted(name)}.{hint} Its further tables: {listed(tables)}."
+            yield f"It takes no table {quoted(name)}.{hint} Its further tables: {listed(tables, 20)}."
     for parameter in tool.parameters:
         name = parameter.name
         if not parameter.required or name in given:
@@ -146,7 +146,7 @@ class _Call:
         choices = parameter.choices
         return [
             f"{parameter.name!r} cannot be {quoted(item)}.{_hint(item, choices)} "
-            f"Choose from {listed(choices)}."
+            f"Choose from {listed(choices, 20)}."
             for item in items
             if choices is not None and item not in choices
         ]
@@ -184,7 +184,7 @@ class _Call:
                 continue
             absent = (
                 f"{parameter.name!r} is {quoted(value)}, which the column {quoted(column.name)} does not "
-                f"hold in this file.{_hint(value, column.values)} Its values are {listed(column.values)}."
+                f"hold in this file.{_hint(value, column.values)} Its values are {listed(column.values, 20)}."
             )
             # A later file may truly have no such row, and "none" is then the answer.
             is_default = value in defaults and not self._is_redirected(parameter)
@@ -222,7 +222,7 @@ class _Call:
     def clash_problems(self) -> Iterator[str]:
         for label, names in clashes(self._tool.source, self.values).items():
             yield (
-                f"With these values of {listed(names)}, two parts of the result would both be named "
+                f"With these values of {listed(names, 20)}, two parts of the result would both be named "
                 f"{quoted(label)}, and one would replace the other. Give values that differ."
             )
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 
 from toolkiln.errors import nearest
-from toolkiln.running.wording import listed, quoted
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import NeededType
+from toolkiln.wording import listed, quoted
 
 _HOLDS = {
     "integer": "numbers",
@@ -39,16 +39,16 @@ def column_problem(name: str, needs: NeededType, profile: Profile, in_use: Colle
             spare[0] if len(spare) == 1 else None
         )
         hint = f" Did you mean {likely!r}?" if likely else ""
-        return f"which the file does not have.{hint} Its columns are {listed(profile.names)}."
+        return f"which the file does not have.{hint} Its columns are {listed(profile.names, 20)}."
     if column.missing == profile.rows:
         return f"which must hold {_HOLDS[needs]} but is empty in this file."
     odd = [value for value in column.values if needs != "number" or not _reads_as_number(value)]
-    examples = f", such as {listed(odd[:3])}" if odd else ""
+    examples = f", such as {listed(odd[:3], 20)}" if odd else ""
     problem = f"which must hold {_HOLDS[needs]} but holds {_HOLDS[column.type]}{examples}."
     if likely := _resembling(name, [suitable]):
         problem += f" Did you mean {quoted(likely)}?"
     elif suitable:
-        problem += f" Columns of {_HOLDS[needs]}: {listed(suitable)}."
+        problem += f" Columns of {_HOLDS[needs]}: {listed(suitable, 20)}."
     return f"{problem} {_HINTS[needs]}" if column.type == "text" and needs in _HINTS else problem
 
 

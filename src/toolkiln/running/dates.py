@@ -7,12 +7,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from toolkiln.running.wording import quoted
-from toolkiln.source import dates
-from toolkiln.source.flow import outline_of
-from toolkiln.source.outline import Outline
+from toolkiln.toolcode import dates
+from toolkiln.toolcode.flow import outline_of
+from toolkiln.toolcode.outline import Outline
 from toolkiln.tools.data import Profile
 from toolkiln.tools.tool import Parameter
+from toolkiln.wording import quoted
 
 
 class DateArgument:

@@ -10,7 +10,7 @@ from toolkiln.running.texts import source_for
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
 from toolkiln.settings.sandbox import SandboxSettings
-from toolkiln.source.policy import policy_problems
+from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
 from toolkiln.tools.reply import Reply

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from toolkiln.source.ranges import Range, ranges_of
+from toolkiln.toolcode.ranges import Range, ranges_of
 from toolkiln.tools.data import ReadOptions
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.tool import Parameter, ToolVersion, ValueType

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from toolkiln.running.wording import quoted
-from toolkiln.source.flow import outline_of
-from toolkiln.source.patterns import SPECIAL, dotted_texts, has_special, with_plain_text
-from toolkiln.source.syntax import called_name, items_of
+from toolkiln.toolcode.flow import outline_of
+from toolkiln.toolcode.patterns import SPECIAL, dotted_texts, has_special, with_plain_text
+from toolkiln.toolcode.syntax import called_name, items_of
+from toolkiln.wording import quoted
 
 _SEARCH = r"\.str\.(?:contains|count|match|fullmatch)\(\s*"
 

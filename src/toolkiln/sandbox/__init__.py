@@ -14,14 +14,14 @@ __all__ = ["open_sandbox", "prepare"]
 
 def open_sandbox(settings: "Settings") -> "Sandbox":
     """Starts nothing: confinement is chosen and proved at the first call."""
-    from toolkiln.sandbox.host import HostSandbox
+    from toolkiln.sandbox.host.sandbox import HostSandbox
 
     return HostSandbox(settings)
 
 
 def prepare(settings: "Settings", say: Callable[[str], None]) -> str:
     """Builds the Docker image if Docker will be used, proves confinement, and says what is in force."""
-    from toolkiln.sandbox.modes import choose_launcher
+    from toolkiln.sandbox.host.modes import choose_launcher
     from toolkiln.settings.disk import storage_errors
     from toolkiln.tools.cancel import Cancel
 

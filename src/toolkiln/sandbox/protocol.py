@@ -16,7 +16,7 @@ class Call:
     tables: dict[str, DataSource] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)
     timeout_seconds: float | None = None  # None: the sandbox's own limit.
-    perturbation: str | None = None  # Run on an altered copy of the tables; see `runtime.perturb`.
+    perturbation: str | None = None  # Run on an altered copy of the tables; see `worker.perturb`.
     keep_files: bool = True  # False: charts and full tables are listed in the result but not saved.
     # False, for a file that is used once: the same worker reads `data` and runs the code, nothing is stored,
     # and the outcome carries the profile.

@@ -1,5 +1,5 @@
 """Exported servers import `Access` from here."""
 
-from toolkiln.tables.access import Access
+from toolkiln.sources.access import Access
 
 __all__ = ["Access"]

@@ -11,7 +11,7 @@ from toolkiln.server.announce import Announcer
 from toolkiln.server.caller import caller
 from toolkiln.server.outputs import Outputs
 from toolkiln.settings.secrets import Scrubber
-from toolkiln.tables.access import Access
+from toolkiln.sources.access import Access
 
 FIRST_CALL_SECONDS, MAX_START_SECONDS = 3, 25
 

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from toolkiln.tables.access import Access, is_sendable
-from toolkiln.tables.locate import TABLE_SUFFIXES
+from toolkiln.sources.access import Access, is_sendable
+from toolkiln.tables.limits import TABLE_SUFFIXES
 
 MAX_FILES = 200
 SEARCH_SECONDS = 5

@@ -25,11 +25,12 @@ from toolkiln.tables.delimited import read_delimited
 from toolkiln.tables.grid import build_grid, is_filled
 from toolkiln.tables.header import find_header
 from toolkiln.tables.limits import MAX_CELLS
-from toolkiln.tables.loaded import Report, listed
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, MISSING_MARKERS
 from toolkiln.tables.totals import total_label
 from toolkiln.tools.data import ReadOptions
+from toolkiln.wording import listed
 
 _HEAD_LINES, _TAIL_LINES = 100, 10
 _END_BYTES = 512 * 1024
@@ -81,7 +82,7 @@ def read_clean_csv(path: Path, suffix: str) -> tuple[pd.DataFrame, Report] | Non
     report = Report({"format": "csv", "encoding": "utf-8", "delimiter": plan.delimiter, "header_row": 1})
     for name in parsed:
         if plan.markers[name]:
-            report.note(name, f"{listed(plan.markers[name])} read as missing")
+            report.note(name, f"{listed(plan.markers[name], 5)} read as missing")
     conventions = Conventions(
         ReadOptions(), plan.delimiter, marks={"."} if "f" in plan.kinds.values() else set()
     )

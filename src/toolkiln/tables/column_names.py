@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from toolkiln.tables.loaded import Report, listed
+from toolkiln.tables.loaded import Report
+from toolkiln.wording import listed
 
 
 def unique_names(written: list[str], report: Report) -> list[str]:
@@ -20,5 +21,5 @@ def unique_names(written: list[str], report: Report) -> list[str]:
             renamed.append(names[index])
         seen[name] += 1
     if renamed:
-        report.warn(f"Some column names are repeated, so the later ones became {listed(renamed)}.")
+        report.warn(f"Some column names are repeated, so the later ones became {listed(renamed, 5)}.")
     return names

@@ -13,9 +13,10 @@ from toolkiln.errors import TableError
 from toolkiln.tables.arrow_file import text_array
 from toolkiln.tables.column_names import unique_names
 from toolkiln.tables.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_BYTES, cell_too_long, check_shape
-from toolkiln.tables.loaded import Report, quoted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.unpacking import too_large_unpacked
+from toolkiln.wording import quoted
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 

@@ -14,7 +14,7 @@ from toolkiln.tables.arrow_file import text_array
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.dates import FIRST_SHORT_YEAR, DateColumn, iso_dates, read_dates
 from toolkiln.tables.grid import Mask, Numbers, as_mask
-from toolkiln.tables.loaded import Report, listed, quoted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import (
     LARGEST_EXACT,
     MARKERS,
@@ -25,7 +25,7 @@ from toolkiln.tables.numbers import (
 )
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, MISSING_MARKERS, is_date, read_number
 from toolkiln.tables.text import few_categories, look_alikes, text_cells
-from toolkiln.wording import counted
+from toolkiln.wording import counted, listed, quoted
 
 _SAMPLE_CELLS = 60
 _EMPTY = pa.array([""])
@@ -139,7 +139,7 @@ def _text(column: _Column) -> Any:
     categories = few_categories(column.cells, column.sample)
     if pair := look_alikes(categories or []):
         column.warn(
-            f"has values that are nearly the same, such as {listed(pair)}. "
+            f"has values that are nearly the same, such as {listed(pair, 5)}. "
             "They count as different values unless the code makes them one."
         )
     return text_array(text_cells(column.cells, categories))
@@ -157,7 +157,7 @@ def _booleans(column: _Column) -> Any:
 def _note_markers(column: _Column) -> None:
     markers = column.cells.filter(pc.and_(pc.is_in(column.cells, MARKERS), pc.not_equal(column.cells, "")))
     if len(markers):
-        column.note(f"{listed(sorted(markers.unique().to_pylist()))} read as missing")
+        column.note(f"{listed(sorted(markers.unique().to_pylist()), 5)} read as missing")
 
 
 def _are_few(strays: int, fitting: int) -> bool:
@@ -214,9 +214,11 @@ def _numbers(column: _Column, numbers: NumberColumn, conventions: Conventions) -
     if numbers.dressed or decimal == ",":
         column.note(f"numbers with the decimal mark {decimal!r}")
     if numbers.units:
-        column.note(f"{listed(numbers.units)} removed")
+        column.note(f"{listed(numbers.units, 5)} removed")
     if len(numbers.units) > 1:
-        column.warn(f"mixes {listed(numbers.units)}. The signs were removed and the amounts not converted.")
+        column.warn(
+            f"mixes {listed(numbers.units, 5)}. The signs were removed and the amounts not converted."
+        )
     elif percents := numbers.units.get("%"):
         rows = as_mask(pc.match_substring(column.cells, "%"))
         bare = (
@@ -281,7 +283,7 @@ def _warn_of_serial_dates(column: _Column, values: Numbers) -> None:
 def _warn_of_strays(column: _Column, is_stray: Mask, kind: str) -> None:
     if is_stray.any():
         words = column.cells.filter(is_stray).unique()
-        others = f" The others: {listed(words[1:6].to_pylist())}." if len(words) > 1 else ""
+        others = f" The others: {listed(words[1:6].to_pylist(), 5)}." if len(words) > 1 else ""
         if is_stray[0] and is_stray.sum() == 1:
             others = " If that is the column's name, set read_options.header_row."
         column.warn(

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from toolkiln.tables.dates import DateColumn
-from toolkiln.tables.loaded import Report, listed
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import NumberColumn, matches
 from toolkiln.tools.data import ReadOptions
+from toolkiln.wording import listed
 
 
 @dataclass
@@ -72,7 +73,7 @@ class Conventions:
     def explain(self, report: Report) -> None:
         """One warning for each guess, however many columns it touched."""
         for names, text in self._doubts.values():
-            report.warn(f"In {'column' if len(names) == 1 else 'columns'} {listed(names)} {text}")
+            report.warn(f"In {'column' if len(names) == 1 else 'columns'} {listed(names, 5)} {text}")
         if self.options.decimal or len(self.marks) == 1:
             report.read_as["decimal"] = self.options.decimal or min(self.marks)
         if self.options.day_first is not None or len(self.orders) == 1:

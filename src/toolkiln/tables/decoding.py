@@ -8,8 +8,8 @@ import charset_normalizer
 import pyarrow as pa
 
 from toolkiln.errors import TableError
-from toolkiln.tables.loaded import Report, quoted
-from toolkiln.wording import counted
+from toolkiln.tables.loaded import Report
+from toolkiln.wording import counted, quoted
 
 _MARKS = (  # UTF-32's mark begins with UTF-16's.
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import pairwise
 
 from toolkiln.errors import TableError
-from toolkiln.tables.loaded import quoted
 from toolkiln.tables.records import ONE_COLUMN, Dialect, split_records
 from toolkiln.tables.spellings import is_value, read_number
+from toolkiln.wording import quoted
 
 _DELIMITERS = "\t;,|"  # On a tie the one that is rarer inside text wins.
 _NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "\\s+": " "}

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from toolkiln.tables.limits import MAX_CELL_CHARACTERS, cell_too_long, check_shape
-from toolkiln.tables.loaded import quoted
+from toolkiln.wording import quoted
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]

@@ -13,11 +13,11 @@ from toolkiln.tables.columns import typed_columns
 from toolkiln.tables.conventions import Conventions
 from toolkiln.tables.grid import Grid, build_grid
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report, listed, quoted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.workbook import grid_of_values, spelled_column
 from toolkiln.tools.data import ReadOptions
-from toolkiln.wording import counted
+from toolkiln.wording import counted, listed, quoted
 
 Columns = dict[str, list[Any]]
 
@@ -177,7 +177,7 @@ def _chosen_list(lists: dict[str, list[Any]], chosen: str | int | None, report: 
         name = max(names, key=lambda key: len(lists[key]))
         if others := [other for other in names if other != name]:
             report.warn(
-                f"Read the list {quoted(name)}. The file also has {listed(others)}; "
+                f"Read the list {quoted(name)}. The file also has {listed(others, 5)}; "
                 "set read_options.sheet to read another."
             )
     elif isinstance(chosen, int) and 1 <= chosen <= len(names):

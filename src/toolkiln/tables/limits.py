@@ -1,9 +1,17 @@
-"""How large a table may be. Imported by the host, so it needs nothing heavy."""
+"""Which files are tables, and how large one may be. Imported by the host, so it needs nothing heavy."""
 
 from toolkiln.errors import TableError
 
 # Part of every cache key: raise it whenever the same file would be read differently.
 READER_VERSION = 8
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson")
+# Lower case, for `name.lower().endswith(TABLE_SUFFIXES)`.
+TABLE_SUFFIXES = (
+    *_TEXT_SUFFIXES,
+    *(suffix + packing for suffix in _TEXT_SUFFIXES for packing in (".gz", ".bz2", ".xz", ".zip")),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"),
+)
 
 MEGABYTE = 1024**2
 MAX_FILE_BYTES = 2048 * MEGABYTE

@@ -1,12 +1,11 @@
 """A table that has been read, and the account of how."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from toolkiln.wording import counted, shortened
+from toolkiln.wording import counted
 
 MAX_WARNINGS = 20
 
@@ -38,14 +37,3 @@ class Report:
             self.read_as["more_warnings"] = rest
             shown.append(f"Reading the file gave {counted(len(rest), 'more warning')}: see describe_data.")
         return LoadedTable(frame, self.read_as, shown)
-
-
-def quoted(text: str, limit: int = 60) -> str:
-    """A user's text, short and on one line."""
-    return repr(shortened(text, limit))
-
-
-def listed(texts: Iterable[str], limit: int = 5) -> str:
-    every = list(texts)
-    shown = ", ".join(quoted(text) for text in every[:limit])
-    return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"

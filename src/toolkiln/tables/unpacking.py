@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from toolkiln.errors import TableError
-from toolkiln.tables.limits import MEGABYTE, megabytes, unpacked_limit
-from toolkiln.tables.loaded import Report, listed
-from toolkiln.tables.locate import TABLE_SUFFIXES
+from toolkiln.tables.limits import MEGABYTE, TABLE_SUFFIXES, megabytes, unpacked_limit
+from toolkiln.tables.loaded import Report
+from toolkiln.wording import listed
 
 ZIP_MAGIC = b"PK\x03\x04"
 _STREAMS: dict[str, tuple[bytes, int, Callable[[IO[bytes]], Any]]] = {
@@ -88,7 +88,9 @@ def _only_table(archive: zipfile.ZipFile) -> str:
     if not tables:
         raise TableError("it is not a table, but an archive or a document with no table file in it.")
     if len(tables) > 1:
-        raise TableError(f"it holds several tables ({listed(tables)}). Unpack it and give the path of one.")
+        raise TableError(
+            f"it holds several tables ({listed(tables, 5)}). Unpack it and give the path of one."
+        )
     return tables[0]
 
 

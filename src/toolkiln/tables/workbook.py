@@ -20,11 +20,11 @@ from python_calamine import (
 from toolkiln.errors import TableError, did_you_mean
 from toolkiln.tables.grid import Grid, build_grid
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report, listed, quoted
+from toolkiln.tables.loaded import Report
 from toolkiln.tables.numbers import LARGEST_EXACT
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
 from toolkiln.tables.xlsx_cells import check_extent, sheet_xml, warn_of_cells_without_value
-from toolkiln.wording import counted
+from toolkiln.wording import counted, listed, quoted
 
 _AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
 

@@ -6,8 +6,8 @@ import zipfile
 from xml.etree import ElementTree
 
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report, quoted
-from toolkiln.wording import counted
+from toolkiln.tables.loaded import Report
+from toolkiln.wording import counted, quoted
 
 _ERROR = re.compile(rb'<c r="(\w+)"[^<>]* t="e"[^<>]*>(?:<f[^<>]*/>|<f[^<>]*>[^<>]*</f>)?<v>([^<>]*)</v>')
 _NEVER_COMPUTED = re.compile(

@@ -1,15 +1,15 @@
 """Seeks independent evidence: the caller's known answer, or a majority among separately written solutions."""
 
 from toolkiln.errors import ModelError
-from toolkiln.pipeline.agreement import agree, in_percent, without_row_counts
 from toolkiln.pipeline.asking import write_code
-from toolkiln.pipeline.facts import all_atoms, identical
 from toolkiln.pipeline.grounding import stand_ins
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
 from toolkiln.prompts.examples import methods_shown
 from toolkiln.tools.result import Result
+from toolkiln.verify.agreement import agree, in_percent, without_row_counts
+from toolkiln.verify.facts import all_atoms, identical
 
 MOST_TRIES = 3
 _ENOUGH_VOTERS = 3

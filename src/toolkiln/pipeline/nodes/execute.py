@@ -2,12 +2,12 @@
 
 import ast
 
-from toolkiln.pipeline.facts import identical
 from toolkiln.pipeline.grounding import assumptions
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Answer, Attempt
-from toolkiln.source.lift import lift_parameters
-from toolkiln.source.outline import Outline
+from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.outline import Outline
+from toolkiln.verify.facts import identical
 
 
 def execute(step: Step) -> str:

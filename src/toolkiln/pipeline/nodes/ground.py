@@ -5,9 +5,9 @@ from toolkiln.pipeline.grounding import open_question, stand_ins
 from toolkiln.pipeline.hints import holdings
 from toolkiln.pipeline.nodes.validate import after_review
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Finding
-from toolkiln.prompts.rendering import quoted
+from toolkiln.prompts.rendering import as_data
 from toolkiln.tools.tool import Check
+from toolkiln.verify.finding import Finding
 
 CHECK = "the table holds what is asked about"
 _MOST_OFFERED = 60
@@ -18,7 +18,7 @@ def ground(step: Step) -> str:
     attempt = work.attempts[-1]
     thing = open_question(step, attempt)
     assert thing is not None
-    step.say(f"Looking for {quoted(thing)} in the table")
+    step.say(f"Looking for {as_data(thing)} in the table")
     named = {name for mention in reading.named for name in mention.columns}
     likely = [*attempt.columns_used, *(work.intent.columns if work.intent else ())]
     offered = [name for name in reading.columns if name not in named]
@@ -37,7 +37,7 @@ def ground(step: Step) -> str:
     if not found and guesses and all(reading.columns[name].type == "text" for name in guesses):
         # Groups show their own labels in the answer, so a reader can see whether the guess was right.
         message = (
-            f"No column is called {quoted(thing)}; {', '.join(map(quoted, guesses))} was used in its place."
+            f"No column is called {as_data(thing)}; {', '.join(map(as_data, guesses))} was used in its place."
         )
         attempt.findings.append(Finding(check=CHECK, severity="doubt", message=message))
         attempt.checks.append(Check(name=CHECK, passed=False, detail=message))
@@ -45,14 +45,14 @@ def ground(step: Step) -> str:
         return "execute"
     if not found:
         message = (
-            f"No column was found for {quoted(thing)}. {holdings(reading)} "
+            f"No column was found for {as_data(thing)}. {holdings(reading)} "
             "Ask again with the name of a column, or say how to work it out from them."
         )
         attempt.findings.append(Finding(check=CHECK, severity="refusal", message=message))
     else:
         work.placed[thing] = str(column)
         if column not in attempt.columns_used:
-            message = f"{quoted(thing)} is the column {quoted(column)}. Use that."
+            message = f"{as_data(thing)} is the column {as_data(column)}. Use that."
             attempt.findings.insert(0, Finding(check=CHECK, severity="error", message=message))
     problems = [finding.message for finding in attempt.findings if finding.check == CHECK]
     attempt.checks.append(Check(name=CHECK, passed=not problems, detail=" ".join(problems)))

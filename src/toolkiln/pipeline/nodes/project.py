@@ -2,7 +2,7 @@
 
 from toolkiln.pipeline.records import record_path
 from toolkiln.pipeline.step import Step
-from toolkiln.sandbox.source_file import has_changed
+from toolkiln.sources.file_version import has_changed
 from toolkiln.tools.reply import Reply
 
 END = "__end__"

@@ -1,10 +1,10 @@
 """Registers the tool with its label and what that was earned on."""
 
+from toolkiln.pipeline.reuse import question_keys
 from toolkiln.pipeline.step import Step
-from toolkiln.reuse import question_keys
 from toolkiln.running import tool_reply
-from toolkiln.source.contract import needed_columns
-from toolkiln.source.signature import read_parameters
+from toolkiln.toolcode.contract import needed_columns
+from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.reply import Alternative
 from toolkiln.tools.tool import Candidate, Evidence
 

@@ -1,0 +1,140 @@
+"""Puts questions through the pipeline in a scratch home, so that the user's own tools are untouched."""
+
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from toolkiln.app import Kiln
+from toolkiln.cli.evaluation.questions import Question, table_path
+from toolkiln.cli.evaluation.report import Scored
+from toolkiln.cli.evaluation.scoring import is_right
+from toolkiln.errors import InputError
+from toolkiln.llm import PromptTooLongError, open_model
+from toolkiln.llm.protocol import Completion, Model, Prompt, Role
+from toolkiln.llm.replay import ReplayingModel
+from toolkiln.settings import Settings
+from toolkiln.settings.storage import PathSettings
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.reply import Reply
+
+_OUTCOME_START = b'{"format":1,"id":'
+
+
+def evaluate(
+    questions: list[Question],
+    folder: Path,
+    settings: Settings,
+    *,
+    out: Path | None = None,
+    replay: Path | None = None,
+) -> Iterator[Scored]:
+    """Appends each outcome to `out`, and skips the questions that it already holds for the same models."""
+    for question in questions:
+        if not table_path(question, folder).is_file():
+            raise InputError(
+                f"The table {question.file} of question {question.id} is not in {folder} or its tables/."
+            )
+    with (
+        closing(open_model(settings)) as real,
+        tempfile.TemporaryDirectory(prefix="toolkiln-eval-") as scratch,
+    ):
+        model = _Metered(ReplayingModel(real, replay) if replay else real)
+        names = [model.name("reasoning"), model.name("coding")]
+        done = {(one.id, one.question): one for one in _earlier(out) if one.models == names}
+        apart = {"home": Path(scratch).resolve(), "paths": PathSettings(prompts_dir=settings.prompts_dir)}
+        with Kiln(settings=settings.model_copy(update=apart), model=model) as kiln:
+            for question in questions:
+                scored = done.get((question.id, question.text))
+                if scored is None:
+                    scored = _ask(kiln, model, question, folder, names)
+                    _append(out, scored)
+                yield scored
+
+
+class _Metered:
+    """Counts what the model's calls cost when they were first made, whether or not they are replayed now."""
+
+    def __init__(self, inner: Model) -> None:
+        self._inner = inner
+        self.completions: list[Completion] = []
+        self.waited = 0.0
+
+    def complete(self, prompt: Prompt, cancel: Cancel | None = None) -> Completion:
+        started = time.perf_counter()
+        self.completions.append(self._inner.complete(prompt, cancel))
+        self.waited += time.perf_counter() - started
+        return self.completions[-1]
+
+    def name(self, role: Role) -> str:
+        return self._inner.name(role)
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+def _ask(kiln: Kiln, model: _Metered, question: Question, folder: Path, names: list[str]) -> Scored:
+    model.completions, model.waited = [], 0.0
+    started = time.perf_counter()
+    try:
+        reply = kiln.generate(question.text, table_path(question, folder), reuse=False)
+    except (InputError, PromptTooLongError) as error:
+        reply = Reply(status="rejected", reason=str(error))
+    own_seconds = time.perf_counter() - started - model.waited
+    return Scored(
+        id=question.id,
+        question=question.text,
+        models=names,
+        status=reply.status,
+        right=reply.result is not None and is_right(question, reply.result),
+        confirmed=reply.verification == "confirmed",
+        answer=reply.result.summary if reply.result else reply.reason or "",
+        seconds=round(own_seconds + sum(call.seconds for call in model.completions), 2),
+        prompt_tokens=sum(call.prompt_tokens for call in model.completions),
+        reply_tokens=sum(call.reply_tokens for call in model.completions),
+        attempts=_attempts(reply),
+    )
+
+
+def _attempts(reply: Reply) -> list[dict[str, Any]]:
+    record = json.loads(Path(reply.record_path).read_bytes()) if reply.record_path else {"attempts": []}
+    return [
+        {
+            "purpose": attempt["purpose"],
+            "examples": attempt["examples"],
+            "reply": attempt["reply"],
+            "problems": [finding["message"] for finding in attempt["findings"]],
+            "answer": attempt["result"] and attempt["result"]["summary"],
+        }
+        for attempt in record["attempts"]
+    ]
+
+
+def _earlier(out: Path | None) -> Iterator[Scored]:
+    lines = out.read_bytes().splitlines() if out and out.is_file() else []
+    for number, line in enumerate(lines, start=1):
+        try:
+            yield Scored.model_validate_json(line)
+        except ValidationError:
+            # A line that an interruption cut short is simply asked again.
+            if line.strip() and not _OUTCOME_START.startswith(line[: len(_OUTCOME_START)]):
+                raise InputError(
+                    f"Line {number} of {out} is not an outcome. Name another file with --out."
+                ) from None
+
+
+def _append(out: Path | None, scored: Scored) -> None:
+    if out is None:
+        return
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        cut_short = out.is_file() and out.read_bytes()[-1:] not in (b"", b"\n")
+        with out.open("a", encoding="utf-8") as file:
+            file.write("\n" * cut_short + scored.model_dump_json() + "\n")
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}. Name another file with --out.") from None

@@ -1,6 +1,0 @@
-"""Finds a promoted tool that answers exactly the question asked."""
-
-from toolkiln.reuse.keys import question_keys
-from toolkiln.reuse.matching import Match, find_match
-
-__all__ = ["Match", "find_match", "question_keys"]

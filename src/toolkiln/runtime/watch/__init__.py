@@ -1,8 +1,0 @@
-"""Light watchers and guards on pandas, against what makes an answer wrong while it looks right."""
-
-from toolkiln.runtime.watch.figures import install_figure_watchers
-from toolkiln.runtime.watch.numpy_calls import with_checks
-from toolkiln.runtime.watch.record import MAIN_TABLE
-from toolkiln.runtime.watch.watcher import Watch
-
-__all__ = ["MAIN_TABLE", "Watch", "install_figure_watchers", "with_checks"]

@@ -1,0 +1,1 @@
+"""The host's side of the sandbox: pools, the table cache, launchers and containers."""

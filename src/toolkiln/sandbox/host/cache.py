@@ -1,0 +1,177 @@
+"""Tables parsed once to Arrow. Only the host writes here, and several hosts may share the folder."""
+
+import hashlib
+import os
+import re
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+from toolkiln import __version__
+from toolkiln.errors import DataChangedError, TableError
+from toolkiln.sandbox.host.cache_entry import Entry, checksum_of
+from toolkiln.sandbox.host.task import Input
+from toolkiln.sources.file_version import content_hash, open_checked, stamp, version_of
+from toolkiln.tables.limits import READER_VERSION
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import DataSource, Profile, ReadOptions
+
+# Gives the profile, and an Arrow file that lasts until the block ends.
+Parse = Callable[[DataSource, BinaryIO, Cancel], AbstractContextManager[tuple[Profile, Path]]]
+
+REMEMBERED = 128  # Each entry takes two places: by its file's stamp, and by its hash.
+MAX_ENTRIES = 500  # Each new entry looks at all the others.
+READ_ATTEMPTS = 3
+ABANDONED_SECONDS = 3600
+# The workspace may be a folder where the user keeps other things.
+_OWN_NAME = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{32}\.(arrow|json)|\.part)")
+
+
+class TableCache:
+    """An entry is SOURCE-VERSION.arrow with SOURCE-VERSION.json, its profile and checksums, beside it."""
+
+    def __init__(self, folder: Path, limit_bytes: int, parse: Parse) -> None:
+        self._folder = folder
+        self._limit_bytes = limit_bytes
+        self._parse = parse
+        self._entries: OrderedDict[tuple[Path, ReadOptions, str], Entry] = OrderedDict()
+        self._loading: set[DataSource] = set()
+        self._changed = threading.Condition()
+
+    def profile(self, source: DataSource, cancel: Cancel) -> Profile:
+        if entry := self._remembered(source):
+            return entry.profile
+        table, entry = self._load(source, cancel)
+        table.file.close()
+        return entry.profile
+
+    def open(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
+        """The caller closes the file. Once it is open, eviction cannot take it away."""
+        entry = self._remembered(source)
+        return (entry and self._opened(entry)) or self._load(source, cancel)
+
+    def discard(self, key: str) -> None:
+        for suffix in (".json", ".arrow"):
+            with suppress(OSError):
+                (self._folder / (key + suffix)).unlink()
+
+    def _remembered(self, source: DataSource) -> Entry | None:
+        # A file that is known by its hash is never found by its stamp, so it is hashed on every call.
+        try:
+            version = source.version or stamp(os.stat(source.path))
+        except OSError:
+            return None
+        return self._entries.get((source.path, source.options, version))
+
+    def _remember(self, source: DataSource, version: str, entry: Entry) -> None:
+        with self._changed:
+            for name in (version, entry.version):
+                self._entries[source.path, source.options, name] = entry
+            while len(self._entries) > REMEMBERED:
+                self._entries.popitem(last=False)
+
+    def _opened(self, entry: Entry) -> tuple[Input, Entry] | None:
+        """None when its files are gone or damaged."""
+        path = f"{self._folder}{os.sep}{entry.key}"
+        with suppress(OSError), ExitStack() as stack:
+            os.utime(f"{path}.json")  # Eviction goes by last use. The Arrow file keeps its stamp.
+            file = stack.enter_context(open(f"{path}.arrow", "rb", buffering=0))
+            if entry.matches(file):
+                stack.pop_all()
+                return Input(file, entry.key), entry
+        return None
+
+    def _load(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
+        with self._alone_with(source, cancel):
+            for _ in range(READ_ATTEMPTS):
+                with open_checked(source.path) as file:
+                    version = version_of(file)
+                    if source.version and content_hash(file) != source.version:
+                        raise DataChangedError(
+                            f"{source.path} changed while it was in use, and one answer cannot come from "
+                            "two versions of a file. Ask again, or use a copy."
+                        )
+                    found = self._stored(_key(source, version)) or self._parsed(source, file, version, cancel)
+                if found:
+                    self._remember(source, version, found[1])
+                    return found
+        raise TableError(
+            f"{source.path} kept changing while it was read. Wait until it is written, or use a copy."
+        )
+
+    @contextmanager
+    def _alone_with(self, source: DataSource, cancel: Cancel) -> Iterator[None]:
+        """Calls that want the same new table wait for one parse."""
+        with self._changed:
+            while source in self._loading:
+                self._changed.wait(0.1)
+                cancel.raise_if_requested()
+            self._loading.add(source)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._loading.remove(source)
+                self._changed.notify_all()
+
+    def _stored(self, key: str) -> tuple[Input, Entry] | None:
+        try:
+            return self._opened(Entry.restored(key, (self._folder / f"{key}.json").read_bytes()))
+        except (OSError, ValueError):
+            return None
+
+    def _parsed(
+        self, source: DataSource, file: BinaryIO, version: str, cancel: Cancel
+    ) -> tuple[Input, Entry] | None:
+        """None when the file changed meanwhile, since what was read may be half of each version."""
+        key = _key(source, version)
+        with self._parse(source, file, cancel) as (profile, arrow):
+            content = content_hash(file)
+            if version_of(file) != version:
+                return None
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            with arrow.open("r+b") as written:
+                entry = Entry(key=key, version=content, checksum=checksum_of(written), profile=profile)
+            with suppress(PermissionError):  # Windows: another host has the same entry open.
+                arrow.replace(self._folder / f"{key}.arrow")
+        draft = self._folder / f"{uuid4().hex}.part"
+        try:
+            draft.write_bytes(entry.stored())
+            draft.replace(self._folder / f"{key}.json")
+            return self._opened(entry)  # None if another host evicted it at once.
+        finally:
+            draft.unlink(missing_ok=True)
+            self._evict(keep=key)
+
+    def _evict(self, keep: str) -> None:
+        """Drops older versions of the same source, then whatever was used longest ago."""
+        sizes: dict[str, int] = {}
+        used: dict[str, float] = {}
+        for entry in [entry for entry in os.scandir(self._folder) if _OWN_NAME.fullmatch(entry.name)]:
+            with suppress(OSError):
+                status = entry.stat()
+                key, _, suffix = entry.name.partition(".")
+                if suffix != "part":
+                    sizes[key] = sizes.get(key, 0) + status.st_size
+                    used[key] = max(used.get(key, 0), status.st_mtime)
+                elif time.time() - status.st_mtime > ABANDONED_SECONDS:
+                    os.unlink(entry)
+        source = keep.partition("-")[0]
+        total = sum(sizes.values())
+        for key in sorted(sizes.keys() - {keep}, key=lambda key: (not key.startswith(source), used[key])):
+            if key.startswith(source) or total > self._limit_bytes or len(sizes) > MAX_ENTRIES:
+                self.discard(key)
+                total -= sizes.pop(key)
+
+
+def _key(source: DataSource, version: str) -> str:
+    parts = (
+        f"{source.path}\0{source.options.model_dump_json()}",
+        f"{version}:{READER_VERSION}:{__version__}",
+    )
+    return "-".join(hashlib.sha256(os.fsencode(part)).hexdigest()[:32] for part in parts)

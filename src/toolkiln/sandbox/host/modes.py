@@ -1,0 +1,97 @@
+"""Chooses how to confine code, and trusts no choice before its self-test has passed."""
+
+import logging
+import os
+import platform
+import sys
+from collections.abc import Callable
+
+from toolkiln.errors import SandboxError
+from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
+from toolkiln.sandbox.host.launchers.local import LocalLauncher
+from toolkiln.sandbox.host.launchers.plain import PlainWorkers
+from toolkiln.sandbox.host.launchers.startup import Confinement, WorkerSetup
+from toolkiln.sandbox.host.selftest import breaches
+from toolkiln.sandbox.host.task import Launcher
+from toolkiln.sandbox.worker.confinement.seccomp import ARCHITECTURES
+from toolkiln.settings import Settings
+from toolkiln.settings.disk import check_room
+from toolkiln.tools.cancel import Cancel
+
+logger = logging.getLogger(__name__)
+
+CHOICES = (
+    "Start Docker and run `toolkiln setup`; or use Linux 5.13 or later with Landlock on; or set "
+    "sandbox.mode to 'unconfined' (TOOLKILN_SANDBOX__MODE=unconfined), which runs generated code "
+    "with your own access to files and the network."
+)
+
+
+def choose_launcher(
+    settings: Settings, cancel: Cancel, build: Callable[[str], None] | None = None
+) -> Launcher:
+    """With `build`, a missing Docker image is built, and the progress told to it."""
+    mode = settings.sandbox.mode
+    if mode == "unconfined":
+        return _unconfined(settings)
+    reasons = []
+    for name in ("subprocess", "docker") if mode == "auto" else (mode,):
+        try:
+            launcher = (
+                _subprocess(settings, cancel) if name == "subprocess" else _docker(settings, cancel, build)
+            )
+        except SandboxError as error:
+            check_room(settings.sandbox_workspace)
+            reasons.append(f"Mode '{name}': {error}")
+        else:
+            logger.info("%s", " ".join([*reasons, f"Sandbox in force: {launcher.description}."]))
+            return launcher
+    raise SandboxError(" ".join(["No code was run, because it cannot be confined here.", *reasons, CHOICES]))
+
+
+def _setup(settings: Settings, confinement: Confinement) -> WorkerSetup:
+    return WorkerSetup(
+        workspace=settings.sandbox_workspace,
+        font_cache=settings.cache_dir / "matplotlib",
+        libraries=settings.sandbox.allowed_libraries,
+        confinement=confinement,
+        on_demand=confinement != "none",  # Unconfined code has effects, so it should run only once.
+    )
+
+
+def _unconfined(settings: Settings) -> Launcher:
+    setup = _setup(settings, "none")
+    workers = ForkedWorkers(setup) if os.name == "posix" else PlainWorkers(setup)
+    return LocalLauncher(workers, "unconfined: limits on time, memory and output, but NOT isolated")
+
+
+def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
+    if sys.platform == "linux":
+        from toolkiln.sandbox.worker.confinement.linux import landlock_version
+
+        if platform.machine() not in ARCHITECTURES or sys.maxsize < 2**32:
+            raise SandboxError("it needs a 64-bit Python on x86-64 or arm64.")
+        if not (version := landlock_version()):
+            raise SandboxError("this kernel has no Landlock, or it is turned off.")
+        setup, means = _setup(settings, "landlock"), f"Landlock (version {version}), seccomp"
+    elif sys.platform == "darwin":
+        setup, means = _setup(settings, "seatbelt"), "Seatbelt"
+    else:
+        raise SandboxError("it needs Linux or macOS.")
+    launcher = LocalLauncher(
+        ForkedWorkers(setup), f"subprocess: {means} and resource limits; self-test passed"
+    )
+    try:
+        if found := breaches(launcher, setup.workspace, cancel):
+            raise SandboxError(f"its self-test failed: {'; '.join(found)}.")
+    except BaseException:
+        launcher.close()
+        raise
+    return launcher
+
+
+def _docker(settings: Settings, cancel: Cancel, build: Callable[[str], None] | None) -> Launcher:
+    from toolkiln.sandbox.host.containers.image import connect
+    from toolkiln.sandbox.host.containers.launcher import DockerLauncher
+
+    return DockerLauncher(settings, connect(), cancel, build)

@@ -1,0 +1,1 @@
+"""Everything that runs confined. It never imports the host's side."""

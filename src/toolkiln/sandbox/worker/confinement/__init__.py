@@ -1,0 +1,1 @@
+"""Confines a worker: Landlock and seccomp on Linux, Seatbelt on macOS."""

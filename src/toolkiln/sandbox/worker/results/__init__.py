@@ -1,0 +1,1 @@
+"""Turns what the code returned into values, tables and charts."""

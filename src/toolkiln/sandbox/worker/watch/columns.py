@@ -1,0 +1,222 @@
+"""Which columns the code used, and which of their values were missing."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
+from pandas.core.base import SelectionMixin
+from pandas.core.groupby.groupby import GroupBy
+from pandas.core.indexing import _AtIndexer, _LocationIndexer
+
+from toolkiln.sandbox.worker.watch.record import (
+    MAIN_TABLE,
+    Record,
+    entry_point,
+    in_source,
+    module_of,
+    observe,
+)
+from toolkiln.wording import counted, quoted
+
+_MOST_NAMED = 8
+_TAKING_NAMES = (
+    "sort_values", "nlargest", "nsmallest", "set_index", "drop_duplicates", "duplicated", "value_counts",
+    "melt", "pivot", "pivot_table", "explode", "rename", "agg", "aggregate", "get", "resample",
+)  # fmt: skip
+_BY_ROW = ("iterrows", "itertuples", "apply", "to_dict", "to_records", "filter")
+_SWEEPING = ("mean", "median", "sum", "min", "max", "std", "var", "quantile", "corr", "cov", "describe")
+
+
+def install() -> None:
+    observe(pd.DataFrame, "__getitem__", _selected, source_only=False)
+    observe(pd.DataFrame, "_get_label_or_level_values", _selected, source_only=False)
+    observe(SelectionMixin, "__getitem__", _selected, source_only=False)
+    observe(DataFrameGroupBy, "__getitem__", _selected)
+    observe(_LocationIndexer, "__getitem__", _located, source_only=False)
+    observe(_AtIndexer, "__getitem__", _located)
+    observe(pd.DataFrame, "dropna", _dropped)
+    observe(pd.DataFrame, "__array__", _fitted, source_only=False)
+    for owner in (pd.DataFrame, pd.Series):
+        observe(owner, "groupby", _grouped, source_only=False)
+    for name in _TAKING_NAMES:
+        observe(pd.DataFrame, name, _named)
+    for name in _BY_ROW:
+        observe(pd.DataFrame, name, _read_by_row)
+    for name in _SWEEPING:
+        observe(pd.DataFrame, name, _swept, source_only=False)
+        if name in vars(GroupBy):
+            observe(GroupBy, name, _swept)
+
+
+def _texts(thing: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(thing, str):
+        yield thing
+    elif isinstance(thing, list | tuple | set | frozenset | dict | pd.Index) and depth < 3:
+        for item in thing:
+            if isinstance(item, bool | np.bool_):
+                return  # A mask, which may be long.
+            yield from _texts(item, depth + 1)
+
+
+def use(record: Record, frame: Any, names: Iterable[str]) -> None:
+    table = record.table_name(frame)
+    for name in names:
+        record.used[table, name] = None
+
+
+def use_expression(record: Record, frame: pd.DataFrame, expression: str) -> None:
+    """The columns in the text given to `query` or `eval`."""
+    words = re.findall(r"""'[^']*'|"[^"]*"|@\w+|`([^`]*)`|(\w+)""", expression)
+    use(record, frame, [name for pair in words for name in pair if name])
+
+
+def _note(record: Record, caller: FrameType, frame: Any, names: Iterable[str]) -> None:
+    # Libraries also look up labels of their own, such as "x" or "count", in frames of their own.
+    module = module_of(caller)
+    by_attribute = caller.f_code.co_name == "__getattr__" and caller.f_back and in_source(caller.f_back)
+    if in_source(caller) or by_attribute or (module.startswith("toolkiln.kit") and record.table_name(frame)):
+        use(record, frame, names)
+    else:
+        record.touched.update(names)
+
+
+def _selected(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    key = args[1]
+    _note(record, caller, args[0], (key,) if type(key) is str else _texts(key))
+
+
+def _located(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    frame, key = args[0].obj, args[1]
+    if frame.ndim != 2:
+        return
+    if type(key) is not tuple or len(key) != 2:
+        if result.ndim == 1:  # One row, whose cells the code may go on to read by name.
+            record.touched.update(_texts(frame.columns))
+        return
+    if args[0].name != "iloc" and not isinstance(key[1], slice):
+        _note(record, caller, frame, _texts(key[1]))
+    elif in_source(caller) and not (isinstance(key[1], slice) and key[1] == slice(None)):
+        columns = frame.columns
+        place = key[1] if args[0].name == "iloc" else columns.slice_indexer(key[1].start, key[1].stop)
+        use(record, frame, _texts(columns[place]))
+
+
+def _named(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    columns = args[0].columns
+    use(record, args[0], [name for name in _texts([*args[1:], *kwargs.values()]) if name in columns])
+
+
+def _read_by_row(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    record.touched.update(_texts(args[0].columns))
+
+
+def _swept(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    """A statistic of every column, such as `df.describe()`."""
+    frame = args[0]
+    if not (in_source(caller) or module_of(caller).startswith("toolkiln.kit")):
+        return
+    if isinstance(frame, pd.DataFrame):
+        if all(dtype.kind == "b" for dtype in frame.dtypes):
+            return  # Such as df.isna().sum(), which is about the gaps themselves.
+        labels = result.columns if result.ndim == 2 else result.index
+        names = _texts(frame.columns if kwargs.get("axis") in (1, "columns") else labels)
+        _note(record, caller, frame, names)
+    elif result.ndim == 2:
+        use(record, frame, _texts(result.columns))
+
+
+def _fitted(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    """scikit-learn takes every column of the frame that it is given."""
+    if module_of(caller).startswith("sklearn."):
+        use(record, args[0], _texts(args[0].columns))
+
+
+def _dropped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    frame = args[0]
+    if kwargs.get("subset") is not None:
+        use(record, frame, _texts(kwargs["subset"]))
+    elif result is not None and len(result) < len(frame):
+        gaps = ", ".join(quoted(name) for name in frame.columns[frame.isna().any()][:_MOST_NAMED])
+        lost = f"{len(frame) - len(result):,} of {counted(len(frame), 'row')}"
+        record.notes.append(f"dropna() on line {caller.f_lineno} left out {lost}, for gaps in {gaps}.")
+
+
+def _grouped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    if entry_point(caller) not in ("", "pivot_table", "crosstab", "value_counts"):
+        return
+    for grouping in result._grouper.groupings:
+        name = grouping.name
+        if isinstance(name, str):
+            use(record, args[0], [name])
+        # The codes are cached, so the calculation that follows does not work them out again.
+        if dropped := int(np.count_nonzero(grouping.codes < 0)):
+            key = name if isinstance(name, str) else ""
+            record.dropped_by_key[key] = max(dropped, record.dropped_by_key.get(key, 0))
+
+
+def _mentions(code: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+
+
+def columns_used(record: Record) -> list[tuple[str, str]]:
+    """(table, column) pairs. A label that only a library looked up counts if the code names it too."""
+    used = dict(record.used)
+    known = {name for _, name in used}
+    tables = record.inputs.items()
+    doubtful = [name for name in record.touched - known if any(name in frame.columns for _, frame in tables)]
+    if doubtful:
+        texts = {*_mentions(record.code), *_texts(list(record.arguments.values()))}
+        formulas = " ".join(text for text in texts if "~" in text or "+" in text)
+        for name in sorted(doubtful):
+            if name in texts or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formulas):
+                used[None, name] = None
+    placed = {name for owner, name in used if owner}
+    pairs = [
+        (table, name)
+        for owner, name in used
+        for table, frame in tables
+        if name in frame.columns and (owner == table or (owner is None and name not in placed))
+    ]
+    return list(dict.fromkeys(pairs))
+
+
+def _count_missing(frame: pd.DataFrame, name: str) -> int:
+    values = frame._get_column_array(frame.columns.get_loc(name))  # Several times cheaper than a Series.
+    if isinstance(values, pd.arrays.ArrowStringArray):
+        return int(values.__arrow_array__().null_count)
+    return int(np.count_nonzero(pd.isna(values)))
+
+
+def missing_value_warnings(record: Record, used: list[tuple[str, str]]) -> list[str]:
+    warnings = []
+    dropped = dict(record.dropped_by_key)
+    for table, name in used:
+        frame = record.inputs[table]
+        if missing := _count_missing(frame, name):
+            where = "" if table == MAIN_TABLE else f" of table {quoted(table)}"
+            effect = "most statistics skip them, and tests such as > or == never match them"
+            if dropped.get(name) == missing:
+                del dropped[name]
+                effect = "grouping by it left those rows out"
+            warnings.append(
+                f"Column {quoted(name)}{where} has {counted(missing, 'missing value')} "
+                f"in {counted(len(frame), 'row')}; {effect}."
+            )
+    if len(warnings) > _MOST_NAMED + 1:
+        warnings[_MOST_NAMED:] = [
+            f"{len(warnings) - _MOST_NAMED} more of the columns used have missing values."
+        ]
+    return warnings + [
+        f"Grouping by {quoted(name) if name else 'a computed key'} left out {counted(count, 'row')} "
+        "where it is missing."
+        for name, count in dropped.items()
+    ]

@@ -1,5 +1,0 @@
-"""Reads and rewrites a tool's source without running it."""
-
-from toolkiln.source.syntax import SourceError
-
-__all__ = ["SourceError"]

@@ -1,0 +1,193 @@
+"""Which files a client or a model may name, and which stored things it may see."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toolkiln.errors import InputError, SettingsError
+from toolkiln.settings import Settings
+from toolkiln.sources.locate import HiddenError, OutsideError, open_inputs, working_folder
+from toolkiln.tables.limits import TABLE_SUFFIXES
+from toolkiln.tools.data import Inputs
+from toolkiln.tools.tool import Evidence
+
+if TYPE_CHECKING:
+    from toolkiln.app import Inspection
+    from toolkiln.tools.reply import Reply
+
+Labelled = TypeVar("Labelled", "Reply", "Inspection")
+
+ROOTS_VARIABLE = "TOOLKILN_DATA__ROOTS"
+# Where macOS and Windows keep other programs' settings. Both are hidden without a dot.
+_SYSTEM_HIDDEN = ("~/Library/Application Support", "~/AppData/Roaming")
+
+
+class Access:
+    """`folders` may be read: the data roots or, with none, the folder that the program was started in."""
+
+    def __init__(self, settings: Settings, start: Path | None = None) -> None:
+        self.roots = list(dict.fromkeys(_real(root) for root in settings.data.roots))
+        self._config = config_file(settings)
+        own = (
+            *(settings.home, settings.output_dir, settings.home / "jobs", settings.sandbox_workspace),
+            *(settings.draft_dir, settings.staged_dir, settings.active_dir, settings.registry_listing),
+            *(settings.log_file, self._config),
+        )
+        self._own = [_real(path) for path in own]
+        self._system_hidden = [_real(folder) for folder in _SYSTEM_HIDDEN]
+        start = start or working_folder()
+        self.folders = self.roots or ([_real(start)] if start and self._is_ordinary(_real(start)) else [])
+
+    def require_roots_exist(self) -> None:
+        for root in self.roots:
+            if not root.is_dir():
+                raise SettingsError(
+                    f"The data root {root} is not a folder. Check --data-root and data.roots."
+                )
+
+    def inputs(self, data_path: str, read_options: Any = None, tables: Any = None) -> Inputs:
+        inputs = open_inputs(data_path, read_options, tables, search=self.folders, guard=self.guard)
+        self.require_table_names(inputs)
+        return inputs
+
+    def allows_name(self, path: Path) -> bool:
+        """Whether a file that a folder or a pattern turned up may be read."""
+        return self._is_table_name(path) and self.allows([path])
+
+    def require_table_names(self, inputs: Inputs) -> None:
+        for source in (inputs.data, *inputs.tables.values()):
+            if not self._is_table_name(source.path):
+                raise InputError(
+                    f"{source.path} is not a table file, going by its name. Give a CSV, TSV, Excel, Parquet "
+                    "or JSON file. Under a data root (--data-root), a table may have any name."
+                )
+
+    def guard(self, path: Path) -> None:
+        """`path` has its links resolved. A refusal tells neither where it led nor whether it exists."""
+        inside = [folder for folder in self.folders if path.is_relative_to(folder)]
+        if self.roots and not inside:
+            raise OutsideError(self._outside)
+        # A root that was put inside one of these folders, or a hidden one, opens that part of it on purpose.
+        for own in self._own:
+            if _is_within(path, own) and not any(_is_within(folder, own) for folder in inside):
+                raise InputError(
+                    "That path is in Toolkiln's own home, which clients may not read. Copy it elsewhere."
+                )
+        if not inside:
+            raise OutsideError(self._outside)
+        if all(self._is_hidden(path, below=folder) for folder in inside):
+            raise HiddenError(
+                "That path is a hidden file or inside a hidden folder, which clients may not read. "
+                "Copy the file to a name and a folder that are not hidden."
+            )
+
+    def allows(self, paths: Iterable[Path]) -> bool:
+        try:
+            for path in paths:
+                self.guard(path)
+        except InputError:
+            return False
+        return True
+
+    def without_outside_evidence(self, labelled: Labelled) -> Labelled:
+        """A tool is for everyone, but the file that it was checked on, and what was in it, may not be."""
+        evidence = labelled.evidence
+        if evidence is None or not evidence.data_path or self.allows([Path(evidence.data_path)]):
+            return labelled
+        return labelled.model_copy(
+            update={
+                "evidence": Evidence(detail="It was checked on a file outside this server's data roots."),
+                "checks": [check.model_copy(update={"detail": ""}) for check in labelled.checks],
+            }
+        )
+
+    def _is_ordinary(self, folder: Path) -> bool:
+        """Whether a folder may be opened, or proposed, without a person having chosen it."""
+        return not (
+            folder == folder.parent
+            or any(_is_within(home, folder) for home in _homes())
+            or any(_is_within(folder, own) for own in self._own)
+            or self._is_hidden(folder, below=Path(folder.anchor))
+        )
+
+    def how_to_allow(self, folder: Path | None = None) -> str:
+        if os.environ.get(ROOTS_VARIABLE):  # It wins over the config file.
+            return f"To allow a folder, the user can add it to {ROOTS_VARIABLE} and start this program again."
+        script = shutil.which("toolkiln", path=os.path.dirname(sys.executable))
+        # In full, since the user's shell may have another PATH and another home than this process.
+        words = [script] if script else [sys.executable, "-m", "toolkiln"]
+        words += ["allow", str(folder or "FOLDER"), "--config", str(self._config)]
+        command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        return (
+            f"To allow {'its folder' if folder else 'a folder of tables'}, the user can run `{command}` "
+            "and start this program again. Toolkiln's own server also takes --data-root."
+        )
+
+    def _outside(self, typed: Path | None) -> str:
+        folders = ", ".join(map(str, self.folders))
+        if self.roots:
+            return (
+                f"That path is outside the data roots ({folders}), once links are followed. "
+                f"Name a file under a root. {self.how_to_allow()}"
+            )
+        rule = (
+            f"only the folder that this program was started in ({folders}) may be read, with no link out"
+            if self.folders
+            else "nothing may be read, as this program was started in /, a home or a hidden folder"
+        )
+        folder = typed and _folder_of(typed)
+        if folder and (
+            self.allows([folder]) or not self._is_ordinary(folder) or not is_sendable(str(folder))
+        ):
+            folder = None
+        return f"That path is outside the data roots. None is set, so {rule}. {self.how_to_allow(folder)}"
+
+    def _is_table_name(self, path: Path) -> bool:
+        return is_sendable(str(path)) and (bool(self.roots) or path.name.lower().endswith(TABLE_SUFFIXES))
+
+    def _is_hidden(self, path: Path, below: Path) -> bool:
+        return any(part.startswith(".") for part in path.parts[len(below.parts) :]) or any(
+            _is_within(path, folder) and not _is_within(below, folder) for folder in self._system_hidden
+        )
+
+
+def config_file(settings: Settings) -> Path:
+    return _real(os.environ.get("TOOLKILN_CONFIG") or settings.home / "config.yaml")
+
+
+def is_sendable(name: str) -> bool:
+    """A file's name need not be valid text, and JSON cannot carry one that is not."""
+    return name.encode(errors="replace").decode() == name
+
+
+def _folder_of(typed: Path) -> Path:
+    """By the name alone, so that it tells nothing of what is on the disk."""
+    fixed = Path(*takewhile(lambda part: not {"*", "?"} & set(part), typed.parts))
+    return fixed.parent if fixed.name.lower().endswith(TABLE_SUFFIXES) else fixed
+
+
+def _homes() -> list[Path]:
+    """A client may start a server with another HOME than the account's."""
+    homes = ["~", "/home", "/Users"]
+    if sys.platform != "win32":
+        import pwd
+
+        with suppress(KeyError):
+            homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+    return [_real(home) for home in homes]
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _is_within(path: Path, folder: Path) -> bool:
+    """Ignores case, as macOS does when it opens a file."""
+    return f"{path}{os.sep}".casefold().startswith(f"{folder}{os.sep}".casefold())

@@ -1,0 +1,235 @@
+"""Turns what a user typed into checked paths and options. Runs in the host, and never opens a file."""
+
+import json
+import os
+import stat
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from toolkiln.errors import InputError, TableError, did_you_mean
+from toolkiln.tables.limits import MAX_FILE_BYTES, TABLE_SUFFIXES, megabytes
+from toolkiln.tools.data import DataSource, Inputs, ReadOptions
+
+_MAX_PATH_CHARACTERS = 4096
+_MAX_NEIGHBOURS = 2000
+
+Guard = Callable[[Path], None]
+
+
+class HiddenError(InputError):
+    """A guard's refusal of a hidden name."""
+
+
+class OutsideError(InputError):
+    """A guard's refusal that can name the path as it was typed, but never where its links led."""
+
+    def __init__(self, wording: Callable[[Path | None], str], typed: Path | None = None) -> None:
+        super().__init__(wording(typed))
+        self.wording = wording
+
+
+def real_path(place: str | Path, guard: Guard | None) -> Path:
+    """`place` with its links resolved, if the guard allows both where it leads and the links' own names."""
+    path, typed = Path(os.path.realpath(place)), Path(place).absolute()
+    if guard is None:
+        return path
+    for step in (typed, *typed.parents) if path != typed and f"{os.sep}." in str(typed) else ():
+        if os.path.islink(step):
+            try:
+                guard(Path(os.path.realpath(step.parent), step.name))
+            except HiddenError:
+                raise
+            except InputError:  # A link from elsewhere may lead to a file that is allowed.
+                pass
+    try:
+        guard(path)
+    except OutsideError as refusal:
+        raise OutsideError(refusal.wording, Path(os.path.abspath(typed))) from None
+    return path
+
+
+def resolve_path(text: str | Path, search: Sequence[Path] = (), *, guard: Guard | None = None) -> Path:
+    """The regular file that `text` names. `guard` sees each candidate before anything about it is told."""
+    typed = _as_path(text)
+    places = [typed] if typed.is_absolute() else [at / typed for at in (*search, working_folder()) if at]
+    allowed: list[Path] = []
+    refusals: list[InputError] = []
+    for place in places:
+        # macOS and its users spell accents in different ways.
+        spellings = [str(place), *(unicodedata.normalize(form, str(place)) for form in ("NFC", "NFD"))]
+        for position, spelling in enumerate(dict.fromkeys(spellings)):
+            try:
+                path = real_path(spelling, guard)
+            except InputError as refusal:
+                refusals.append(refusal)
+                continue
+            if _is_usable(path):
+                return path
+            if position == 0 and path not in allowed:
+                allowed.append(path)
+    if refusals and not allowed:
+        raise refusals[0]
+    raise _not_found(typed, allowed, guard)
+
+
+def open_inputs(
+    data_path: str | Path,
+    read_options: ReadOptions | Mapping[str, Any] | str | None = None,
+    tables: Mapping[str, Any] | str | None = None,
+    *,
+    search: Sequence[Path] = (),
+    guard: Guard | None = None,
+) -> Inputs:
+    def source(path: Any, options: Any) -> DataSource:
+        checked = _read_options(options)
+        return DataSource(path=resolve_path(path, search, guard=guard), options=checked)
+
+    data = source(data_path, read_options)
+    further = {}
+    for name, entry in _as_object(tables, "tables", '{"prices": "prices.csv"}').items():
+        if not isinstance(name, str) or not name.isidentifier():
+            raise InputError(f"{name!r} in tables must be a parameter name, such as 'prices'.")
+        if isinstance(entry, DataSource):
+            further[name] = source(entry.path, entry.options)
+        elif isinstance(entry, str | os.PathLike):
+            further[name] = source(entry, None)
+        elif isinstance(entry, Mapping) and "path" in entry and set(entry) <= {"path", "read_options"}:
+            further[name] = source(entry["path"], entry.get("read_options"))
+        else:
+            raise InputError(f'tables.{name} must be a path, or {{"path": ..., "read_options": {{...}}}}.')
+    return Inputs(data=data, tables=further)
+
+
+def _as_path(text: object) -> Path:
+    if not isinstance(text, str | os.PathLike) or not str(text).strip():
+        raise InputError("No file was named. Give the path of a table, such as 'sales.csv'.")
+    typed = os.fspath(text)
+    if "\0" in typed or "\n" in typed.strip() or len(typed) > _MAX_PATH_CHARACTERS:
+        raise InputError("That is not a path. Save the table to a file and give the file's path.")
+    if isinstance(text, str):
+        typed = typed.strip()
+        if len(typed) > 2 and typed[0] == typed[-1] and typed[0] in "\"'":  # Windows' "Copy as path".
+            typed = typed[1:-1]
+    scheme, separator, _ = typed.partition("://")
+    if typed.lower().startswith("file:/"):
+        typed = _from_file_url(typed)
+    elif separator and scheme.isalnum() and len(scheme) > 1:
+        raise InputError(f"{scheme}:// addresses are not fetched. Download the file and give its path.")
+    try:
+        os.fsencode(typed)
+    except UnicodeEncodeError:
+        raise InputError(f"{typed!r} holds characters that no file name can.") from None
+    return Path(os.path.expanduser(typed))
+
+
+def _from_file_url(url: str) -> str:
+    from urllib.request import url2pathname  # Slow to import, and rarely needed.
+
+    # People paste names with '#' and '?' unescaped, and a file has neither fragment nor query.
+    parts = urlsplit(url.replace("#", "%23").replace("?", "%3F").replace("[", "%5B").replace("]", "%5D"))
+    if parts.netloc.lower() not in ("", "localhost"):
+        raise InputError(
+            f"{url!r} names the machine {parts.netloc!r}. A local file is written file:///folder/name."
+        )
+    return url2pathname(parts.path)
+
+
+def working_folder() -> Path | None:
+    try:
+        return Path.cwd()
+    except OSError:  # It has been deleted.
+        return None
+
+
+def _is_usable(path: Path) -> bool:
+    """False when nothing is there; raises when something is, but cannot be a table."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        raise TableError(
+            f"Cannot open {path}: {error.strerror}. Check the path and its permissions."
+        ) from None
+    if stat.S_ISDIR(status.st_mode):
+        raise TableError(f"{path} is a folder. Give the path of one table file.")
+    if not stat.S_ISREG(status.st_mode):
+        kinds = {stat.S_IFIFO: "pipe", stat.S_IFSOCK: "socket"}
+        kind = kinds.get(stat.S_IFMT(status.st_mode), "device")
+        raise TableError(f"{path} is a {kind}, not a regular file. Save the table to a file first.")
+    if status.st_size == 0:
+        raise TableError(f"{path} is empty, so it holds no table. Save or download it again.")
+    if status.st_size > MAX_FILE_BYTES:
+        raise TableError(
+            f"{path} is too large: {megabytes(status.st_size)}; the limit is {megabytes(MAX_FILE_BYTES)}. "
+            "Split it, or save only the columns you need."
+        )
+    if not os.access(path, os.R_OK):
+        raise TableError(f"Cannot open {path}: permission denied. Make it readable, or copy it.")
+    return True
+
+
+def _not_found(typed: Path, tried: list[Path], guard: Guard | None) -> TableError:
+    hint = did_you_mean(typed.name, [name for path in tried for name in _tables_beside(path, guard)])
+    if typed.is_absolute():
+        return TableError(f"File not found: {typed}.{hint or ' Check the path.'}")
+    places = ", ".join(str(path) for path in tried)
+    return TableError(f"File not found: {typed}. Looked for {places}.{hint or ' Give its full path.'}")
+
+
+def _tables_beside(path: Path, guard: Guard | None) -> list[str]:
+    try:
+        with os.scandir(path.parent) as entries:
+            names = [entry.name for entry in islice(entries, _MAX_NEIGHBOURS)]
+    except OSError:
+        return []
+    visible = []
+    for name in names:
+        if name != path.name and name.lower().endswith(TABLE_SUFFIXES):
+            try:
+                real_path(path.parent / name, guard)
+            except InputError:
+                continue
+            visible.append(name)
+    return visible
+
+
+def _as_object(value: object, argument: str, example: str) -> Mapping[str, Any]:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value.strip() or "null")
+        except (ValueError, RecursionError):
+            raise InputError(f"{argument} is not valid JSON. Give an object such as {example}.") from None
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise InputError(f"{argument} must be an object such as {example}.")
+    return value
+
+
+def _read_options(value: object) -> ReadOptions:
+    if isinstance(value, ReadOptions):
+        return value
+    options = _as_object(value, "read_options", '{"delimiter": ";"}')
+    known = ReadOptions.model_fields
+    for key in options:
+        if key not in known:
+            raise InputError(
+                f"Unknown read_options key {key!r}.{did_you_mean(str(key), known)} "
+                f"The keys are {', '.join(known)}."
+            )
+    try:
+        # Forms in MCP clients send an empty string for a field that was left alone.
+        return ReadOptions.model_validate({key: choice for key, choice in options.items() if choice != ""})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        raise InputError(
+            f"read_options.{key} cannot be {options[key]!r}. {problem['msg']}. {known[key].description}"
+        ) from None

@@ -1,0 +1,150 @@
+"""Keeps a parameter that holds plain text from being read as a regular expression."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toolkiln.toolcode.edits import Edits
+from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.syntax import NOT_LITERAL, arguments_of, called_name, items_of, literal
+from toolkiln.wording import word_set
+
+SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
+_NAMED_A_PATTERN = re.compile(r"pattern|regex|(?:^|_)(?:pat|re|rx|expr|expression)(?:_|$)", re.IGNORECASE)
+_OF_PANDAS = word_set("contains count extract extractall findall fullmatch match split")
+_OF_RE = word_set("compile findall finditer fullmatch match search split sub subn")
+_RESPELLING = word_set("capitalize casefold lower lstrip rstrip strip title upper")
+
+
+def has_special(value: Any) -> bool:
+    return any(isinstance(item, str) and SPECIAL.search(item) for item in items_of(value))
+
+
+def _pattern_of(call: ast.AST) -> ast.expr | None:
+    """The argument that this call reads as a regular expression."""
+    match call:
+        case ast.Call(func=ast.Attribute(attr=method, value=owner), args=arguments):
+            keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+            regex = literal(keywords.get("regex"))
+            on_text = isinstance(owner, ast.Attribute) and owner.attr == "str"
+            if (
+                (on_text and method in _OF_PANDAS and regex is not False)
+                or (method == "replace" and regex is True)
+                or (isinstance(owner, ast.Name) and owner.id == "re" and method in _OF_RE)
+            ):
+                return arguments[0] if arguments else keywords.get("pat") or keywords.get("pattern")
+    return None
+
+
+def is_meant_as_pattern(outline: Outline, node: ast.expr) -> bool:
+    """Whether a literal, or a parameter at its default, is handed over as a pattern on purpose."""
+    parent = outline.parents[node]
+    call = outline.parents[parent] if isinstance(parent, ast.keyword) else parent
+    return _pattern_of(call) is node and (_asks_for_regex(call) or _is_pattern(outline.value_of(node), call))
+
+
+def _asks_for_regex(call: Any) -> bool:
+    return any(keyword.arg == "regex" for keyword in call.keywords)
+
+
+def _is_pattern(value: Any, call: ast.AST) -> bool:
+    one_separator = called_name(call) == "split" and isinstance(value, str) and len(value) == 1
+    return has_special(value) and not (one_separator and ".str.split(" in ast.unparse(call))
+
+
+def with_plain_text(outline: Outline) -> str:
+    """Source that does the same at its defaults, and looks for other texts as they are written."""
+    edits, imports = Edits(outline), False
+    module = "_re" if "re" in (*outline.assigned, *outline.defaults) else "re"
+    for call, node, name in _searches(outline):
+        if _is_pattern(outline.defaults[name], call):
+            continue
+        simple = called_name(call) == "contains" and len(call.args) == 1 and call.args[0] is node
+        if simple and all(keyword.arg in ("na", "case") for keyword in call.keywords):
+            edits.add_keyword(call, ast.keyword("regex", ast.Constant(False)))
+            continue
+        many = called_name(outline.parents[node]) == "join"
+        text = ast.unparse(node)
+        edits.replace(node, f"map({module}.escape, {text})" if many else f"{module}.escape({text})")
+        imports = True
+    if imports and not any(ast.unparse(line) == f"import {module}" for line in outline.tree.body):
+        edits.before_run("import re\n\n\n" if module == "re" else "import re as _re\n\n\n")
+    return edits.apply()
+
+
+def dotted_texts(outline: Outline) -> set[str]:
+    """Parameters with a default such as "St.", which its author may have meant as text or as a pattern."""
+    return {
+        name
+        for call, _, name in _searches(outline)
+        if _is_pattern(default := outline.defaults[name], call)
+        and not has_special("".join(map(str, items_of(default))).replace(".", ""))
+    }
+
+
+def _searches(outline: Outline) -> Iterator[tuple[ast.Call, ast.expr, str]]:
+    """Each expression in a pattern that is a parameter's text, unless the code calls it a pattern."""
+    for call in outline.nodes:
+        if isinstance(call, ast.Call) and (pattern := _pattern_of(call)):
+            for node, name in _texts(outline, pattern):
+                if not _NAMED_A_PATTERN.search(name) and not (node is pattern and _asks_for_regex(call)):
+                    yield call, node, name
+
+
+def _texts(outline: Outline, node: ast.expr, depth: int = 0) -> Iterator[tuple[ast.expr, str]]:
+    if name := _parameter_behind(outline, node):
+        yield node, name
+        return
+    parts: list[ast.expr] = []
+    match node:
+        case ast.JoinedStr(values=parts) | ast.List(elts=parts) | ast.Tuple(elts=parts):
+            pass
+        case ast.FormattedValue(value=part) | ast.GeneratorExp(elt=part) | ast.ListComp(elt=part):
+            parts = [part]
+        case ast.BinOp(op=ast.Add() | ast.Mod(), left=left, right=right):
+            parts = [left, right]
+        case ast.Call(func=ast.Attribute(attr="join" | "format"), args=parts):
+            pass
+        case ast.Name(id=variable):
+            parts = outline.assigned.get(variable, [])
+    for part in parts if depth < 10 else ():
+        yield from _texts(outline, part, depth + 1)
+
+
+def _parameter_behind(outline: Outline, node: ast.expr, depth: int = 0) -> str | None:
+    """The parameter whose text `node` holds, perhaps in another case, or as an item of a list."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr=method, value=text)) if method in _RESPELLING:
+            return _parameter_behind(outline, text, depth)
+        case ast.Name(id=name) if name in outline.defaults:
+            return name if _is_text(outline, name) and not _was_rebuilt(outline, node) else None
+        case ast.Name(id=name) if depth < 5:
+            sources = outline.assigned.get(name) or [
+                loop.iter
+                for loop in outline.nodes
+                if isinstance(loop, ast.For | ast.comprehension) and getattr(loop.target, "id", "") == name
+            ]
+            names = {_parameter_behind(outline, source, depth + 1) for source in sources}
+            return names.pop() if len(names) == 1 else None
+    return None
+
+
+def _is_text(outline: Outline, name: str) -> bool:
+    default = outline.defaults[name]
+    if default is None or default is NOT_LITERAL:
+        annotation = next(given.annotation for given, _ in arguments_of(outline.run) if given.arg == name)
+        return annotation is not None and "str" in ast.unparse(annotation)
+    return all(isinstance(item, str) for item in items_of(default))
+
+
+def _was_rebuilt(outline: Outline, read: ast.Name) -> bool:
+    """After `words = "|".join(words)`, the name holds a pattern and no longer the argument."""
+    changes = [
+        node.value
+        for node in outline.nodes
+        if isinstance(node, ast.Assign | ast.AugAssign)
+        and getattr(node.targets[0] if isinstance(node, ast.Assign) else node.target, "id", "") == read.id
+        and called_name(node.value) not in _RESPELLING
+    ]
+    return bool(changes) and changes[0] not in outline.ancestors(read)

@@ -1,0 +1,1 @@
+"""Checks on a solution, and comparison of its answer with other answers."""

@@ -1,0 +1,32 @@
+"""Finds a date that the code reads the other way round than the file writes its own."""
+
+import re
+from collections.abc import Iterator
+
+from toolkiln.toolcode import dates
+from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.syntax import items_of
+from toolkiln.toolcode.uses import use_of
+
+
+def misread_dates(outline: Outline, question: str) -> Iterator[str]:
+    for text, meant, other in dates.asked_dates(question, outline.profiles):
+        if dates.spells(outline.code, other) and not dates.spells(outline.code, meant):
+            yield f'In this file, {text} is {meant.day} {meant:%B %Y}. Write it as "{meant}".'
+    texts = [(value, [node]) for node, value in outline.constants]
+    for node, value in outline.constants:
+        if use_of(outline, node).kind == "formula":
+            texts += [(inner, [node]) for inner in re.findall(r"[<>]=? *['\"]([^'\"]+)", str(value))]
+    for name, default in outline.defaults.items():
+        texts += [(value, dates.places_of(outline, name)) for value in items_of(default)]
+    order = dates.file_order(outline.profiles)
+    for value, nodes in texts:
+        written = dates.NUMERIC_DATE.match(value) if isinstance(value, str) else None
+        if not written or not dates.is_date(outline, nodes):
+            continue
+        stated = next(filter(None, (dates.format_at(outline, node) for node in nodes)), None)
+        read, day = dates.meaning(written, (stated or "").startswith("%d")), dates.meaning(written, order)
+        if read is None or read == day or (stated and order is None):
+            continue
+        choices = " or ".join(f'"{one}"' for one in ([day] if day else dates.readings(written).values()))
+        yield f'The code reads "{written[0]}" as {read.day} {read:%B %Y}. Write the date as {choices}.'

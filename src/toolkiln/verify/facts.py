@@ -1,0 +1,99 @@
+"""A result as plain facts, so that two answers can be compared whatever shape each was returned in."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from toolkiln.toolcode.syntax import is_number
+from toolkiln.tools.result import Result
+
+T = TypeVar("T")
+Atom = bool | int | float | str | None
+
+
+def atoms_of(value: Any) -> Iterator[Atom]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from atoms_of(item)
+    else:
+        yield value
+
+
+def all_atoms(result: Result) -> list[Atom]:
+    return [*atoms_of(result.values), *atoms_of([table.rows for table in result.tables])]
+
+
+def is_all_missing(result: Result) -> bool:
+    # A table's first column is usually its labels, which are there even when every figure is missing.
+    cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
+    figures = [*atoms_of(result.values), *cells]
+    return bool(figures) and all(figure is None for figure in figures) and not result.plots
+
+
+def labels_of(result: Result) -> list[str]:
+    """Every text in a result: its names, headings and cells."""
+    headings = [heading for table in result.tables for heading in table.columns]
+    return [*result.values, *headings, *(atom for atom in all_atoms(result) if isinstance(atom, str))]
+
+
+def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:
+    if is_number(left) and is_number(right):
+        if isinstance(left, int) and isinstance(right, int):
+            return left == right
+        assert isinstance(left, int | float) and isinstance(right, int | float)
+        if (size := max(abs(left), abs(right))) > 1e300:  # An integer can be too long to become a float.
+            return abs(Decimal(left) - Decimal(right)) <= Decimal(tolerance) * Decimal(size)
+        return math.isclose(left, right, rel_tol=tolerance) or (
+            0 in (left, right) and abs(left - right) < 1e-12
+        )
+    return isinstance(left, bool) == isinstance(right, bool) and left == right
+
+
+def identical(left: Result, right: Result) -> bool:
+    """The same names, shapes and values, allowing only for the order of floating-point sums."""
+
+    def shape(result: Result) -> object:
+        return list(result.values), [(t.columns, t.total_rows) for t in result.tables], len(result.plots)
+
+    ours, theirs = all_atoms(left), all_atoms(right)
+    return (
+        shape(left) == shape(right)
+        and len(ours) == len(theirs)
+        and all(same_atom(a, b, 1e-9) for a, b in zip(ours, theirs, strict=True))
+    )
+
+
+def is_report(result: Result) -> bool:
+    """A kit result or a test's, which holds the answer among figures that nobody asked for."""
+    return bool({"rows_dropped", "p_value", "pvalue"} & set(result.values))
+
+
+def findings_of(result: Result) -> list[Atom]:
+    """Without the figures that a report holds whatever was asked."""
+    routine = ("n", "rows_dropped", "alpha", "confidence") if is_report(result) else ()
+    values = {name: value for name, value in result.values.items() if name not in routine}
+    return all_atoms(result.model_copy(update={"values": values}))
+
+
+def each_matched(wanted: Sequence[T], held: Sequence[T], same: Callable[[T, T], bool]) -> bool:
+    """Whether every wanted item has a partner of its own. Exact copies pair off first, which is quick."""
+    copies: dict[str, list[T]] = {}
+    for item in held:
+        copies.setdefault(repr(item), []).append(item)
+    unpaired = []
+    for item in wanted:
+        if twins := copies.get(repr(item)):
+            twins.pop()
+        else:
+            unpaired.append(item)
+    # Sorted alike, an item's partner is among the first few that are left.
+    free = sorted((item for twins in copies.values() for item in twins), key=repr)
+    for item in sorted(unpaired, key=repr):
+        partner = next((index for index, candidate in enumerate(free) if same(item, candidate)), None)
+        if partner is None:
+            return False
+        del free[partner]
+    return True

@@ -1,0 +1,27 @@
+"""Promotes code for a question as the pipeline would, into a real registry, without a sandbox."""
+
+from toolkiln.pipeline.reuse import question_keys
+from toolkiln.toolcode.contract import needed_columns
+from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.signature import read_parameters
+from toolkiln.tools.tool import Candidate, Check
+
+
+def promote(registry, question, code, profiles, lift=True, passed=True):
+    source = lift_parameters(code, question, profiles) if lift else code
+    parameters = read_parameters(source, profiles)
+    candidate = Candidate(
+        name="answer",
+        description="Answers.",
+        source=source,
+        question=question,
+        question_keys=question_keys(question, parameters, profiles),
+        parameters=parameters,
+        contract=needed_columns(source, parameters, profiles),
+        checks=[Check(name="runs", passed=passed)],
+    )
+    return registry.promote(candidate)
+
+
+def always_yes(template, variables, schema):
+    return {"same_question": True}

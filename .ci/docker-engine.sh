@@ -42,7 +42,7 @@ quietly() {
 }
 
 pins=$("$python" -c '
-from toolkiln.sandbox.containers.image import requirements
+from toolkiln.sandbox.host.containers.image import requirements
 from toolkiln.settings.sandbox import SandboxSettings
 print(*requirements(SandboxSettings()))')
 wheels=$cache/wheels-$(echo "$pins" | sha256sum | cut -c1-12)
@@ -85,10 +85,10 @@ wait "$fetching"
 TOOLKILN_HOME=$run/home TOOLKILN_SANDBOX__MODE=docker TOOLKILN_SANDBOX__DOCKER_BASE_IMAGE=$base \
     TOOLKILN_SANDBOX__DOCKER_WHEELS=$wheels "$python" -c '
 import sys
-from toolkiln.sandbox import prepare
+from toolkiln.sandbox.host.modes import prepare_sandbox
 from toolkiln.settings import load_settings
 def say(text): print(text, file=sys.stderr)
-say(prepare(load_settings(), say))'
+say(prepare_sandbox(load_settings(), say))'
 
 # The Docker tests and benchmarks run only against an engine that names its base image here.
 DOCKER_TEST_BASE_IMAGE=$base "$@" 9>&-

@@ -15,7 +15,7 @@ from toolkiln import Kiln
 from toolkiln.registry import Registry
 from toolkiln.registry.formats import Format
 from toolkiln.registry.history import Answer, hash_of
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.settings import load_settings
 from toolkiln.tools.tool import Candidate, Check, Evidence, Parameter
 
@@ -128,7 +128,7 @@ def main() -> None:
         launches = [lambda home=home: start_server(home, stack) for home in homes]
         report("start-up, to the tool list", medians(starts, *launches), "target: at most 1.2x")
 
-        sandbox = stack.enter_context(closing(open_sandbox(load_settings(folder / "sandbox"))))
+        sandbox = stack.enter_context(closing(HostSandbox(load_settings(folder / "sandbox"))))
         kilns = [stack.enter_context(Kiln(home, sandbox=sandbox)) for home in homes]
         registries = [stack.enter_context(closing(Registry(kiln.settings))) for kiln in kilns]
         name, arguments = made_up(7).name, {"value": "amount", "group": "place"}

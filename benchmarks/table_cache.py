@@ -16,7 +16,7 @@ import psutil
 
 from benchmarks.table_reading import ROWS_IN_A_BLOCK, orders, write_csv
 from benchmarks.timing import parser_for, scratch, seconds, verdict
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import load_settings
 from toolkiln.tools.data import DataSource
@@ -60,7 +60,7 @@ def peak_memory() -> Iterator[list[float]]:
 
 def measure(path: Path, expected: pd.Series) -> Figures:
     settings = load_settings(path.with_suffix(""), {"sandbox.memory_limit_mb": MEMORY_LIMIT_MB})
-    with closing(open_sandbox(settings)) as sandbox:
+    with closing(HostSandbox(settings)) as sandbox:
 
         def run() -> None:
             outcome = sandbox.run(Call(TOOL, data=DataSource(path=path)))

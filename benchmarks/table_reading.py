@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from toolkiln.tables import read_table
 from toolkiln.tables.limits import MEGABYTE
+from toolkiln.tables.reading import read_table
 from toolkiln.tools.data import ReadOptions
 
 TARGET = 1.5

@@ -33,9 +33,9 @@ def home(request, tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def sandbox(tmp_path_factory):
     """One real sandbox for the whole run, since starting one takes seconds."""
-    from toolkiln.sandbox import open_sandbox
+    from toolkiln.sandbox.host.sandbox import HostSandbox
 
-    shared = open_sandbox(load_settings(tmp_path_factory.mktemp("sandbox-home")))
+    shared = HostSandbox(load_settings(tmp_path_factory.mktemp("sandbox-home")))
     yield shared
     shared.close()
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.support.live_files import matching
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import load_settings
 from toolkiln.tools.data import DataSource
@@ -22,7 +22,7 @@ def settings_for(home, **options):
 
 
 def opened(home, **options):
-    return closing(open_sandbox(settings_for(home, **options)))
+    return closing(HostSandbox(settings_for(home, **options)))
 
 
 def run(sandbox, code, path=None, *, seconds=None, cancel=None, **names):

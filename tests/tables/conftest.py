@@ -1,6 +1,6 @@
 import pytest
 
-from toolkiln.tables import read_table
+from toolkiln.tables.reading import read_table
 from toolkiln.tools.data import ReadOptions
 
 

@@ -16,8 +16,8 @@ import xlwt
 from pandas.testing import assert_frame_equal
 
 from toolkiln.errors import TableError
-from toolkiln.tables import profile_table
 from toolkiln.tables.arrow_file import map_arrow, write_arrow
+from toolkiln.tables.profiling import profile_table
 
 FRAME = pd.DataFrame(
     {

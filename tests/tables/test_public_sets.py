@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
 from toolkiln.errors import TableError
-from toolkiln.tables import read_table
+from toolkiln.tables.reading import read_table
 from toolkiln.tools.data import ReadOptions
 
 pytestmark = needs_shared_data

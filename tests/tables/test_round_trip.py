@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from toolkiln.errors import TableError
-from toolkiln.tables import profile_table
+from toolkiln.tables.profiling import profile_table
 
 NAMES = ["name", "amount", "Unit price", "größe", "start", "code", "count (n)", "note"]
 WORDS = ["Ada", "Köln", "NA", "None", "a, b", 'the "best"', "x;y", "p|q", "two\nlines", "O'Neil", "=A1"]

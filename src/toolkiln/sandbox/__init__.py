@@ -21,11 +21,6 @@ def open_sandbox(settings: "Settings") -> "Sandbox":
 
 def prepare(settings: "Settings", say: Callable[[str], None]) -> str:
     """Builds the Docker image if Docker will be used, proves confinement, and says what is in force."""
-    from toolkiln.sandbox.host.modes import choose_launcher
-    from toolkiln.settings.disk import storage_errors
-    from toolkiln.tools.cancel import Cancel
+    from toolkiln.sandbox.host.modes import prepare_sandbox
 
-    with storage_errors(settings.sandbox_workspace):
-        launcher = choose_launcher(settings, Cancel(), build=say)
-    launcher.close()
-    return launcher.description
+    return prepare_sandbox(settings, say)

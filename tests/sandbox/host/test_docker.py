@@ -169,10 +169,10 @@ def test_an_engine_that_ignores_a_restriction_is_refused(home):
 def test_no_container_outlives_a_killed_host(engine):
     before, volumes = containers(engine), len(engine.volumes()["Volumes"] or ())
     script = f"""
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import load_settings
-sandbox = open_sandbox(load_settings(overrides={{"sandbox": {OPTIONS!r}}}))
+sandbox = HostSandbox(load_settings(overrides={{"sandbox": {OPTIONS!r}}}))
 print(sandbox.describe(), flush=True)
 sandbox.run(Call({ENDLESS!r}, "snippet"))
 """

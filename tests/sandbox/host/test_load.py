@@ -109,10 +109,10 @@ def test_nothing_starts_before_a_call_or_stays_after_close(home):
 def test_nothing_outlives_a_killed_host(home, victims):
     script = f"""
 import sys
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import load_settings
-sandbox = open_sandbox(load_settings())
+sandbox = HostSandbox(load_settings())
 sandbox.describe()
 assert not {{"pandas", "numpy", "pyarrow"}} & set(sys.modules)
 sandbox.run(Call({ENDLESS!r}, "snippet"))

@@ -30,9 +30,9 @@ assert libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(steps)), 0, 0) ==
 """
 DESCRIBE = """
 from toolkiln.errors import SandboxError
-from toolkiln.sandbox import open_sandbox
+from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.settings import load_settings
-sandbox = open_sandbox(load_settings())
+sandbox = HostSandbox(load_settings())
 try:
     print(sandbox.describe())
 except SandboxError as error:

@@ -15,7 +15,7 @@ from toolkiln.sandbox.host.selftest import breaches
 from toolkiln.sandbox.host.task import Launcher
 from toolkiln.sandbox.worker.confinement.seccomp import ARCHITECTURES
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import check_room
+from toolkiln.settings.disk import check_room, storage_errors
 from toolkiln.tools.cancel import Cancel
 
 logger = logging.getLogger(__name__)
@@ -25,6 +25,14 @@ CHOICES = (
     "sandbox.mode to 'unconfined' (TOOLKILN_SANDBOX__MODE=unconfined), which runs generated code "
     "with your own access to files and the network."
 )
+
+
+def prepare_sandbox(settings: Settings, progress: Callable[[str], None]) -> str:
+    """Builds the Docker image if Docker will be used, runs the self-test, and describes the mode in force."""
+    with storage_errors(settings.sandbox_workspace):
+        launcher = choose_launcher(settings, Cancel(), build=progress)
+    launcher.close()
+    return launcher.description
 
 
 def choose_launcher(

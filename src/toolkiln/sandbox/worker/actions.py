@@ -15,7 +15,7 @@ from toolkiln.sandbox.disk import FULL, FULL_REPLY
 from toolkiln.sandbox.worker.confinement.attempts import attempt_escapes
 
 if TYPE_CHECKING:
-    from toolkiln.tables import LoadedTable
+    from toolkiln.tables.loaded import LoadedTable
 
 
 def load_libraries(everything: bool) -> None:
@@ -102,7 +102,8 @@ def _parse(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[st
 
 
 def _read(path: Path, name: str, options: dict[str, Any]) -> tuple["LoadedTable", dict[str, Any]]:
-    from toolkiln.tables import profile_table, read_table
+    from toolkiln.tables.profiling import profile_table
+    from toolkiln.tables.reading import read_table
     from toolkiln.tools.data import ReadOptions
 
     try:

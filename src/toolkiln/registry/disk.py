@@ -1,4 +1,4 @@
-"""Writes that survive a crash."""
+"""Atomic file writes that survive a crash."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    """A file that is replaced keeps its permissions and, as far as we may set them, its owner and group."""
+    """Renames over `target`, keeping its permissions and, where allowed, its owner and group."""
     with suppress(OSError):
         before = target.stat()
         if sys.platform != "win32":
@@ -35,18 +35,20 @@ def rename(source: Path, target: Path) -> None:
     return os.replace(source, target)
 
 
-def replace_file(path: Path, content: bytes, scratch: Path | None = None) -> None:
-    with replacing(path, scratch) as draft:
+def replace_file(path: Path, content: bytes, scratch: Path | None = None, *, private: bool = False) -> None:
+    """Writes `path` atomically. An existing file keeps its mode; `private` makes a new one 0600."""
+    with replacing(path, scratch, private=private) as draft:
         write_durably(draft, content)
 
 
 @contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, scratch: Path | None = None, *, private: bool = False) -> Iterator[Path]:
     """Gives a file to fill, which becomes `path`. A reader sees the old content or the new, never a part."""
     scratch = scratch or path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        if path.exists():
-            scratch.touch(mode=0o600)  # The file that it replaces may be private.
+        if private or path.exists():  # The file that it replaces may be private too.
+            scratch.parent.mkdir(parents=True, exist_ok=True)
+            scratch.touch(mode=0o600)
         yield scratch
         rename(scratch, path)
     except BaseException:

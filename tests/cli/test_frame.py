@@ -11,8 +11,9 @@ import pytest
 from tests.cli.running import toolkiln
 from toolkiln import __version__
 from toolkiln.cli.commands import COMMANDS, build_app
-from toolkiln.cli.common import note, pairs
 from toolkiln.cli.logs import logging_to
+from toolkiln.cli.options import key_values
+from toolkiln.cli.terminal import note
 from toolkiln.errors import InputError
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
@@ -107,7 +108,7 @@ def test_a_log_that_cannot_be_written_stops_nothing(capsys, home):
 
 
 def test_pairs_keep_values_whole_and_refuse_what_is_unclear():
-    assert pairs(["delimiter= ", "filter=a=b"], "--arg") == {"delimiter": " ", "filter": "a=b"}
+    assert key_values(["delimiter= ", "filter=a=b"], "--arg") == {"delimiter": " ", "filter": "a=b"}
     for items in (["word"], ["=1"], ["a=1", "a=2"]):
         with pytest.raises(InputError, match="--arg"):
-            pairs(items, "--arg")
+            key_values(items, "--arg")

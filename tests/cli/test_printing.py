@@ -5,9 +5,9 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from toolkiln.cli.common import grid, live_status, print_reply
-from toolkiln.cli.grids import cell_text
-from toolkiln.cli.replies import run_command
+from toolkiln.cli.grids import Grid, cell_text
+from toolkiln.cli.replies import print_reply, run_command
+from toolkiln.cli.terminal import live_status
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result, Table
 
@@ -30,7 +30,7 @@ def test_text_is_never_markup_or_an_escape(capsys):
 def test_a_wide_table_loses_no_digit_in_a_narrow_terminal():
     numbers = [1234567.25 + index for index in range(12)]
     screen = Console(file=io.StringIO(), width=50)
-    screen.print(grid(["地域", *(f"measure_{index}" for index in range(12))], [["北", *numbers]]))
+    screen.print(Grid(["地域", *(f"measure_{index}" for index in range(12))], [["北", *numbers]]))
     text = screen.file.getvalue()
     assert [float(word) for word in text.split() if word[0].isdigit()] == numbers
     assert text.count("地域") == text.count("北") > 1
@@ -40,7 +40,7 @@ def test_a_wide_table_loses_no_digit_in_a_narrow_terminal():
 def test_a_continued_table_still_tells_its_rows_apart():
     screen = Console(file=io.StringIO(), width=30)
     screen.print(
-        grid(["one", "other", "difference", "significant"], [["a", "b", 1, True], ["a", "c", 2, False]])
+        Grid(["one", "other", "difference", "significant"], [["a", "b", 1, True], ["a", "c", 2, False]])
     )
     assert screen.file.getvalue().splitlines()[-1].split() == ["a", "c", "False"]
 

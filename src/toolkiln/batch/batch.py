@@ -1,4 +1,4 @@
-"""Feeds files to the sandbox or a cluster, and hands the results on in the order of the files."""
+"""Runs a batch: sends each file to the sandbox or a cluster, and collects the results in order."""
 
 import os
 import time
@@ -14,8 +14,8 @@ from typing import Any
 
 from toolkiln.batch.combined import CombinedTable
 from toolkiln.batch.files import Items, file_names
-from toolkiln.batch.journal import Journal, versions_of
-from toolkiln.batch.one_file import Answer, answer_file
+from toolkiln.batch.journal import Journal, fingerprint_of
+from toolkiln.batch.one_file import FileOutput, run_on_file
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running import check_arguments, tool_reply
@@ -48,7 +48,7 @@ def run_batch(
     on_file: Callable[[FileResult, BatchProgress], None] | None = None,
     cancel: Cancel | None = None,
 ) -> BatchReport:
-    """A bad file is reported and the rest go on. What would fail for every file raises before any is run."""
+    """Runs a tool on each file. A bad file is reported; a fault common to all raises before any is run."""
     settings, given = services.settings, as_object(arguments)
     found = file_names(files, settings.data.roots, guard)
     names = found.names
@@ -60,7 +60,7 @@ def run_batch(
         if out is not None:
             read = chain(names, (str(table.path) for table in shared.tables.values()))
             combined = stack.enter_context(closing(CombinedTable(Path(out), overwrite, read)))
-        further_versions = versions_of(shared.tables.values())
+        further_fingerprint = fingerprint_of(shared.tables.values())
         further = {name: services.sandbox.profile(table, cancel) for name, table in shared.tables.items()}
         check_arguments(tool, given, further)
         reads = reads_of(tool.source, given)
@@ -77,34 +77,34 @@ def run_batch(
         stop = Cancel()
         stack.enter_context((cancel or Cancel()).calling(stop.request))
         if scheduler is None:
-            work = partial(answer_file, services, tool)
+            work = partial(run_on_file, services, tool)
             # One more than the cores, since each call also waits on the host and the fork server.
             width = min(settings.sandbox.max_workers, (os.cpu_count() or 1) + 1)
         else:
             from toolkiln.batch.cluster import Cluster
 
             cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir, reads.time_zone)))
-            work, width = partial(cluster.answer_file, tool), cluster.width
+            work, width = partial(cluster.run_on_file, tool), cluster.width
         pool = ThreadPoolExecutor(width, thread_name_prefix="toolkiln-batch")
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(stop.request)
-        feeder = _Feeder(
+        dispatcher = _Dispatcher(
             tool, shared, journal, resume, guard, lambda inputs: pool.submit(work, inputs, given, stop)
         )
         report = BatchReport(tool.name, tool.version, len(names), earlier_outputs=found.earlier_outputs)
-        clock = _Clock(report)
-        for result in feeder.results(names, 2 * width, stop):
-            if versions_of(shared.tables.values()) != further_versions:
+        estimator = _ProgressEstimator(report)
+        for result in dispatcher.results(names, 2 * width, stop):
+            if fingerprint_of(shared.tables.values()) != further_fingerprint:
                 raise InputError("A further table was changed during the batch. Run the batch again.")
             report.add(result)
             if combined:
                 combined.add(result)
             if on_file:
-                on_file(result, clock.progress())
+                on_file(result, estimator.progress())
         if combined and (written := combined.finish()):
             report.out = str(written)
         if not report.failed:  # Otherwise the same command, once the bad files are mended, runs only those.
-            journal.forget(names)
+            journal.remove(names)
     if report.succeeded > report.resumed:
         services.registry.count_use(tool.name, runs=report.succeeded - report.resumed)
     return report
@@ -130,74 +130,80 @@ def first_inputs(
 
 
 @dataclass
-class _Turn:
+class _Pending:
     name: str
     result: FileResult | None = None
 
 
 @dataclass(frozen=True)
-class _Feeder:
+class _Dispatcher:
+    """Submits files a few at a time, and yields their results in the order of the files."""
+
     tool: ToolVersion
     shared: Inputs
     journal: Journal
     resume: bool
     guard: Guard | None
-    submit: Callable[[Inputs], Future[Answer]]
+    submit: Callable[[Inputs], Future[FileOutput]]
 
     def results(self, names: list[str], most_running: int, stop: Cancel) -> Iterator[FileResult]:
         waiting = iter(names)
-        turns: deque[_Turn] = deque()
-        running: dict[Future[Answer], tuple[_Turn, Inputs, str]] = {}
+        queue: deque[_Pending] = deque()
+        running: dict[Future[FileOutput], tuple[_Pending, Inputs, str]] = {}
         while True:
             stop.raise_if_requested()
-            room = len(running) < most_running and len(turns) < most_running + _AHEAD
+            room = len(running) < most_running and len(queue) < most_running + _AHEAD
             if room and (name := next(waiting, None)):
-                turns.append(turn := _Turn(name))
-                if started := self._start(turn):
-                    running[self.submit(started[0])] = (turn, *started)
+                queue.append(pending := _Pending(name))
+                if started := self._start(pending):
+                    running[self.submit(started[0])] = (pending, *started)
             elif running:
                 # With a timeout, since Windows delivers no Ctrl-C to an endless wait.
                 for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                     self._finish(future, *running.pop(future))
-            elif not turns:
+            elif not queue:
                 return
-            while turns and (result := turns[0].result):
-                turns.popleft()
+            while queue and (result := queue[0].result):
+                queue.popleft()
                 yield result
 
-    def _start(self, turn: _Turn) -> tuple[Inputs, str] | None:
-        """None when the file needs no run: it is unusable, or already answered."""
+    def _start(self, pending: _Pending) -> tuple[Inputs, str] | None:
+        """The file's inputs and fingerprint, or None when it is unusable or already in the journal."""
         try:
-            path = resolve_path(Path(turn.name), guard=self.guard)
+            path = resolve_path(Path(pending.name), guard=self.guard)
             inputs = Inputs(
                 data=DataSource(path=path, options=self.shared.data.options), tables=self.shared.tables
             )
-            versions = versions_of([inputs.data, *inputs.tables.values()])
+            fingerprint = fingerprint_of([inputs.data, *inputs.tables.values()])
         except InputError as error:
-            turn.result = FileResult(turn.name, error=str(error))
+            pending.result = FileResult(pending.name, error=str(error))
             return None
-        if self.resume and (answer := self.journal.recall(path, versions)):
-            turn.result = self._answered(turn, inputs, answer, resumed=True)
+        if self.resume and (output := self.journal.get(path, fingerprint)):
+            pending.result = self._file_result(pending, inputs, output, resumed=True)
             return None
-        return inputs, versions
+        return inputs, fingerprint
 
-    def _finish(self, future: Future[Answer], turn: _Turn, inputs: Inputs, versions: str) -> None:
+    def _finish(
+        self, future: Future[FileOutput], pending: _Pending, inputs: Inputs, fingerprint: str
+    ) -> None:
         try:
-            answer = future.result()
+            output = future.result()
         except (InputError, ToolFailedError) as error:
-            turn.result = FileResult(turn.name, error=str(error))
+            pending.result = FileResult(pending.name, error=str(error))
         else:
-            # Under the versions from before the run, so a file that changed meanwhile is never recalled.
-            self.journal.remember(inputs.data.path, versions, answer)
-            turn.result = self._answered(turn, inputs, answer, resumed=False)
+            # Under the fingerprint from before the run, so a file that changed meanwhile is run again.
+            self.journal.put(inputs.data.path, fingerprint, output)
+            pending.result = self._file_result(pending, inputs, output, resumed=False)
 
-    def _answered(self, turn: _Turn, inputs: Inputs, answer: Answer, resumed: bool) -> FileResult:
-        reply = tool_reply("ok", self.tool, inputs, answer.arguments, answer.result)
-        return FileResult(turn.name, reply, resumed=resumed)
+    def _file_result(
+        self, pending: _Pending, inputs: Inputs, output: FileOutput, resumed: bool
+    ) -> FileResult:
+        reply = tool_reply("ok", self.tool, inputs, output.arguments, output.result)
+        return FileResult(pending.name, reply, resumed=resumed)
 
 
-class _Clock:
-    """Estimates from the files that really ran after the first, which also paid for starting the sandbox."""
+class _ProgressEstimator:
+    """Estimates the time left. It ignores resumed files, and the first, which also started the sandbox."""
 
     def __init__(self, report: BatchReport) -> None:
         self._report = report

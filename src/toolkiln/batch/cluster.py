@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from toolkiln.batch.one_file import Answer
+from toolkiln.batch.one_file import FileOutput
 from toolkiln.batch.remote import digest_of, installed_version, run_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
 from toolkiln.registry.disk import replace_file
@@ -79,7 +79,7 @@ class Cluster:
         self._opened.close()
 
     def _check_versions(self) -> None:
-        """Asks through the standard library alone, which works where Toolkiln is not installed."""
+        """Compares package versions, using only the standard library in case a worker lacks Toolkiln."""
         for package in _SAME_EVERYWHERE:
             found = {
                 f"The worker {at}": it
@@ -101,11 +101,11 @@ class Cluster:
                         f"everywhere: {how}."
                     )
 
-    def answer_file(
+    def run_on_file(
         self, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
-    ) -> Answer:
+    ) -> FileOutput:
         sources = {MAIN_TABLE: inputs.data, **inputs.tables}
-        order = {
+        request = {
             "version": installed_version(),
             "tool": tool.model_dump_json(),
             "arguments": arguments,
@@ -116,7 +116,7 @@ class Cluster:
             large = sum(_size(sources[name]) for name in sent) > _SMALL_BYTES
             with self._large_transfer if large else nullcontext():
                 tables = {name: _entry(source, name in sent) for name, source in sources.items()}
-                reply = self._reply_to(order | {"tables": tables}, cancel)
+                reply = self._reply_to(request | {"tables": tables}, cancel)
                 del tables
             if "missing" not in reply:
                 break
@@ -126,8 +126,8 @@ class Cluster:
             raise SandboxError(f"A worker of {self._address} refused the batch. {reply['refused']}")
         if "error" in reply:
             raise ToolFailedError(reply["error"])
-        answer = Answer.model_validate_json(reply["answer"])
-        for item, content in zip(answer.saved(), reply["files"], strict=True):
+        answer = FileOutput.model_validate_json(reply["answer"])
+        for item, content in zip(answer.saved_files(), reply["files"], strict=True):
             folder, suffix = ("plots", ".png") if isinstance(item, Plot) else ("tables", ".csv")
             target = (
                 self._output_dir / folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:12]}{suffix}"
@@ -137,9 +137,9 @@ class Cluster:
             item.path = str(target)
         return answer
 
-    def _reply_to(self, order: dict[str, Any], cancel: Cancel) -> dict[str, Any]:
+    def _reply_to(self, request: dict[str, Any], cancel: Cancel) -> dict[str, Any]:
         try:
-            task = self._client.submit(run_file, order, key=f"toolkiln-{uuid4().hex}")
+            task = self._client.submit(run_file, request, key=f"toolkiln-{uuid4().hex}")
             # Not `task.result(timeout)`: its timeout cancels a transfer that other tasks share.
             fetching = asyncio.run_coroutine_threadsafe(_result_of(task), self._client.loop.asyncio_loop)
             try:

@@ -38,8 +38,8 @@ class CombinedTable:
         if not self._is_csv and self._path.suffix.lower() not in PARQUET_SUFFIXES:
             raise InputError(f"The combined table's name must end in .csv or .parquet, unlike {path.name!r}.")
         with self._errors():
-            self._refuse_if_among(inputs)
-            self._refuse_if_foreign()
+            self._refuse_if_input(inputs)
+            self._refuse_if_not_replaceable()
             self._path.parent.mkdir(parents=True, exist_ok=True)
             # Beside the output: that proves the folder writable now, and /tmp may be held in memory.
             self._rows = tempfile.TemporaryFile("w+", encoding="ascii", dir=self._path.parent, prefix=".")  # noqa: SIM115
@@ -47,8 +47,8 @@ class CombinedTable:
             set, {SOURCE: set(), "warnings": set(), "error": set()}
         )
 
-    def _refuse_if_among(self, inputs: Iterable[str]) -> None:
-        """By identity too, for hard links and for file systems that ignore case."""
+    def _refuse_if_input(self, inputs: Iterable[str]) -> None:
+        """Refuses to overwrite an input. Compares inodes too, for hard links and case-blind file systems."""
         status = self._path.stat() if self._path.exists() else None
         for name in inputs:
             with suppress(OSError):
@@ -57,7 +57,7 @@ class CombinedTable:
                         f"{name} is one of the inputs. Name another file for the combined table."
                     )
 
-    def _refuse_if_foreign(self) -> None:
+    def _refuse_if_not_replaceable(self) -> None:
         if self._path.exists() and not self._path.is_file():
             raise InputError(f"{self._path} is not a regular file. Name another for the combined table.")
         if self._path.exists() and not self._overwrite and not is_combined_table(self._path):
@@ -77,7 +77,7 @@ class CombinedTable:
             )
 
     def finish(self) -> Path | None:
-        """The table appears whole or not at all. None when it holds only errors, and would replace a file."""
+        """Writes the table atomically. Returns None rather than replace a file with only errors."""
         if not self._has_results and self._path.exists():
             return None
         columns = [name for name in LEADING if name in self._kinds]
@@ -88,7 +88,7 @@ class CombinedTable:
             (self._write_csv if self._is_csv else self._write_parquet)(draft, columns)
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
-            self._refuse_if_foreign()  # A file may have been saved there during the batch.
+            self._refuse_if_not_replaceable()  # A file may have been saved there during the batch.
         return self._path
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Tells what Toolkiln wrote from a user's data."""
+"""Recognises files that Toolkiln wrote, so that a batch does not read them as data."""
 
 import csv
 import io
@@ -7,8 +7,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from toolkiln.batch.rows import SOURCE
-from toolkiln.batch.saved_tables import LONGEST_CELL
+from toolkiln.batch.rows import LONGEST_CELL, SOURCE
 from toolkiln.errors import InputError
 from toolkiln.registry.retention import CACHED_TABLE, SAVED_TABLE
 from toolkiln.sources.file_version import open_checked

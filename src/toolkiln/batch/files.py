@@ -24,7 +24,7 @@ class Found:
 
 
 def file_names(items: Items, search: Sequence[Path] = (), guard: Guard | None = None) -> Found:
-    """Each file once, in the order given. An unusable named file stays in, to be reported in its turn."""
+    """Lists each file once, in order. A named file that is unusable stays in, so that it is reported."""
     is_data: dict[str, bool] = {}
     for item in [items] if isinstance(items, str | os.PathLike) else items:
         for name, is_named in _expand(item, search, guard):

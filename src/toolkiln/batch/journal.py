@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from toolkiln.batch.one_file import Answer
+from toolkiln.batch.one_file import FileOutput
 from toolkiln.errors import StorageError
 from toolkiln.registry.placement import library_versions
 from toolkiln.sources.file_version import open_checked, version_of
@@ -31,8 +31,8 @@ CREATE TABLE IF NOT EXISTS finished (
 """
 
 
-def versions_of(sources: Iterable[DataSource]) -> str:
-    """Differs after any edit of any of the files, even one that keeps size and modification time."""
+def fingerprint_of(sources: Iterable[DataSource]) -> str:
+    """A fingerprint that changes with any edit, even one that keeps size and modification time."""
     versions = []
     for source in sources:
         with open_checked(source.path) as file:
@@ -54,31 +54,31 @@ class Journal:
             with self._store:
                 self._store.execute("DELETE FROM finished WHERE at < ?", (time.time() - KEPT_DAYS * 86_400,))
 
-    def recall(self, path: Path, versions: str) -> Answer | None:
+    def get(self, path: Path, fingerprint: str) -> FileOutput | None:
         with self._errors():
             row = self._store.execute(
                 "SELECT answer, at FROM finished WHERE batch = ? AND path = ? AND versions = ?",
-                (self._batch, os.fsencode(path), versions),
+                (self._batch, os.fsencode(path), fingerprint),
             ).fetchone()
         if row is None:
             return None
         try:
-            answer = Answer.model_validate_json(row[0])
+            output = FileOutput.model_validate_json(row[0])
             # Its charts and full tables may have been edited or cleaned away since.
-            edited = any(os.path.getmtime(item.path or "") > row[1] for item in answer.saved())
+            edited = any(os.path.getmtime(item.path or "") > row[1] for item in output.saved_files())
         except (ValueError, OSError):
             return None
-        return None if edited else answer
+        return None if edited else output
 
-    def remember(self, path: Path, versions: str, answer: Answer) -> None:
+    def put(self, path: Path, fingerprint: str, output: FileOutput) -> None:
         with self._errors(), self._store:
             self._store.execute(
                 "INSERT OR REPLACE INTO finished VALUES (?, ?, ?, ?, ?)",
-                (self._batch, os.fsencode(path), versions, answer.model_dump_json(), time.time()),
+                (self._batch, os.fsencode(path), fingerprint, output.model_dump_json(), time.time()),
             )
 
-    def forget(self, paths: Iterable[str]) -> None:
-        """Only these, since an interrupted batch of other files may share the identity."""
+    def remove(self, paths: Iterable[str]) -> None:
+        """Removes only these files, since an interrupted batch of other files may share the identity."""
         with self._errors(), self._store:
             rows = ((self._batch, os.fsencode(path)) for path in paths)
             self._store.executemany("DELETE FROM finished WHERE batch = ? AND path = ?", rows)

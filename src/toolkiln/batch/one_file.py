@@ -18,7 +18,7 @@ from toolkiln.tools.tool import ToolVersion
 _BUSY_SECONDS = 0.2
 
 
-class Answer(BaseModel):
+class FileOutput(BaseModel):
     """The part of a reply that differs from file to file."""
 
     arguments: dict[str, Any]
@@ -26,36 +26,36 @@ class Answer(BaseModel):
 
     @field_serializer("result")
     def _with_cell_types(self, result: Result) -> dict[str, Any]:
-        """Replies leave them out, but the journal and a cluster's client need them."""
+        """Adds each table's cell types, which replies omit but the journal and a cluster's client need."""
         content = result.model_dump(mode="json")
         for entry, table in zip(content["tables"], result.tables, strict=True):
             entry["cell_types"] = table.cell_types
         return content
 
-    def saved(self) -> list[Plot | Table]:
+    def saved_files(self) -> list[Plot | Table]:
         return [*self.result.plots, *(table for table in self.result.tables if table.path)]
 
 
-def answer_file(
+def run_on_file(
     services: Services, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
-) -> Answer:
-    """As `run_tool`, with the same checks and messages, but in one child and past the table cache."""
+) -> FileOutput:
+    """Runs the tool as `run_tool` does, but reads and runs the file in one worker, and does not cache it."""
     while True:
         try:
             further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
             likely = check_arguments(tool, arguments, further).values
             call = Call(code=tool.source, data=inputs.data, tables=inputs.tables, arguments=likely)
-            once = Services(services.settings, sandbox=_OnePass(services.sandbox, call))
+            once = Services(services.settings, sandbox=_SingleRunSandbox(services.sandbox, call))
             reply = run_uncounted(once, tool, inputs, arguments, cancel)
-            return Answer.model_validate(reply, from_attributes=True)
+            return FileOutput.model_validate(reply, from_attributes=True)
         except BusyError:  # A server's other callers go first.
             cancel.sleep(_BUSY_SECONDS)
 
 
-class _OnePass:
-    """Runs the expected call when asked for the profile, and hands over its outcome if that call follows.
+class _SingleRunSandbox:
+    """Saves a worker per file: asked for a profile, it runs the expected call, which also gives one.
 
-    A file that fails the tool's contract is refused in between, and its outcome is never seen.
+    The outcome is returned if that call follows. A file that fails the tool's contract never gets that far.
     """
 
     def __init__(self, sandbox: Sandbox, expected: Call) -> None:

@@ -1,4 +1,4 @@
-"""What runs on a Dask worker. Orders and replies are plain values, so any version can read the refusal."""
+"""What runs on a Dask worker. Requests and replies are plain values, so that any version can read them."""
 
 import atexit
 import hashlib
@@ -12,7 +12,7 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, cast
 
-from toolkiln.batch.one_file import answer_file
+from toolkiln.batch.one_file import run_on_file
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
@@ -51,11 +51,11 @@ def _start() -> tuple[Services, Path]:
     return services, received
 
 
-def run_file(order: dict[str, Any]) -> dict[str, Any]:
-    """Gives one of `answer` (with `files`), `error` (this file's), `missing` or `refused` (any file's)."""
-    if order["version"] != installed_version():
-        return {"refused": f"It has Toolkiln {installed_version()}, and this machine {order['version']}."}
-    if order.get("utc_offsets") not in (None, utc_offsets()):
+def run_file(request: dict[str, Any]) -> dict[str, Any]:
+    """Runs one file. The reply has `answer` and `files`, or `error`, `missing` (tables) or `refused`."""
+    if request["version"] != installed_version():
+        return {"refused": f"It has Toolkiln {installed_version()}, and this machine {request['version']}."}
+    if request.get("utc_offsets") not in (None, utc_offsets()):
         return {
             "refused": "The tool uses local time, and the worker's differs. Start it with this machine's TZ."
         }
@@ -63,32 +63,32 @@ def run_file(order: dict[str, Any]) -> dict[str, Any]:
         with _starting:
             services, received = _start()
         with tempfile.TemporaryDirectory(dir=received) as own:
-            return _run(order, services, received, Path(own))
+            return _run(request, services, received, Path(own))
     except (SetupError, OSError) as error:
         return {"refused": str(error)}
 
 
-def _run(order: dict[str, Any], services: Services, received: Path, own: Path) -> dict[str, Any]:
+def _run(request: dict[str, Any], services: Services, received: Path, own: Path) -> dict[str, Any]:
     # Further tables serve every file, so they are kept; the main one goes when its run ends.
     paths = {
         name: _locate(entry, (own if name == MAIN_TABLE else received) / entry["digest"])
-        for name, entry in order["tables"].items()
+        for name, entry in request["tables"].items()
     }
     sources = {
-        name: DataSource(path=path, options=ReadOptions(**order["tables"][name]["options"]))
+        name: DataSource(path=path, options=ReadOptions(**request["tables"][name]["options"]))
         for name, path in paths.items()
         if path
     }
     if len(sources) < len(paths):
         return {"missing": sorted(paths.keys() - sources.keys())}
     inputs = Inputs(data=sources.pop(MAIN_TABLE), tables=sources)
-    tool = ToolVersion.model_validate_json(order["tool"])
+    tool = ToolVersion.model_validate_json(request["tool"])
     try:
-        answer = answer_file(services, tool, inputs, order["arguments"], Cancel())
+        answer = run_on_file(services, tool, inputs, request["arguments"], Cancel())
     except (InputError, ToolFailedError) as error:
-        return {"error": str(error).replace(str(inputs.data.path), order["tables"][MAIN_TABLE]["path"])}
+        return {"error": str(error).replace(str(inputs.data.path), request["tables"][MAIN_TABLE]["path"])}
     files = []
-    for item in answer.saved():
+    for item in answer.saved_files():
         files.append(Path(item.path or "").read_bytes())
         os.unlink(item.path or "")
     return {"answer": answer.model_dump_json(), "files": files}

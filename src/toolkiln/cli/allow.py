@@ -9,7 +9,8 @@ import typer
 import yaml
 
 from toolkiln.cli.client_configs import back_up, replace_text
-from toolkiln.cli.common import JsonFlag, note, print_json, show
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.errors import InputError, SettingsError, StorageError
 from toolkiln.settings import load_settings
 from toolkiln.sources.access import ROOTS_VARIABLE, config_file

@@ -8,16 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from toolkiln.cli.common import (
-    JsonFlag,
-    ReadOptionsFlag,
-    TablesFlag,
-    live_status,
-    note,
-    print_json,
-    print_reply,
-    reading,
-)
+from toolkiln.cli.options import JsonFlag, ReadOptionsFlag, TablesFlag, input_options
+from toolkiln.cli.replies import print_reply
+from toolkiln.cli.terminal import live_status, note, print_json
 from toolkiln.errors import InputError
 from toolkiln.tools.reply import Progress
 
@@ -59,7 +52,7 @@ def ask(
             expected=_known_answer(expected),
             reuse=reuse,
             on_progress=on_progress,
-            **reading(read, table),
+            **input_options(read, table),
         )
         # In an event loop Ctrl-C cancels the work, which would otherwise wait for the model to finish.
         reply = asyncio.run(generation)

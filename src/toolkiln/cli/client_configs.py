@@ -45,7 +45,7 @@ def config_path(client: Client, platform: str = sys.platform) -> Path:
 
 
 def server_entry(client: Client, home: Path, roots: list[str]) -> dict[str, Any]:
-    """Needs no PATH and no working directory, as clients start servers with neither."""
+    """The config entry that starts the server. Clients give it neither a PATH nor a working directory."""
     # -P keeps a toolkiln.py or json.py in the client's working directory from being imported.
     arguments = ["-P", "-m", "toolkiln", "serve"]
     for root in roots:
@@ -63,7 +63,7 @@ def server_entry(client: Client, home: Path, roots: list[str]) -> dict[str, Any]
 
 
 def merge(path: Path, entry: dict[str, Any]) -> Merged:
-    """An earlier entry keeps its added variables."""
+    """Adds the entry to a client's config, keeping the variables of an earlier one."""
     path = path.resolve()  # A link into a dotfiles folder stays a link.
     config = _read(path)
     servers = config.setdefault("mcpServers", {})
@@ -112,7 +112,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def back_up(path: Path) -> Path:
-    """Never over an earlier backup, which may be the only copy of the original."""
+    """Copies the file to a new name, since an earlier backup may be the only copy of the original."""
     names = (path.with_name(f"{path.name}{f'.{number}' if number else ''}.bak") for number in count())
     backup = next(name for name in names if not os.path.lexists(name))
     backup.touch(mode=0o600)  # Configs hold other servers' keys.

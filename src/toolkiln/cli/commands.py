@@ -28,16 +28,16 @@ COMMANDS = {
     "ask": ("ask", "ask", "Analysis"),
     "run": ("run", "run", "Analysis"),
     "describe": ("describe", "describe", "Analysis"),
-    "list": ("browse", "list_tools", "Tools"),
-    "show": ("browse", "show_tool", "Tools"),
-    "retire": ("manage", "retire", "Tools"),
-    "rollback": ("manage", "rollback", "Tools"),
-    "export": ("share", "export", "Tools"),
-    "import": ("share", "import_tools", "Tools"),
-    "clean": ("clean", "clean", "Upkeep"),
-    "rebuild": ("manage", "rebuild", "Upkeep"),
+    "list": ("tools", "list_tools", "Tools"),
+    "show": ("tools", "show_tool", "Tools"),
+    "retire": ("tools", "retire", "Tools"),
+    "rollback": ("tools", "rollback", "Tools"),
+    "export": ("tools", "export", "Tools"),
+    "import": ("tools", "import_tools", "Tools"),
+    "clean": ("upkeep", "clean", "Upkeep"),
+    "rebuild": ("upkeep", "rebuild", "Upkeep"),
     "eval": ("evaluate", "evaluate", "Upkeep"),
-    "graph": ("graph", "graph", "Upkeep"),
+    "graph": ("upkeep", "graph", "Upkeep"),
 }
 _VERBOSITY = {
     "quiet": Annotated[bool, typer.Option("--quiet", "-q", help="No progress; errors only.")],
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def build_app(names: Sequence[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(context_settings={"help_option_names": ["--help", "-h"]})(_toolkiln)
+    app.callback(context_settings={"help_option_names": ["--help", "-h"]})(_root_command)
     for name in names:
         module, function, heading = COMMANDS[name]
         command = getattr(import_module(f"toolkiln.cli.{module}"), function)
@@ -80,7 +80,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _toolkiln(
+def _root_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -96,7 +96,7 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
             except (typer.Exit, typer.Abort, typer.TyperException, BrokenPipeError):
                 raise
             except Exception as error:
-                message = redact(_explained(error))
+                message = redact(_error_message(error))
                 fail(message)
                 if own.get("as_json"):
                     print_json({"error": message, "kind": type(error).__name__})
@@ -113,7 +113,7 @@ def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def _explained(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if isinstance(error, ToolkilnError):
         return str(error)
     log.info("The command failed", exc_info=error)

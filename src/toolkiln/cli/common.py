@@ -1,67 +1,7 @@
-"""What every command module shares: options, and ways to print."""
+"""What `toolkiln eval` prints with."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from toolkiln.cli.grids import Grid as grid
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.terminal import note, print_json, show
 
-import typer
-
-from toolkiln.cli.grids import grid
-from toolkiln.cli.replies import print_reply
-from toolkiln.cli.terminal import fail, literal, live_status, note, print_json, show
-from toolkiln.errors import InputError
-
-__all__ = [
-    "JsonFlag",
-    "ReadOptionsFlag",
-    "TablesFlag",
-    "fail",
-    "grid",
-    "literal",
-    "live_status",
-    "note",
-    "pairs",
-    "print_json",
-    "print_reply",
-    "reading",
-    "show",
-]
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the structured reply alone.")]
-ReadOptionsFlag = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--read",
-        metavar="KEY=VALUE",
-        help="How to read the file: sheet, delimiter, encoding, header_row, decimal or day_first. "
-        "NAME.KEY is for the further table of that name.",
-    ),
-]
-TablesFlag = Annotated[
-    list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A further table, by parameter name.")
-]
-
-
-def pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
-    """The values of a repeated `flag KEY=VALUE`."""
-    found: dict[str, str] = {}
-    for item in items or ():
-        key, equals, value = item.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"{flag} takes KEY=VALUE, but got {item!r}.")
-        if found.setdefault(key.strip(), value) != value:
-            raise InputError(f"{flag} gives {key.strip()!r} two values. Keep one.")
-    return found
-
-
-def reading(read: Sequence[str] | None, table: Sequence[str] | None) -> dict[str, Any]:
-    """`read_options` and `tables`, as `Kiln` takes them. `--read NAME.KEY=VALUE` is for a further table."""
-    options: dict[str, str] = {}
-    tables: dict[str, Any] = {
-        name: {"path": path, "read_options": {}} for name, path in pairs(table, "--table").items()
-    }
-    for key, value in pairs(read, "--read").items():
-        name, dot, option = key.rpartition(".")
-        if dot and name not in tables:
-            raise InputError(f"--read {key} is for a further table. Add --table {name}=FILE.")
-        (tables[name]["read_options"] if dot else options)[option] = value
-    return {"read_options": options, "tables": tables}
+__all__ = ["JsonFlag", "grid", "note", "print_json", "show"]

@@ -3,9 +3,10 @@
 import csv
 from pathlib import Path
 
-from toolkiln.cli.common import JsonFlag, note, print_json, print_reply, show
-from toolkiln.cli.replies import labelled
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.replies import labelled, print_reply
 from toolkiln.cli.setup import prepare_machine, print_report
+from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.settings import load_settings
 
 FIRST_COLUMN, SECOND_COLUMN, GROUP = "alcohol", "magnesium", "cultivar"

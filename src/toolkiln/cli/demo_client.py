@@ -1,4 +1,4 @@
-"""The demo's MCP client: it starts `toolkiln serve` and knows it only through the protocol."""
+"""The demo's MCP client: starts `toolkiln serve` and calls it over stdio."""
 
 import asyncio
 import os
@@ -19,14 +19,16 @@ from toolkiln.tools.reply import Reply
 
 
 @dataclass(frozen=True)
-class Answer:
+class TimedCall:
+    """One MCP call, its reply and how long it took."""
+
     tool: str
     arguments: dict[str, Any]
     reply: Reply
     seconds: float
 
 
-def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> list[Answer]:
+def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> list[TimedCall]:
     """Generates a tool, then calls it twice by name, with each default that is in `swaps` replaced."""
     try:
         with live_status() as say:
@@ -42,7 +44,7 @@ def ask_then_call(table: Path, question: str, swaps: Mapping[str, str]) -> list[
 
 async def _session(
     table: Path, question: str, swaps: Mapping[str, str], say: Callable[[str], None]
-) -> list[Answer]:
+) -> list[TimedCall]:
     server = StdioServerParameters(
         command=sys.executable,
         args=["-P", "-m", "toolkiln", "serve", "--quiet", "--data-root", str(table.parent)],
@@ -53,7 +55,7 @@ async def _session(
         say("Sending the question")
         # No waiting, so that the job's id is known at once and Ctrl-C can cancel it.
         request = {"query": question, "data_path": str(table), "wait_seconds": 0}
-        first = await _answer(client, "generate_tool", request, say)
+        first = await _timed_call(client, "generate_tool", request, say)
         if first.reply.tool is None:
             raise ToolkilnError(first.reply.reason or f"The generation was {first.reply.status}.")
         used = first.reply.arguments or {}
@@ -64,20 +66,22 @@ async def _session(
         await client.list_tools()
         say(f"Calling {first.reply.tool.name}")
         call = (client, first.reply.tool.name, {"data_path": str(table)} | swapped, say)
-        return [first, await _answer(*call), await _answer(*call)]
+        return [first, await _timed_call(*call), await _timed_call(*call)]
 
 
-async def _answer(client: Client, tool: str, arguments: dict[str, Any], say: Callable[[str], None]) -> Answer:
-    said: Counter[str] = Counter()
+async def _timed_call(
+    client: Client, tool: str, arguments: dict[str, Any], say: Callable[[str], None]
+) -> TimedCall:
+    shown: Counter[str] = Counter()
 
     async def call(name: str, given: dict[str, Any]) -> Reply:
-        heard: Counter[str] = Counter()
+        received: Counter[str] = Counter()
 
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             if message:
-                heard[message] += 1
-                if heard[message] > said[message]:  # Each `get_job` tells the story from its start.
-                    said[message] += 1
+                received[message] += 1
+                if received[message] > shown[message]:  # Each `get_job` repeats all progress so far.
+                    shown[message] += 1
                     say(message)
 
         result = await client.call_tool(name, given, progress_callback=on_progress)
@@ -94,4 +98,4 @@ async def _answer(client: Client, tool: str, arguments: dict[str, Any], say: Cal
         # A job outlives its server, and after Ctrl-C nobody wants this one.
         await client.call_tool("cancel_job", {"job_id": reply.job_id}, read_timeout_seconds=5)
         raise
-    return Answer(tool, arguments, reply, time.perf_counter() - started)
+    return TimedCall(tool, arguments, reply, time.perf_counter() - started)

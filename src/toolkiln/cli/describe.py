@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, ReadOptionsFlag, grid, pairs, print_json, show
-from toolkiln.cli.grids import cell_text
+from toolkiln.cli.grids import Grid, cell_text
+from toolkiln.cli.options import JsonFlag, ReadOptionsFlag, key_values
 from toolkiln.cli.replies import labelled
+from toolkiln.cli.terminal import print_json, show
 from toolkiln.tools.data import Column
 
 VALUES_SHOWN = 4
@@ -22,7 +23,7 @@ def describe(
     from toolkiln.app import Kiln
 
     with Kiln() as kiln:
-        profile = kiln.describe(file, read_options=pairs(read, "--read"))
+        profile = kiln.describe(file, read_options=key_values(read, "--read"))
     if as_json:
         print_json(profile.model_dump(mode="json"))
         return
@@ -30,7 +31,7 @@ def describe(
         (column.name, column.type, column.missing, column.distinct, _contents(column))
         for column in profile.columns
     ]
-    show(grid(["column", "type", "missing", "distinct", "range or most frequent"], rows))
+    show(Grid(["column", "type", "missing", "distinct", "range or most frequent"], rows))
     show()
     labelled("Rows", f"{profile.rows:,}")
     labelled("Read as", ", ".join(f"{key}={value!r}" for key, value in profile.read_as.items()))

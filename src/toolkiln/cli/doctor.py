@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, live_status, print_json
+from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
+from toolkiln.cli.terminal import live_status, print_json
 from toolkiln.errors import SettingsError, StorageError, ToolkilnError
 from toolkiln.llm.choice import weakness
 from toolkiln.settings import Settings, load_settings
@@ -19,7 +20,7 @@ LOW_SPACE_BYTES = 500_000_000
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     passed: bool
     detail: str  # Of a failure: its cause and its fix.
@@ -28,39 +29,39 @@ class Finding:
 
 def doctor(as_json: JsonFlag = False) -> None:
     """Check the settings, the home, the model and the sandbox, and name the fix for each fault."""
-    findings = _examine()
-    healthy = all(finding.passed for finding in findings)
+    diagnoses = _diagnose()
+    healthy = all(diagnosis.passed for diagnosis in diagnoses)
     if as_json:
-        print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
+        print_json({"ok": healthy, "checks": [asdict(diagnosis) for diagnosis in diagnoses]})
     else:
-        for finding in findings:
-            verdict, colour = ("ok    ", "green") if finding.passed else ("FAILED", "red")
-            labelled(f"{verdict} {finding.name}", finding.detail, colour)
-            if finding.warning:
-                labelled(f"note   {finding.name}", finding.warning, "yellow")
+        for diagnosis in diagnoses:
+            verdict, colour = ("ok    ", "green") if diagnosis.passed else ("FAILED", "red")
+            labelled(f"{verdict} {diagnosis.name}", diagnosis.detail, colour)
+            if diagnosis.warning:
+                labelled(f"note   {diagnosis.name}", diagnosis.warning, "yellow")
     if not healthy:
         raise typer.Exit(1)
 
 
-def _examine() -> list[Finding]:
+def _diagnose() -> list[Diagnosis]:
     try:
         settings = load_settings()
     except SettingsError as error:
-        return [Finding("settings", False, str(error))]
-    findings = [Finding("settings", True, "valid", _missing_roots(settings))]
+        return [Diagnosis("settings", False, str(error))]
+    diagnoses = [Diagnosis("settings", True, "valid", _missing_roots(settings))]
     checks: dict[str, Callable[[Settings], tuple[str, str | None]]] = {
-        "home": _home,
-        "model": _model,
-        "sandbox": _sandbox,
+        "home": _check_home,
+        "model": _check_model,
+        "sandbox": _check_sandbox,
     }
     with live_status() as say:
         for name, check in checks.items():
             say(f"Checking the {name}")
             try:
-                findings.append(Finding(name, True, *check(settings)))
+                diagnoses.append(Diagnosis(name, True, *check(settings)))
             except (ToolkilnError, OSError) as error:
-                findings.append(Finding(name, False, str(error)))
-    return findings
+                diagnoses.append(Diagnosis(name, False, str(error)))
+    return diagnoses
 
 
 def _missing_roots(settings: Settings) -> str | None:
@@ -68,7 +69,7 @@ def _missing_roots(settings: Settings) -> str | None:
     return f"data.roots names what is not a folder: {missing}. Correct or remove it." if missing else None
 
 
-def _home(settings: Settings) -> tuple[str, str | None]:
+def _check_home(settings: Settings) -> tuple[str, str | None]:
     from toolkiln.registry import Registry
 
     folders = (
@@ -99,14 +100,14 @@ def _home(settings: Settings) -> tuple[str, str | None]:
     )
 
 
-def _model(settings: Settings) -> tuple[str, str | None]:
+def _check_model(settings: Settings) -> tuple[str, str | None]:
     from toolkiln.llm.client import ChatModel
 
     with closing(ChatModel(settings)) as model:
         return model.describe(), weakness(model.name("coding"))
 
 
-def _sandbox(settings: Settings) -> tuple[str, str | None]:
+def _check_sandbox(settings: Settings) -> tuple[str, str | None]:
     from toolkiln.sandbox import open_sandbox
 
     warning = "Generated code runs with all your rights. Set sandbox.mode to auto to confine it."

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from rich import box
 from rich.cells import cell_len
@@ -31,16 +30,12 @@ def cell_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
 
 
-def grid(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> "Grid":
-    return Grid(list(headers), [list(row) for row in rows])
-
-
-@dataclass
 class Grid:
-    """Columns that do not fit continue in a further table, which repeats those that name the rows."""
+    """A table for Rich. Columns that do not fit continue below, with the row labels repeated."""
 
-    headers: list[str]
-    rows: list[list[object]]
+    def __init__(self, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self.headers = list(headers)
+        self.rows = [list(row) for row in rows]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for number, columns in enumerate(self._pages(options.max_width)):

@@ -9,7 +9,8 @@ import typer
 
 from toolkiln.cli.allow import data_root as checked_root
 from toolkiln.cli.client_configs import SERVER_NAME, Client, config_path, installed_roots, merge, server_entry
-from toolkiln.cli.common import JsonFlag, note, print_json, show
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
 from toolkiln.sources.access import ROOTS_VARIABLE, Access
@@ -64,7 +65,7 @@ def install(
 
 
 def _ask_for_folder(client: Client, here: list[Path]) -> Path:
-    """With no answer, as in a script, it takes the working folder if a server would."""
+    """Asks which folder to allow. With no answer, as in a script, takes the server's default folder."""
     default = f" [{here[0]}]" if here else ""
     print(f"Which folder of tables may the client read?{default} ", end="", file=sys.stderr, flush=True)
     try:

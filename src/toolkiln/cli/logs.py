@@ -20,7 +20,7 @@ OLDER_LOGS_KEPT = 2
 
 @contextmanager
 def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[[str], str]]:
-    """Gives the function that takes the secrets out of a text."""
+    """Logs to the terminal and the log file while the block runs. Yields a function that redacts secrets."""
     try:
         settings = load_settings()
         make_private(settings.home)

@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
-from toolkiln.cli.grids import cell_text, grid
+from toolkiln.cli.grids import Grid, cell_text
 from toolkiln.cli.terminal import fail, literal, printable, show
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
@@ -53,7 +53,7 @@ def print_result(result: Result) -> None:
     )
     if result.values and not scalar_in_summary:
         show()
-        show(grid(["name", "value"], result.values.items()))
+        show(Grid(["name", "value"], result.values.items()))
     for table in result.tables:
         show()
         if table.path and not table.rows:  # A list that was cut short among the values.
@@ -61,7 +61,7 @@ def print_result(result: Result) -> None:
             continue
         show(table.name, "italic")
         rows = table.rows[:MOST_ROWS]
-        show(grid(table.columns, rows))
+        show(Grid(table.columns, rows))
         if table.total_rows > len(rows):
             rest = f"All are in {table.path}" if table.path else "--json gives more."
             show(f"The first {len(rows):,} of {table.total_rows:,} rows. {rest}", "dim")

@@ -6,19 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolkiln.cli.common import (
-    JsonFlag,
-    ReadOptionsFlag,
-    TablesFlag,
-    fail,
-    live_status,
-    note,
-    pairs,
-    print_json,
-    print_reply,
-    reading,
-    show,
-)
+from toolkiln.cli.options import JsonFlag, ReadOptionsFlag, TablesFlag, input_options, key_values
+from toolkiln.cli.replies import print_reply
+from toolkiln.cli.terminal import fail, live_status, note, print_json, show
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.settings import Settings, load_settings
 
@@ -48,7 +38,7 @@ def run(
     """Run a tool on one file or many, with no model."""
     from toolkiln import Kiln
 
-    arguments, how_read = pairs(arg, "--arg"), reading(read, table)
+    arguments, how_read = key_values(arg, "--arg"), input_options(read, table)
     settings = _with_every_core(load_settings())
     with Kiln(settings=settings) as kiln:
         if out is None and scheduler is None and _is_one_file(files, settings):
@@ -85,7 +75,7 @@ def run(
 
 
 def _with_every_core(settings: Settings) -> Settings:
-    """A server leaves room for other work. A command takes the machine, unless a setting says otherwise."""
+    """Uses every core unless sandbox.max_workers is set. The default is lower, to suit a server."""
     if "max_workers" in settings.sandbox.model_fields_set:
         return settings
     workers = max(settings.sandbox.max_workers, (os.cpu_count() or 1) + 1)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, live_status, note, print_json
+from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
-from toolkiln.cli.terminal import Status
+from toolkiln.cli.terminal import Status, live_status, note, print_json
 from toolkiln.errors import InputError
 from toolkiln.llm.choice import weakness
 from toolkiln.llm.errors import NoModelError

@@ -1,11 +1,13 @@
-"""`toolkiln clean`."""
+"""`toolkiln clean`, `rebuild` and `graph`."""
 
 from contextlib import closing
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, print_json, show
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.terminal import print_json, show
 from toolkiln.settings import load_settings
 from toolkiln.wording import counted
 
@@ -34,3 +36,28 @@ def clean(
     else:
         files = f"{counted(cleaned.files, 'file')} ({cleaned.bytes / 1e6:,.1f} MB)"
         show(f"{'Would remove' if dry_run else 'Removed'} {files} and {counted(jobs, 'job')}.")
+
+
+def rebuild(as_json: JsonFlag = False) -> None:
+    """Build the index again from the tools' files."""
+    from toolkiln.registry import Registry
+
+    with closing(Registry(load_settings())) as registry:
+        rebuilt = registry.rebuild_index()
+    if as_json:
+        print_json(asdict(rebuilt))
+        return
+    show(f"Indexed {counted(rebuilt.tools, 'tool')}.")
+    for problem in rebuilt.problems:
+        show(problem, "yellow")
+
+
+def graph(as_json: JsonFlag = False) -> None:
+    """Print the pipeline's graph as Mermaid."""
+    from toolkiln.pipeline import build_graph
+
+    mermaid = build_graph().get_graph().draw_mermaid()
+    if as_json:
+        print_json({"mermaid": mermaid})
+    else:
+        print(mermaid.rstrip())

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, field_serializer
 
 from toolkiln.errors import BusyError
-from toolkiln.running import check_arguments
+from toolkiln.running.arguments import check_arguments
 from toolkiln.running.runs import run_uncounted
 from toolkiln.sandbox.protocol import Call, Sandbox
 from toolkiln.services import Services

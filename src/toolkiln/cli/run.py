@@ -13,7 +13,7 @@ from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from toolkiln.batch import BatchProgress, FileResult
+    from toolkiln.batch.report import BatchProgress, FileResult
 
 _INTERRUPTED = 130
 

@@ -1,0 +1,102 @@
+"""Links the words of a question to a table's columns and cells, to choose what a prompt shows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from toolkiln.question.tokens import Piece, read_question
+from toolkiln.question.words import FUNCTION_WORDS as STOP_WORDS
+from toolkiln.question.words import stem, words_of
+from toolkiln.tools.data import Column, Profile
+from toolkiln.wording import listed, word_set
+
+# These describe a calculation as often as they name a column or a cell.
+_AMBIGUOUS_WORDS = STOP_WORDS | word_set(
+    "mean median average total sum count number value values min max minimum maximum std range data dataset "
+    "table row rows column columns result results answer test index group groups rate ratio percent "
+    "percentage top first last true false normal high low missing null nan unknown change difference type "
+    "format method score level standard error time two one sample positive negative linear correlation "
+    "model unique open new"
+)
+
+
+@dataclass(frozen=True)
+class LinkedQuestion:
+    text: str
+    profiles: Mapping[str, Profile]
+    pieces: list[Piece]  # A piece has columns or cells, never both, and only if it clearly names them.
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """Those of every table. Where two tables share a name, the first table's column is given."""
+        tables = reversed(list(self.profiles.values()))
+        return {column.name: column for profile in tables for column in profile.columns}
+
+    @property
+    def mentions(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.columns or piece.cells]
+
+    @property
+    def named_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for piece in self.pieces for name in piece.columns))
+
+    @property
+    def named_cells(self) -> list[tuple[str, str]]:
+        """Pairs of a column and one of its values."""
+        return list(dict.fromkeys(cell for piece in self.pieces for cell in piece.cells))
+
+    @property
+    def mentioned_columns(self) -> list[str]:
+        """The columns that are named, and those that hold a named cell."""
+        return list(dict.fromkeys([*self.named_columns, *(name for name, _ in self.named_cells)]))
+
+    def relevance(self) -> dict[str, float]:
+        """1 for a mentioned column; for another, the share of its name's words that are in the question."""
+        asked = set(map(stem, words_of(self.text)))
+        shares = {}
+        for name in self.columns:
+            parts = [stem(word) for word in words_of(name) if word not in STOP_WORDS]
+            if shared := sum(part in asked for part in parts):
+                shares[name] = shared / len(parts)
+        return shares | dict.fromkeys(self.mentioned_columns, 1.0)
+
+    def unnamed(self, columns: Iterable[str]) -> list[str]:
+        """Those of `columns` that the question does not name. A column in several tables is a join key."""
+        relevance = self.relevance()
+        return [
+            name
+            for name in columns
+            if relevance.get(name) != 1
+            and sum(name in profile.names for profile in self.profiles.values()) < 2
+        ]
+
+
+def link_question(question: str, profiles: Mapping[str, Profile]) -> LinkedQuestion:
+    pieces = read_question(question, profiles)
+    for position, piece in enumerate(pieces):
+        if not _is_clear_mention(piece, starts_question=position == 0):
+            piece.columns, piece.cells = [], []
+        elif piece.columns:
+            piece.cells = []
+    return LinkedQuestion(question, profiles, pieces)
+
+
+def unnamed_column_warnings(question: str, profiles: Mapping[str, Profile], used: Iterable[str]) -> list[str]:
+    """Tells the user which columns a model chose, so that none silently stands in for a missing one."""
+    if unnamed := link_question(question, profiles).unnamed(used):
+        return [f"The question does not name {listed(unnamed)}; check that this is what you meant."]
+    return []
+
+
+def _is_clear_mention(piece: Piece, starts_question: bool) -> bool:
+    """A question about "the number of orders" does not name a column `number`, which may be private."""
+    if piece.quoted:
+        return True
+    written = " ".join(piece.words)
+    if not any(letter.isalpha() for letter in written):
+        return False
+    too_short = len(written) <= 2 and written.isascii()
+    if not too_short and not _AMBIGUOUS_WORDS.issuperset(words_of(written)):
+        return True
+    # An ambiguous word counts if it is written as the table writes it, and prose would not write it so.
+    spellings = [*piece.columns, *(value for _, value in piece.cells)]
+    return written in spellings and ("_" in written or not (written.islower() or starts_question))

@@ -6,8 +6,8 @@ from typing import Any
 
 from toolkiln.app.kiln import Kiln
 from toolkiln.registry.history import hash_of
-from toolkiln.running import reply_text, summarise
-from toolkiln.running.runs import run_uncounted
+from toolkiln.running import reply_text
+from toolkiln.running.schema import summarise
 from toolkiln.tools.cancel import in_thread
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Check, Evidence, ToolVersion
@@ -53,6 +53,6 @@ class EmbeddedTool:
         """Runs an MCP call in the sandbox, and gives the reply's text and its structure."""
         own = dict(arguments)
         inputs = open_inputs(own.pop("data_path", ""), own.pop("read_options", None), own.pop("tables", None))
-        reply = await in_thread(lambda cancel: run_uncounted(kiln._services, self._tool, inputs, own, cancel))
+        reply = await in_thread(lambda cancel: kiln.run_embedded(self._tool, inputs, own, cancel))
         reply.run_again = None  # This server has no `run_tool`.
         return reply_text(reply), reply.structured()

@@ -1,4 +1,4 @@
-"""Toolkiln from Python."""
+"""`Kiln`: the operations that Python programs, the command line, the server, jobs and LangGraph all call."""
 
 import logging
 import os
@@ -12,18 +12,23 @@ from toolkiln.app.inspection import Inspection, inspect_tool
 from toolkiln.app.rechecking import checked_tool, ready_tool
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
-from toolkiln.running import run_snippet, run_tool, summarise
-from toolkiln.running.arguments import Arguments
+from toolkiln.running.arguments import Arguments, check_arguments
+from toolkiln.running.runs import run_snippet, run_tool, run_uncounted
+from toolkiln.running.schema import summarise
 from toolkiln.sandbox.protocol import Sandbox
-from toolkiln.services import Services
+from toolkiln.services import Services, shared_services
 from toolkiln.settings import Settings, load_settings
+from toolkiln.sources.access import PathGuard
 from toolkiln.sources.locate import Guard, open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Inputs, Profile, ReadOptions
 from toolkiln.tools.reply import Progress, Reply, Request, ToolPage, ToolSummary
+from toolkiln.tools.tool import ToolVersion
 
 if TYPE_CHECKING:
-    from toolkiln.batch import BatchProgress, BatchReport, FileResult
+    from toolkiln.app.batches import PreparedBatch
+    from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
+    from toolkiln.pipeline.graph import Graph
 
 logger = logging.getLogger(__name__)
 
@@ -75,11 +80,9 @@ class Kiln:
         cancel: Cancel | None = None,
     ) -> Reply:
         """Answers with a tool that fits, or builds, checks and promotes one. `code` needs no model."""
-        from toolkiln.pipeline import generate
-
         inputs = self._inputs(data_path, read_options, tables)
         request = Request(query=query, inputs=inputs, name=name, code=code, expected=expected, reuse=reuse)
-        return generate(request, self._services, on_progress=on_progress, cancel=cancel)
+        return self.answer(request, on_progress=on_progress, cancel=cancel)
 
     def run(
         self,
@@ -119,8 +122,7 @@ class Kiln:
         cancel: Cancel | None = None,
     ) -> "BatchReport":
         """Runs a tool on files, folders or patterns. A bad file is reported, and the rest go on."""
-        from toolkiln.batch import run_batch
-        from toolkiln.batch.batch import first_inputs
+        from toolkiln.batch.batch import first_inputs, run_batch
         from toolkiln.batch.files import file_names
 
         services = self._services
@@ -226,6 +228,85 @@ class Kiln:
     async def alist_tools(self, query: str | None = None, *, limit: int = 50, offset: int = 0) -> ToolPage:
         return await in_thread(lambda _: self.list_tools(query, limit=limit, offset=offset))
 
+    # The operations below serve Toolkiln's own server, jobs and LangGraph node.
+
+    def answer(
+        self,
+        request: Request,
+        *,
+        on_progress: Callable[[Progress], None] | None = None,
+        cancel: Cancel | None = None,
+        checkpointer: Any = None,
+        thread_id: str | None = None,
+    ) -> Reply:
+        """`generate` for a ready-made request. With a checkpointer, an interrupted thread resumes."""
+        from toolkiln.pipeline.runner import generate
+
+        return generate(
+            request,
+            self._services,
+            on_progress=on_progress,
+            cancel=cancel,
+            checkpointer=checkpointer,
+            thread_id=thread_id,
+        )
+
+    def try_reuse(self, request: Request, cancel: Cancel | None = None) -> Reply | None:
+        """The answer of a tool that fits, found without a model. Raises at once for a bad request."""
+        from toolkiln.pipeline.runner import try_reuse
+
+        return try_reuse(request, self._services, cancel)
+
+    def graph(self, checkpointer: Any = None) -> "Graph":
+        """The generation graph, compiled to use this home, sandbox and model."""
+        from toolkiln.pipeline.graph import Wiring, compile_graph
+
+        return compile_graph(Wiring(self._services), checkpointer)
+
+    def prepare_batch(
+        self,
+        name: str,
+        data_paths: Sequence[str],
+        arguments: Arguments,
+        *,
+        paths: PathGuard,
+        version: int | None = None,
+        read_options: Options = None,
+        tables: Tables = None,
+        cancel: Cancel | None = None,
+    ) -> "PreparedBatch":
+        """Checks a client's files, tool and arguments now, for a later `run_many`."""
+        from toolkiln.app.batches import PreparedBatch, allowed_files
+        from toolkiln.batch.batch import first_inputs
+
+        services = self._services
+        files, left_out = allowed_files(data_paths, paths)
+        first = first_inputs(list(map(str, files)), read_options, tables, services, paths.guard)
+        paths.require_table_names(first)
+        ready = ready_tool(services, name, version, first, cancel, arguments)
+        further = {table: services.sandbox.profile(source, cancel) for table, source in first.tables.items()}
+        check_arguments(ready.tool, arguments, further)
+        warnings = [*ready.warnings, *ready.edits, *left_out]
+        return PreparedBatch(ready.tool.name, ready.tool.version, files, first, warnings)
+
+    def run_embedded(
+        self, tool: ToolVersion, inputs: Inputs, arguments: Arguments, cancel: Cancel | None = None
+    ) -> Reply:
+        """Runs a tool that is in no registry, such as one in an exported server."""
+        return run_uncounted(self._services, tool, inputs, arguments, cancel)
+
+    def get_tool(self, name: str) -> ToolVersion:
+        """The version in service. Raises if the tool is unknown, retired or edited by hand."""
+        return self._services.registry.get(name)
+
+    def most_useful_tools(self, limit: int) -> list[ToolSummary]:
+        """The tools to put in a client's own list: the most used and the newest."""
+        return [summarise(tool) for tool in self._services.registry.most_useful(limit)]
+
+    def revision(self) -> int:
+        """A number that changes whenever any process changes the tools."""
+        return self._services.registry.revision()
+
     def _optional_inputs(
         self, data_path: Data | None, read_options: Options, tables: Tables
     ) -> Inputs | None:
@@ -239,3 +320,11 @@ class Kiln:
         if read_options or tables:
             raise InputError("`Inputs` already holds its read options and tables: leave those two out.")
         return data_path
+
+
+def shared_kiln() -> Kiln:
+    """A `Kiln` on the services that `build_graph()` uses, for callers that pass none. Never close it."""
+    kiln = Kiln.__new__(Kiln)
+    kiln._services = shared_services()
+    kiln.settings = kiln._services.settings
+    return kiln

@@ -18,10 +18,10 @@ __all__ = [
 ]
 
 # Lazy, since LangChain and LangGraph take seconds to import.
-_HOMES = {"tool_generator_node": "node", "as_langchain_tools": "tools", "code_executor": "tools"}
+_MODULES = {"tool_generator_node": "node", "as_langchain_tools": "tools", "code_executor": "tools"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,16 +7,15 @@ from typing import Any, Literal
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, Field
 
-from toolkiln.app import Kiln
+from toolkiln.app.kiln import Kiln, shared_kiln
 from toolkiln.errors import InputError, ToolkilnError
 from toolkiln.running import reply_text
-from toolkiln.services import shared_services
-from toolkiln.sources.access import Access
+from toolkiln.sources.access import PathGuard
 from toolkiln.sources.locate import working_folder
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.reply import Reply, ToolSummary
 
-Work = Callable[[Kiln, dict[str, Any], Cancel | None], Reply]
+Handler = Callable[[Kiln, dict[str, Any], Cancel | None], Reply]
 
 _RUNS_CODE = (
     "Runs Python in a sandbox with no network. Returns what it printed, the value of its last expression "
@@ -36,26 +35,26 @@ class _SandboxTool(BaseTool):
     """The model gets the reply as text; the tool message's `artifact` is the structured reply."""
 
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
-    _work: Work
+    _handler: Handler
     _kiln: Kiln | None
 
-    def __init__(self, work: Work, kiln: Kiln | None, **fields: Any) -> None:
+    def __init__(self, handler: Handler, kiln: Kiln | None, **fields: Any) -> None:
         super().__init__(handle_tool_error=True, **fields)
-        self._work, self._kiln = work, kiln
+        self._handler, self._kiln = handler, kiln
 
     def _run(self, /, *code: str, **arguments: Any) -> tuple[str, dict[str, Any]]:
-        return self._answer(code, arguments, None)
+        return self._call_handler(code, arguments, None)
 
     async def _arun(self, /, *code: str, **arguments: Any) -> tuple[str, dict[str, Any]]:
-        return await in_thread(lambda cancel: self._answer(code, arguments, cancel))
+        return await in_thread(lambda cancel: self._call_handler(code, arguments, cancel))
 
-    def _answer(
+    def _call_handler(
         self, code: tuple[str, ...], arguments: dict[str, Any], cancel: Cancel | None
     ) -> tuple[str, dict[str, Any]]:
         if code:  # LangChain passes a bare string on by position.
             arguments = {"code": code[0]}
         try:
-            reply = self._work(self._kiln or _shared_kiln(), arguments, cancel)
+            reply = self._handler(self._kiln or shared_kiln(), arguments, cancel)
         except ToolkilnError as error:
             raise ToolException(str(error)) from None
         # The hint names `run_tool`, which is the MCP server's and not among these tools.
@@ -66,14 +65,14 @@ def code_executor(data_path: str | Path | None = None, *, kiln: Kiln | None = No
     """A tool that runs `code`. With `data_path`, that table is `df` and the model can name no other."""
     start = working_folder()
 
-    def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
+    def handler(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
         chosen = arguments.get("data_path")
-        table = data_path or (Access(kiln.settings, start).inputs(chosen) if chosen else None)
+        table = data_path or (PathGuard(kiln.settings, start).inputs(chosen) if chosen else None)
         return kiln.run_code(arguments["code"], table, cancel=cancel)
 
     table = "The table is loaded as" if data_path else "With `data_path`, that table is loaded as"
     return _SandboxTool(
-        work,
+        handler,
         kiln,
         name="code_executor",
         description=f"{_RUNS_CODE} {table} the DataFrame `df`.",
@@ -83,36 +82,28 @@ def code_executor(data_path: str | Path | None = None, *, kiln: Kiln | None = No
 
 def as_langchain_tools(query: str | None = None, *, kiln: Kiln | None = None) -> list[BaseTool]:
     """The tools promoted so far, or those that match `query`, best first."""
-    return [_promoted(summary, kiln) for summary in _listed(kiln or _shared_kiln(), query)]
+    return [_as_tool(summary, kiln) for summary in _all_tools(kiln or shared_kiln(), query)]
 
 
-def _shared_kiln() -> Kiln:
-    """On the same warm sandbox as the subgraph and every earlier call for this home."""
-    services = shared_services()
-    kiln = Kiln(settings=services.settings)
-    kiln._services = services
-    return kiln
-
-
-def _listed(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
+def _all_tools(kiln: Kiln, query: str | None) -> Iterator[ToolSummary]:
     offset = 0
     while tools := kiln.list_tools(query, offset=offset).tools:
         yield from tools
         offset += len(tools)
 
 
-def _promoted(summary: ToolSummary, own: Kiln | None) -> BaseTool:
+def _as_tool(summary: ToolSummary, own: Kiln | None) -> BaseTool:
     start = working_folder()
 
-    def work(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
+    def handler(kiln: Kiln, arguments: dict[str, Any], cancel: Cancel | None) -> Reply:
         data_path = arguments.pop("data_path", None)
         if not data_path or not isinstance(data_path, str):
             raise InputError(f"{summary.name} needs `data_path`, the path of a table file.")
         options, tables = arguments.pop("read_options", None), arguments.pop("tables", None)
-        access = Access(kiln.settings, start)
-        reply = kiln.run(summary.name, access.inputs(data_path, options, tables), arguments, cancel=cancel)
-        return access.without_outside_evidence(reply)
+        paths = PathGuard(kiln.settings, start)
+        reply = kiln.run(summary.name, paths.inputs(data_path, options, tables), arguments, cancel=cancel)
+        return paths.without_outside_evidence(reply)
 
     return _SandboxTool(
-        work, own, name=summary.name, description=summary.description, args_schema=summary.input_schema
+        handler, own, name=summary.name, description=summary.description, args_schema=summary.input_schema
     )

@@ -7,11 +7,11 @@ from mcp.server.subscriptions import ResourcesListChanged
 from toolkiln.app import Kiln
 from toolkiln.errors import InputError
 from toolkiln.jobs import Job, JobQueue
+from toolkiln.server.access import Access
 from toolkiln.server.announce import Announcer
 from toolkiln.server.caller import caller
 from toolkiln.server.outputs import Outputs
 from toolkiln.settings.secrets import Scrubber
-from toolkiln.sources.access import Access
 
 FIRST_CALL_SECONDS, MAX_START_SECONDS = 3, 25
 

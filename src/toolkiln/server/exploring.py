@@ -7,7 +7,6 @@ from fastmcp.tools import ToolResult
 from toolkiln.running.markdown import as_json, inline, line, row, span
 from toolkiln.server.arguments import Describe, ListFiles, RunCode
 from toolkiln.server.backend import Backend
-from toolkiln.server.data_files import find_tables
 from toolkiln.server.results import plain_result, reply_result
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Column, Profile
@@ -19,7 +18,7 @@ VALUES_SHOWN, VALUES_IN_ALL = 12, 600
 
 async def list_data_files(backend: Backend, given: ListFiles) -> ToolResult:
     roots = [str(root) for root in backend.access.folders]
-    found = await asyncio.to_thread(find_tables, backend.access, given.query)
+    found = await asyncio.to_thread(backend.access.find_tables, given.query)
     if not roots:
         lines = [f"No data root is set, so no file may be read. {backend.access.how_to_allow()}"]
     else:

@@ -1,4 +1,4 @@
-"""Which files a client or a model may name, and which stored things it may see."""
+"""The rules for paths that an MCP client or a model names, as opposed to the user."""
 
 import os
 import shlex
@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolkiln.errors import InputError, SettingsError
+from toolkiln.errors import InputError
 from toolkiln.settings import Settings
 from toolkiln.sources.locate import HiddenError, OutsideError, open_inputs, working_folder
 from toolkiln.tables.limits import TABLE_SUFFIXES
@@ -19,7 +19,7 @@ from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Evidence
 
 if TYPE_CHECKING:
-    from toolkiln.app import Inspection
+    from toolkiln.app.inspection import Inspection
     from toolkiln.tools.reply import Reply
 
 Labelled = TypeVar("Labelled", "Reply", "Inspection")
@@ -29,8 +29,8 @@ ROOTS_VARIABLE = "TOOLKILN_DATA__ROOTS"
 _SYSTEM_HIDDEN = ("~/Library/Application Support", "~/AppData/Roaming")
 
 
-class Access:
-    """`folders` may be read: the data roots or, with none, the folder that the program was started in."""
+class PathGuard:
+    """Allows reading under `folders`: the data roots or, with none, the folder the program started in."""
 
     def __init__(self, settings: Settings, start: Path | None = None) -> None:
         self.roots = list(dict.fromkeys(_real(root) for root in settings.data.roots))
@@ -43,16 +43,10 @@ class Access:
         self._own = [_real(path) for path in own]
         self._system_hidden = [_real(folder) for folder in _SYSTEM_HIDDEN]
         start = start or working_folder()
-        self.folders = self.roots or ([_real(start)] if start and self._is_ordinary(_real(start)) else [])
-
-    def require_roots_exist(self) -> None:
-        for root in self.roots:
-            if not root.is_dir():
-                raise SettingsError(
-                    f"The data root {root} is not a folder. Check --data-root and data.roots."
-                )
+        self.folders = self.roots or ([_real(start)] if start and self._is_safe_default(_real(start)) else [])
 
     def inputs(self, data_path: str, read_options: Any = None, tables: Any = None) -> Inputs:
+        """Resolves a call's paths, and raises `InputError` if any of them may not be read."""
         inputs = open_inputs(data_path, read_options, tables, search=self.folders, guard=self.guard)
         self.require_table_names(inputs)
         return inputs
@@ -70,7 +64,7 @@ class Access:
                 )
 
     def guard(self, path: Path) -> None:
-        """`path` has its links resolved. A refusal tells neither where it led nor whether it exists."""
+        """Raises unless the resolved `path` may be read. The error reveals nothing about the disk."""
         inside = [folder for folder in self.folders if path.is_relative_to(folder)]
         if self.roots and not inside:
             raise OutsideError(self._outside)
@@ -97,7 +91,7 @@ class Access:
         return True
 
     def without_outside_evidence(self, labelled: Labelled) -> Labelled:
-        """A tool is for everyone, but the file that it was checked on, and what was in it, may not be."""
+        """Removes the evidence and check details if they come from a file that may not be read."""
         evidence = labelled.evidence
         if evidence is None or not evidence.data_path or self.allows([Path(evidence.data_path)]):
             return labelled
@@ -108,7 +102,7 @@ class Access:
             }
         )
 
-    def _is_ordinary(self, folder: Path) -> bool:
+    def _is_safe_default(self, folder: Path) -> bool:
         """Whether a folder may be opened, or proposed, without a person having chosen it."""
         return not (
             folder == folder.parent
@@ -144,7 +138,7 @@ class Access:
         )
         folder = typed and _folder_of(typed)
         if folder and (
-            self.allows([folder]) or not self._is_ordinary(folder) or not is_sendable(str(folder))
+            self.allows([folder]) or not self._is_safe_default(folder) or not is_sendable(str(folder))
         ):
             folder = None
         return f"That path is outside the data roots. None is set, so {rule}. {self.how_to_allow(folder)}"
@@ -158,23 +152,26 @@ class Access:
         )
 
 
+Access = PathGuard  # Until the command line imports `PathGuard`.
+
+
 def config_file(settings: Settings) -> Path:
     return _real(os.environ.get("TOOLKILN_CONFIG") or settings.home / "config.yaml")
 
 
 def is_sendable(name: str) -> bool:
-    """A file's name need not be valid text, and JSON cannot carry one that is not."""
+    """Whether JSON can carry the name. A file's name need not be valid Unicode."""
     return name.encode(errors="replace").decode() == name
 
 
 def _folder_of(typed: Path) -> Path:
-    """By the name alone, so that it tells nothing of what is on the disk."""
+    """The folder of a typed path or pattern. Goes by the name alone, so as to reveal nothing on disk."""
     fixed = Path(*takewhile(lambda part: not {"*", "?"} & set(part), typed.parts))
     return fixed.parent if fixed.name.lower().endswith(TABLE_SUFFIXES) else fixed
 
 
 def _homes() -> list[Path]:
-    """A client may start a server with another HOME than the account's."""
+    """The home folders. A client may start a server with another HOME than the account's."""
     homes = ["~", "/home", "/Users"]
     if sys.platform != "win32":
         import pwd

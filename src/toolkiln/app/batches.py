@@ -1,0 +1,48 @@
+"""Checks a client's batch before it is queued, so that a mistake is reported at once."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolkiln.batch.files import file_names
+from toolkiln.batch.report import left_out_notes
+from toolkiln.errors import InputError
+from toolkiln.sources.access import PathGuard
+from toolkiln.tools.data import Inputs
+
+MAX_FILES = 100_000
+
+
+@dataclass(frozen=True)
+class PreparedBatch:
+    tool: str
+    version: int
+    files: list[Path]
+    first: Inputs  # The first usable file, with the read options and further tables that all share.
+    warnings: list[str]
+
+
+def allowed_files(data_paths: Sequence[str], paths: PathGuard) -> tuple[list[Path], list[str]]:
+    """Expands folders and patterns. Returns the files that may be read, and warnings about the others."""
+    expanded = file_names(data_paths, paths.folders, paths.guard)
+    found = list(map(Path, expanded.names))
+    if len(found) > MAX_FILES:
+        raise InputError(f"That is {len(found):,} files, and a job takes {MAX_FILES:,}. Split it by folder.")
+    # A link is still a link here only when it leads somewhere forbidden.
+    files = [path for path in found if not os.path.islink(path) and paths.allows_name(path)]
+    if not files:
+        raise InputError(f"{_left_out(found)} Nothing else was named.")
+    warnings = list(left_out_notes(expanded.earlier_outputs))
+    if refused := sorted(set(found) - set(files)):
+        warnings.append(_left_out(refused))
+    return files, warnings
+
+
+def _left_out(paths: list[Path]) -> str:
+    names = ", ".join(str(path).encode(errors="replace").decode() for path in paths[:5])
+    more = ", …" if len(paths) > 5 else ""
+    return (
+        "Left out, as not table files or as links to where clients may not read "
+        f"({len(paths):,}): {names}{more}."
+    )

@@ -6,7 +6,6 @@ import weakref
 from toolkiln.llm import open_model
 from toolkiln.llm.protocol import Model
 from toolkiln.registry import Registry
-from toolkiln.sandbox import open_sandbox
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.settings import Settings, load_settings
 from toolkiln.settings.home import make_private
@@ -30,7 +29,9 @@ class Services:
     def sandbox(self) -> Sandbox:
         with self._lock:
             if self._sandbox is None:
-                self._sandbox = open_sandbox(self.settings)
+                from toolkiln.sandbox.host.sandbox import HostSandbox
+
+                self._sandbox = HostSandbox(self.settings)
                 self._opened.append(self._sandbox)
             return self._sandbox
 
@@ -55,15 +56,15 @@ class Services:
             _close_all(self._opened)
 
 
-_MOST_SHARED = 4
+_MAX_SHARED = 4
 _shared: list[Services] = []
-_sharing = threading.Lock()
+_shared_lock = threading.Lock()
 
 
 def shared_services() -> Services:
-    """For callers with nothing to close, such as a graph: one set for each distinct settings in force."""
+    """The process-wide services for the settings now in force, for callers that cannot close their own."""
     settings = load_settings()
-    with _sharing:
+    with _shared_lock:
         found = next((services for services in _shared if services.settings == settings), None)
         if found is None:
             found = Services(settings)
@@ -72,7 +73,7 @@ def shared_services() -> Services:
         else:
             _shared.remove(found)
         _shared.append(found)
-        del _shared[:-_MOST_SHARED]
+        del _shared[:-_MAX_SHARED]
         return found
 
 

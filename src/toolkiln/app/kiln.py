@@ -259,9 +259,9 @@ class Kiln:
 
     def graph(self, checkpointer: Any = None) -> "Graph":
         """The generation graph, compiled to use this home, sandbox and model."""
-        from toolkiln.pipeline.graph import Wiring, compile_graph
+        from toolkiln.pipeline.graph import compile_graph
 
-        return compile_graph(Wiring(self._services), checkpointer)
+        return compile_graph(self._services, checkpointer=checkpointer)
 
     def prepare_batch(
         self,

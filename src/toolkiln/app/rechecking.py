@@ -77,7 +77,7 @@ class Trial:
 
     def promote(self, tool: Candidate, description: str | None) -> Ready:
         """Under the tool's name and question, if its source passes the checks."""
-        from toolkiln.pipeline import generate
+        from toolkiln.pipeline.runner import generate
 
         profiles = profiles_of(self.services, self.inputs, self.cancel)
         try:

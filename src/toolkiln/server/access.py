@@ -37,7 +37,7 @@ class Access(PathGuard):
                 )
 
     def find_tables(self, query: str | None) -> Listing:
-        """Searches by name, breadth first, so that a search that runs out of time has seen the likely files."""
+        """Searches by name, breadth first, so that the likely files are seen before time runs out."""
         listing, seen = Listing(), set[Path]()
         words = (query or "").casefold().split()
         deadline = time.monotonic() + SEARCH_SECONDS
@@ -70,16 +70,16 @@ class Access(PathGuard):
             except OSError:
                 continue
             for entry in entries:
-                # "~$" starts Excel's lock files.
-                if (
-                    entry.name.startswith((".", "~$"))
-                    or entry.name in _NOT_DATA
-                    or not is_sendable(entry.name)
-                ):
+                if _is_skipped(entry.name):
                     continue
                 if entry.is_dir(follow_symlinks=False) and self.allows([Path(entry.path)]):
                     folders.append((root, Path(entry.path)))
                 yield root, entry
+
+
+def _is_skipped(name: str) -> bool:
+    # "~$" starts Excel's lock files.
+    return name.startswith((".", "~$")) or name in _NOT_DATA or not is_sendable(name)
 
 
 def _matches(word: str, relative: str) -> bool:

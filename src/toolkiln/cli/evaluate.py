@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from toolkiln.cli.common import JsonFlag, grid, note, print_json, show
+from toolkiln.cli.grids import Grid
+from toolkiln.cli.options import JsonFlag
+from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.settings import load_settings
 
 
@@ -39,4 +41,4 @@ def evaluate(
     if as_json:
         print_json({"models": scored[0].models, **totals})
     else:
-        show(grid(["Figure", "Value"], [[name.replace("_", " "), value] for name, value in totals.items()]))
+        show(Grid(["Figure", "Value"], [[name.replace("_", " "), value] for name, value in totals.items()]))

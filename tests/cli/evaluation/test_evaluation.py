@@ -31,6 +31,19 @@ def test_scoring(label, result, right):
     assert is_right(Question(id=0, file="f", question="q", **label), result) == right
 
 
+@pytest.mark.parametrize(
+    ("form", "asked"),
+    [
+        ("", ""),
+        ("Write to me@example[1].", "\nWrite to me@example[1]."),
+        ("@top[x], rounded", '\n"top" (x), rounded\nReturn a dict with the key "top".'),
+        ("@a[x] @b [y] @a[1]", '\n"a" (x) "b" (y) "a" (1)\nReturn a dict with the keys "a", "b".'),
+    ],
+)
+def test_markers_of_named_answers_are_asked_in_plain_words(form, asked):
+    assert Question(id=0, file="f", question="Top age", format=form).text == f"Top age{asked}"
+
+
 @pytest.fixture
 def questions(people):
     path = people.parent / "questions.jsonl"

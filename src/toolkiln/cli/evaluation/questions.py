@@ -1,12 +1,15 @@
 """Reads a JSON Lines question file."""
 
 import random
+import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from toolkiln.errors import InputError
+
+_DABENCH_MARKER = re.compile(r"(?<!\w)@(\w+)\s?\[([^\]]*)\]?")  # @mean_fare[value]
 
 
 class Question(BaseModel):
@@ -27,7 +30,13 @@ class Question(BaseModel):
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, [self.question, self.constraints, self.format]))
+        """What is asked. DABench's markers become plain words, as a user would write them."""
+        text = "\n".join(filter(None, [self.question, self.constraints, self.format]))
+        keys = dict.fromkeys(f'"{key}"' for key, _ in _DABENCH_MARKER.findall(text))
+        if not keys:
+            return text
+        plain = _DABENCH_MARKER.sub(r'"\1" (\2)', text)
+        return f"{plain}\nReturn a dict with the key{'s' * (len(keys) > 1)} {', '.join(keys)}."
 
 
 def load_questions(

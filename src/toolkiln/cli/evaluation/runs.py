@@ -44,11 +44,11 @@ def evaluate(
         closing(open_model(settings)) as real,
         tempfile.TemporaryDirectory(prefix="toolkiln-eval-") as scratch,
     ):
-        model = _Metered(ReplayingModel(real, replay) if replay else real)
+        model = _MeteredModel(ReplayingModel(real, replay) if replay else real)
         names = [model.name("reasoning"), model.name("coding")]
-        done = {(one.id, one.question): one for one in _earlier(out) if one.models == names}
-        apart = {"home": Path(scratch).resolve(), "paths": PathSettings(prompts_dir=settings.prompts_dir)}
-        with Kiln(settings=settings.model_copy(update=apart), model=model) as kiln:
+        done = {(one.id, one.question): one for one in _read_outcomes(out) if one.models == names}
+        isolated = {"home": Path(scratch).resolve(), "paths": PathSettings(prompts_dir=settings.prompts_dir)}
+        with Kiln(settings=settings.model_copy(update=isolated), model=model) as kiln:
             for question in questions:
                 scored = done.get((question.id, question.text))
                 if scored is None:
@@ -57,7 +57,7 @@ def evaluate(
                 yield scored
 
 
-class _Metered:
+class _MeteredModel:
     """Counts what the model's calls cost when they were first made, whether or not they are replayed now."""
 
     def __init__(self, inner: Model) -> None:
@@ -78,7 +78,7 @@ class _Metered:
         self._inner.close()
 
 
-def _ask(kiln: Kiln, model: _Metered, question: Question, folder: Path, names: list[str]) -> Scored:
+def _ask(kiln: Kiln, model: _MeteredModel, question: Question, folder: Path, names: list[str]) -> Scored:
     model.completions, model.waited = [], 0.0
     started = time.perf_counter()
     try:
@@ -115,7 +115,7 @@ def _attempts(reply: Reply) -> list[dict[str, Any]]:
     ]
 
 
-def _earlier(out: Path | None) -> Iterator[Scored]:
+def _read_outcomes(out: Path | None) -> Iterator[Scored]:
     lines = out.read_bytes().splitlines() if out and out.is_file() else []
     for number, line in enumerate(lines, start=1):
         try:

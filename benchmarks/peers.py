@@ -32,8 +32,8 @@ from toolkiln.cli.evaluation.questions import Question, table_path
 from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.llm import open_model
 from toolkiln.llm.discovery import users_address
-from toolkiln.llm.private import Folder
-from toolkiln.llm.private.lease import leased
+from toolkiln.llm.private.installation import Installation
+from toolkiln.llm.private.provider import running_server
 from toolkiln.settings import Settings, load_settings
 from toolkiln.settings.llm import ModelNames
 from toolkiln.settings.storage import PathSettings
@@ -63,11 +63,11 @@ class Asked:
 @contextmanager
 def one_model(settings: Settings) -> Iterator[Settings]:
     """Settings that name one Ollama, and its coding model for both roles."""
-    private = Folder.inside(settings.cache_dir)
+    private = Installation.inside(settings.cache_dir)
     with ExitStack() as held:
         url = settings.llm.base_url
         if not url and private.imported():
-            url = held.enter_context(leased(private, settings.llm.keep_alive_seconds, Cancel()))
+            url = held.enter_context(running_server(private, settings.llm.keep_alive_seconds, Cancel()))
         llm = settings.llm.model_copy(update={"base_url": url or users_address()})
         with closing(open_model(settings.model_copy(update={"llm": llm}))) as model:
             name = model.name("coding")

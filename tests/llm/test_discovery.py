@@ -3,9 +3,9 @@ import pytest
 from tests.llm.helpers import asking
 from tests.support.scripted_ollama import FakeModel, ScriptedOllama
 from toolkiln.errors import ModelError, SettingsError
-from toolkiln.llm.choice import Installed, ranked, weakness
+from toolkiln.llm.choice import ListedModel, ranked, weakness
 from toolkiln.llm.discovery import users_address
-from toolkiln.llm.private.catalogue import GIB, suited_to
+from toolkiln.llm.private.hub import GIB, suited_to
 
 
 def test_each_role_gets_its_preferred_model(model_with, ollama):
@@ -33,7 +33,7 @@ def test_otherwise_the_best_local_chat_model_serves(model_with, ollama):
 
 
 def test_a_model_too_large_for_the_memory_comes_last():
-    models = [Installed("big:70b", 70, 40 * GIB), Installed("small:8b", 8, 5 * GIB)]
+    models = [ListedModel("big:70b", 70, 40 * GIB), ListedModel("small:8b", 8, 5 * GIB)]
     assert ranked(models, "coding", 16 * GIB)[0].name == "small:8b"
     assert ranked(models, "coding", None)[0].name == "big:70b"
 

@@ -14,11 +14,10 @@ from tests.llm.helpers import asking, eventually
 from tests.llm.stand_ins import GGUF, Hub, install_stand_in
 from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln.errors import InputError, ModelError
-from toolkiln.llm.private import Folder
-from toolkiln.llm.private.folder import read_json
 from toolkiln.llm.private.importing import CHATML
-from toolkiln.llm.private.keeper import is_held
+from toolkiln.llm.private.installation import Installation, read_json
 from toolkiln.llm.private.setup import Installer
+from toolkiln.llm.private.supervisor import is_locked
 from toolkiln.settings import load_settings
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
@@ -31,10 +30,10 @@ SMOL = {
 BORROWER = """
 import sys, time
 from pathlib import Path
-from toolkiln.llm.private import Folder
-from toolkiln.llm.private.lease import leased
+from toolkiln.llm.private.installation import Installation
+from toolkiln.llm.private.provider import running_server
 from toolkiln.tools.cancel import Cancel
-with leased(Folder(Path(sys.argv[1])), 0.2, Cancel()) as url:
+with running_server(Installation(Path(sys.argv[1])), 0.2, Cancel()) as url:
     print(url, flush=True)
     time.sleep(600)
 """
@@ -56,10 +55,10 @@ def gone(pid):
 
 @pytest.fixture
 def folder(tmp_path, no_base_url):
-    folder = Folder.inside(tmp_path / "cache")
+    folder = Installation.inside(tmp_path / "cache")
     yield folder
-    running = read_json(folder.running)
-    folder.running.unlink(missing_ok=True)
+    running = read_json(folder.server_file)
+    folder.server_file.unlink(missing_ok=True)
     eventually(lambda: all(gone(running[key]) for key in ("pid", "keeper") if running))
 
 
@@ -136,7 +135,7 @@ def test_the_users_ollama_comes_first(ready, model_with):
         assert model_with(usual.url).name("coding") == "mine:7b"
     with pytest.raises(ModelError, match="has only mine:7b"):
         model_with(models={"coding": "other"}).name("coding")
-    assert not ready.running.exists()
+    assert not ready.server_file.exists()
 
 
 @pytest.mark.slow
@@ -149,7 +148,7 @@ def test_it_is_shared_outlasts_a_long_call_ends_when_idle_and_starts_again(ready
 
 
 @pytest.mark.slow
-def test_calls_shorter_than_the_keepers_look_keep_it_alive(ready, model_with):
+def test_calls_shorter_than_the_supervisors_poll_keep_it_alive(ready, model_with):
     model = model_with(keep_alive_seconds=2)
     assert len({(model.complete(asking("0")).text, time.sleep(0.37)) for _ in range(10)}) == 1
 
@@ -159,7 +158,7 @@ def test_it_ends_after_its_starter_is_killed(ready):
     with subprocess.Popen([sys.executable, "-c", BORROWER, ready.root], stdout=subprocess.PIPE) as starter:
         try:
             assert starter.stdout.readline().startswith(b"http://127.0.0.1:")
-            running = read_json(ready.running)
+            running = read_json(ready.server_file)
         finally:
             starter.kill()
     eventually(lambda: gone(running["pid"]) and gone(running["keeper"]))
@@ -170,7 +169,7 @@ def test_it_ends_after_its_starter_is_killed(ready):
 def test_it_is_replaced_after_a_crash_and_leaves_no_orphan(ready, model_with, victim):
     model = model_with(keep_alive_seconds=4)
     first = int(model.complete(asking("0")).text)
-    pid = read_json(ready.running)[victim]
+    pid = read_json(ready.server_file)[victim]
     psutil.Process(pid).kill()
     eventually(lambda: gone(pid))
     assert int(model.complete(asking("0")).text) != first
@@ -185,7 +184,7 @@ def test_it_ends_when_the_cache_is_deleted(ready, model_with):
 
 
 def test_a_broken_program_is_reported_with_its_last_words(ready, model_with):
-    ready.program.write_text("#!/bin/sh\necho missing library >&2\nexit 1\n")
+    ready.executable.write_text("#!/bin/sh\necho missing library >&2\nexit 1\n")
     with pytest.raises(ModelError, match=r"missing library.*setup --force"):
         model_with(keep_alive_seconds=1).complete(asking("0"))
-    assert not is_held(ready.keeper_lock)
+    assert not is_locked(ready.supervisor_lock)

@@ -2,7 +2,7 @@ import io
 import json
 import struct
 
-from toolkiln.llm.private.tokenizer import splits_like_smollm, write_corrected
+from toolkiln.llm.private.importing import correct_tokenizer, splits_like_smollm
 
 WEIGHTS = b"weights" * 9
 
@@ -33,7 +33,7 @@ def test_the_name_is_corrected_and_the_weights_stay_aligned(tmp_path):
     source, target = tmp_path / "a.gguf", tmp_path / "b.gguf"
     for length in range(32):
         source.write_bytes(gguf({"tokenizer.ggml.pre": "default", "general.name": "x" * length}))
-        assert write_corrected(source, target)
+        assert correct_tokenizer(source, target)
         entries, weights = read(target.read_bytes())
         assert (entries["tokenizer.ggml.pre"], entries["general.name"]) == ("smollm", "x" * length)
         assert weights == WEIGHTS
@@ -41,7 +41,7 @@ def test_the_name_is_corrected_and_the_weights_stay_aligned(tmp_path):
 
 def test_a_named_tokenizer_is_left_alone(tmp_path):
     (tmp_path / "a.gguf").write_bytes(gguf({"tokenizer.ggml.pre": "qwen2"}))
-    assert not write_corrected(tmp_path / "a.gguf", tmp_path / "b.gguf")
+    assert not correct_tokenizer(tmp_path / "a.gguf", tmp_path / "b.gguf")
     assert not (tmp_path / "b.gguf").exists()
 
 

@@ -23,14 +23,16 @@ _CODERS = re.compile(r"coder|devstral|codestral")
 
 
 @dataclass(frozen=True)
-class Installed:
+class ListedModel:
+    """One entry of a server's list of models."""
+
     name: str
     billions: float = 0.0  # Of parameters; 0 when unknown.
     size_bytes: int = 0
     local_chat: bool = True
 
     @classmethod
-    def from_listing(cls, entry: dict[str, Any]) -> "Installed":
+    def from_listing(cls, entry: dict[str, Any]) -> "ListedModel":
         name = str(entry.get("name") or entry.get("model") or "")
         details = entry.get("details") or {}
         remote = entry.get("remote_host") or entry.get("remote_model") or is_cloud_model(name)
@@ -51,10 +53,10 @@ def is_cloud_model(name: str) -> bool:
     return name.lower().endswith((":cloud", "-cloud"))
 
 
-def ranked(installed: Sequence[Installed], role: Role, memory_bytes: int | None) -> list[Installed]:
+def ranked(installed: Sequence[ListedModel], role: Role, memory_bytes: int | None) -> list[ListedModel]:
     """Local chat models, best first. Those too large for the memory, where it is known, come last."""
 
-    def merit(model: Installed) -> tuple[bool, bool, float]:
+    def rank(model: ListedModel) -> tuple[bool, bool, float]:
         name = model.name.lower()
         fits = memory_bytes is None or model.size_bytes < memory_bytes * 0.8
         score = math.log2(model.billions or model.size_bytes / 0.6e9 or 1)
@@ -63,7 +65,7 @@ def ranked(installed: Sequence[Installed], role: Role, memory_bytes: int | None)
         score += 1.1 * bool(_CODERS.search(name))
         return name == PREFERRED[role], fits, score if fits else -model.size_bytes
 
-    return sorted((model for model in installed if model.local_chat), key=merit, reverse=True)
+    return sorted((model for model in installed if model.local_chat), key=rank, reverse=True)
 
 
 def weakness(name: str) -> str | None:

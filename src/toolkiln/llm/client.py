@@ -41,7 +41,7 @@ class ChatModel:
             turns = "\n".join(f"[{message['role']}]\n{message['content']}" for message in prompt.messages)
             log.debug("Prompt for the %s model:\n%s", prompt.role, turns)
         started = time.monotonic()
-        completion = self._retried(lambda provider: provider.complete(prompt, stop), stop)
+        completion = self._with_retries(lambda provider: provider.complete(prompt, stop), stop)
         completion = dataclasses.replace(completion, seconds=time.monotonic() - started)
         log.info(
             "%s read %d tokens and wrote %d in %.1f s%s",
@@ -56,15 +56,15 @@ class ChatModel:
 
     def name(self, role: Role) -> str:
         cancel = Cancel()
-        return self._retried(lambda provider: provider.name(role, cancel), cancel)
+        return self._with_retries(lambda provider: provider.name(role, cancel), cancel)
 
     def describe(self) -> str:
-        """Proves that the server answers and has its models, and says in one line which they are."""
+        """Checks that the server answers and has its models, and names them in one line."""
         cancel = Cancel()
-        self._retried(lambda provider: provider.check(cancel), cancel)
+        self._with_retries(lambda provider: provider.check(cancel), cancel)
         reasoning, coding = self.name("reasoning"), self.name("coding")
         models = coding if reasoning == coding else f"{reasoning} for reasoning and {coding} for code"
-        return f"{models}, through {self._found(cancel).where}"
+        return f"{models}, through {self._get_provider(cancel).where}"
 
     def close(self) -> None:
         with self._lock:
@@ -72,24 +72,24 @@ class ChatModel:
                 self._provider.close()
             self._provider = None
 
-    def _found(self, cancel: Cancel) -> Provider:
+    def _get_provider(self, cancel: Cancel) -> Provider:
         with self._lock:
             if self._provider is None:
                 self._provider = find_provider(self._settings, self._usual_address, cancel)
             return self._provider
 
-    def _retried(self, call: Callable[[Provider], T], cancel: Cancel) -> T:
+    def _with_retries(self, call: Callable[[Provider], T], cancel: Cancel) -> T:
         first_fault: TransientError | None = None
         for retries in itertools.count():
             try:
-                return call(self._found(cancel))
+                return call(self._get_provider(cancel))
             except TransientError as error:
                 first_fault = first_fault or error
                 fault: ModelError = error
             except (UnreachableError, NoModelError) as error:
                 # A server that went away mid-reply may be restarting; one that was never there is not.
                 if not first_fault or isinstance(error, NoModelError):
-                    self._search_again()
+                    self._forget_provider()
                     raise
                 fault = error
             if retries >= self._settings.llm.max_retries:
@@ -98,12 +98,12 @@ class ChatModel:
             pause = min(max(backoff, getattr(fault, "retry_after", 0.0)), LONGEST_PAUSE_SECONDS)
             log.info("Trying again in %.1f s: %s", pause, fault)
             cancel.sleep(pause)
-        self._search_again()
+        self._forget_provider()
         cause = first_fault if isinstance(fault, UnreachableError) else fault
         raise ModelError(f"{cause} (Tried {retries + 1} times.)" if retries else str(cause))
 
-    def _search_again(self) -> None:
-        """A long-lived server must notice an Ollama that is started, or set up, after it."""
+    def _forget_provider(self) -> None:
+        """Makes the next call search again, so that it finds an Ollama that was started or set up later."""
         if not self._settings.llm.base_url:
             # Not closed: another thread may be mid-call, and an idle provider holds no connection.
             with self._lock:

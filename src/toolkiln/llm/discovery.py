@@ -10,7 +10,7 @@ from toolkiln.llm.endpoint import is_loopback
 from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.openai import OpenAiProvider
-from toolkiln.llm.private import Folder
+from toolkiln.llm.private.installation import Installation
 from toolkiln.llm.provider import ROLES, Provider
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
@@ -59,8 +59,8 @@ def find_provider(settings: Settings, usual_address: str, cancel: Cancel) -> Pro
 def _private_provider(settings: Settings, fault: ModelError, cancel: Cancel) -> Provider:
     """`fault` is why the user's own Ollama cannot be used."""
     expected = not isinstance(fault, UnreachableError) or bool(os.environ.get("OLLAMA_HOST"))
-    folder = Folder.inside(settings.cache_dir)
-    if not folder.imported():
+    ollama = Installation.inside(settings.cache_dir)
+    if not ollama.imported():
         if expected:
             raise NoModelError(f"{fault} Or run `toolkiln setup` for a private Ollama with a model.")
         raise NoModelError(
@@ -69,7 +69,7 @@ def _private_provider(settings: Settings, fault: ModelError, cancel: Cancel) -> 
         )
     from toolkiln.llm.private.provider import PrivateProvider
 
-    provider = PrivateProvider(folder, settings.llm)
+    provider = PrivateProvider(ollama, settings.llm)
     try:
         for role in ROLES:
             provider.name(role, cancel)

@@ -1,4 +1,4 @@
-"""HTTP to one model server: interruptible, blind to proxies on loopback, and silent about secrets."""
+"""HTTP to one model server. Requests can be cancelled, skip proxies on loopback, and mask secrets."""
 
 import ipaddress
 import json
@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httpx
+from pydantic import SecretStr
 
 from toolkiln.errors import ModelError
 from toolkiln.llm.errors import PromptTooLongError, RefusedError, TransientError, UnreachableError
@@ -36,11 +37,12 @@ def is_loopback(url: str) -> bool:
 
 
 class Endpoint:
-    def __init__(self, url: str, *, api_key: str | None = None, down_advice: str = "") -> None:
+    def __init__(self, url: str, *, api_key: SecretStr | None = None, down_advice: str = "") -> None:
+        key = api_key.get_secret_value() if api_key else None
         parts = urlsplit(url)
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # Safe to show.
         self._down_advice = down_advice
-        self._secrets = [text for text in (api_key, unquote(parts.password or "")) if text]
+        self._secrets = [text for text in (key, unquote(parts.password or "")) if text]
         # Each call has a connection of its own, so that cancelling one can cut it.
         limits = httpx.Limits(max_keepalive_connections=0)
         transport = None
@@ -53,7 +55,7 @@ class Endpoint:
                 base_url=self.url,
                 auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
                 params=parts.query or None,
-                headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
+                headers={"Authorization": f"Bearer {key}"} if key else None,
                 transport=transport,
                 limits=limits,
             )
@@ -77,7 +79,7 @@ class Endpoint:
             with self._response(path, body, cancel, seconds) as response:
                 if not response.is_success:
                     response.read()
-                    raise self._failure(response)
+                    raise self._status_error(response)
                 pending = b""
                 # Not `iter_lines`, which also splits at U+2028 and its kin inside a JSON string.
                 for chunk in response.iter_bytes():
@@ -90,7 +92,7 @@ class Endpoint:
                     yield pending.decode(errors="replace").strip()
         except httpx.HTTPError as error:
             cancel.raise_if_requested()
-            raise self._broken(error, seconds) from None
+            raise self._connection_error(error, seconds) from None
 
     def parse(self, line: str) -> dict[str, Any]:
         """One JSON object of a reply. Raises the error that it carries, if any."""
@@ -145,10 +147,10 @@ class Endpoint:
             ) as response:
                 yield response
 
-    def _broken(self, error: httpx.HTTPError, seconds: float) -> ModelError:
+    def _connection_error(self, error: httpx.HTTPError, seconds: float) -> ModelError:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             return UnreachableError(
-                f"Cannot reach the model server at {self.url} ({self._tidy(str(error)) or 'no answer'}). "
+                f"Cannot reach the model server at {self.url} ({self._masked(str(error)) or 'no answer'}). "
                 f"{self._down_advice}".strip()
             )
         if isinstance(error, httpx.TimeoutException):
@@ -158,7 +160,7 @@ class Endpoint:
             )
         return self.dropped()
 
-    def _failure(self, response: httpx.Response) -> ModelError:
+    def _status_error(self, response: httpx.Response) -> ModelError:
         try:
             detail = _error_text(response.json())
         except ValueError:
@@ -169,7 +171,7 @@ class Endpoint:
         )
 
     def _classified(self, status: int, detail: str, retry_after: float = 0.0) -> ModelError:
-        detail = self._tidy(detail)
+        detail = self._masked(detail)
         said = f"The model server at {self.url} answered {status}: {detail.rstrip('.')}."
         if _OUT_OF_MEMORY.search(detail):
             return ModelError(f"{said} Choose a smaller model in llm.models, or free some memory.")
@@ -182,7 +184,7 @@ class Endpoint:
         advice = "Check llm.api_key." if status in (401, 403) else "Check llm.base_url and llm.models."
         return RefusedError(f"{said} {advice}", status, detail)
 
-    def _tidy(self, text: str) -> str:
+    def _masked(self, text: str) -> str:
         # Servers quote a rejected key back.
         for secret in self._secrets:
             text = text.replace(secret, "***")

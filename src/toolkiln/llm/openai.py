@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from toolkiln.errors import did_you_mean
-from toolkiln.llm.choice import Installed, ranked
+from toolkiln.llm.choice import ListedModel, ranked
 from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.errors import NoModelError, RefusedError
 from toolkiln.llm.parsing import without_thoughts
 from toolkiln.llm.protocol import Completion, Message, Prompt, Role
-from toolkiln.llm.provider import ROLES, is_looping, temperature_for
+from toolkiln.llm.provider import ROLES, stream_is_looping, temperature_for
 from toolkiln.settings.llm import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -34,13 +34,13 @@ class OpenAiProvider:
         parts = urlsplit(url)
         self._endpoint = Endpoint(
             parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1").geturl(),
-            api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+            api_key=settings.api_key,
             down_advice="Start the server, or correct llm.base_url.",
         )
         self._settings = settings
         self._only_model: str | None = None
         self._refused: set[tuple[str, str]] = set()  # (model, feature)
-        self._thinkers: set[str] = set()
+        self._thinking_models: set[str] = set()
 
     @property
     def where(self) -> str:
@@ -51,7 +51,7 @@ class OpenAiProvider:
         if named := getattr(models, role) or models.coding or models.reasoning or self._only_model:
             return str(named)
         # Models here may cost money, so Toolkiln never picks one among several.
-        offered = [Installed.from_listing({"name": name}) for name in self._offered(cancel) or []]
+        offered = [ListedModel.from_listing({"name": name}) for name in self._offered(cancel) or []]
         names = [model.name for model in ranked(offered, role, None)]
         if len(names) != 1:
             listing = f" It offers {', '.join(names[:10])}." if names else ""
@@ -64,7 +64,7 @@ class OpenAiProvider:
         for role in ROLES:
             name = self.name(role, cancel)
             if offered and not any(
-                Installed(each.removeprefix("models/")).is_called(name) for each in offered
+                ListedModel(each.removeprefix("models/")).is_called(name) for each in offered
             ):
                 raise self._missing(name, role, did_you_mean(name, offered))
 
@@ -72,7 +72,7 @@ class OpenAiProvider:
         name = self.name(prompt.role, cancel)
         while True:
             body, features = self._body(prompt, name)
-            known_thinker = name in self._thinkers
+            known_to_think = name in self._thinking_models
             try:
                 completion = self._chat(body, cancel)
             except RefusedError as error:
@@ -86,7 +86,7 @@ class OpenAiProvider:
                 self._refused.add((name, blamed[0]))
                 continue
             # Only its first reply shows that a model thinks, and so needs more room.
-            if not completion.cut_off or known_thinker or name not in self._thinkers:
+            if not completion.cut_off or known_to_think or name not in self._thinking_models:
                 return completion
 
     def close(self) -> None:
@@ -109,7 +109,7 @@ class OpenAiProvider:
 
     def _body(self, prompt: Prompt, name: str) -> tuple[dict[str, Any], list[str]]:
         """The request, and the optional features that it uses."""
-        room = prompt.max_tokens + (self._settings.thinking_tokens if name in self._thinkers else 0)
+        room = prompt.max_tokens + (self._settings.thinking_tokens if name in self._thinking_models else 0)
         wanted: dict[str, Any] = {
             "max_tokens": room,
             "stream_options": {"include_usage": True},
@@ -127,7 +127,7 @@ class OpenAiProvider:
                 described = {"name": prompt.schema.get("title", "reply"), "schema": prompt.schema}
                 body["response_format"] = {"type": "json_schema", "json_schema": described}
             else:
-                messages = _asking_for(prompt.schema, messages)
+                messages = _with_schema_request(prompt.schema, messages)
                 if (name, "json_object") not in self._refused:
                     features.append("json_object")
                     body["response_format"] = {"type": "json_object"}
@@ -155,7 +155,7 @@ class OpenAiProvider:
                     pieces.append(_text_of(delta.get("content")))
                     thought |= bool(delta.get("reasoning") or delta.get("reasoning_content"))
                     finish = choice.get("finish_reason") or finish
-                if not finish and pieces and "\n" in pieces[-1] and is_looping("".join(pieces)):
+                if not finish and stream_is_looping(pieces):
                     finish = "length"
                     break
         if finish in (None, "error"):
@@ -163,7 +163,7 @@ class OpenAiProvider:
         raw = "".join(pieces)
         text = without_thoughts(raw)
         if thought or text != raw or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"):
-            self._thinkers.add(body["model"])
+            self._thinking_models.add(body["model"])
         return Completion(
             text=text,
             model=body["model"],
@@ -180,6 +180,6 @@ def _text_of(content: str | list[dict[str, Any]] | None) -> str:
     return content or ""
 
 
-def _asking_for(schema: dict[str, Any], messages: list[Message]) -> list[Message]:
+def _with_schema_request(schema: dict[str, Any], messages: list[Message]) -> list[Message]:
     request = f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(schema)}"
     return [*messages[:-1], {"role": messages[-1]["role"], "content": messages[-1]["content"] + request}]

@@ -1,9 +1,12 @@
-"""Turns GGUF or safetensors files into a model of the private Ollama."""
+"""Imports GGUF or safetensors files as a model of the private Ollama."""
 
 import hashlib
+import json
 import logging
 import mmap
 import re
+import shutil
+import struct
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -13,8 +16,7 @@ import httpx
 
 from toolkiln.errors import InputError, ModelError, SetupError
 from toolkiln.llm.endpoint import Endpoint
-from toolkiln.llm.private.folder import Folder
-from toolkiln.llm.private.tokenizer import splits_like_smollm, write_corrected
+from toolkiln.llm.private.installation import Installation
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,9 @@ _MODEL_FILE = re.compile(
 )
 _GGUF_TEMPLATE_KEY = b"tokenizer.chat_template\x08\x00\x00\x00"  # Then the text's length, in eight bytes.
 _GGUF_HEADER_BYTES = 64 * 1024**2
+_GGUF_STRING = struct.pack("<I", 8)  # GGUF's number for that type.
+_GGUF_COUNT_AT = 16  # The offset of the number of entries in the header.
+_GGUF_ALIGNMENT = 32
 
 
 def is_model_file(name: str) -> bool:
@@ -80,7 +85,7 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
     if converted and splits_like_smollm(files.get("tokenizer.json")):
         # Beside the blobs, so that it is removed with them if set-up is cut short.
         corrected = Path(converted[1]).with_name("sha256-corrected")
-        if write_corrected(Path(converted[1]), corrected):
+        if correct_tokenizer(Path(converted[1]), corrected):
             progress("correcting the tokenizer")
             body.pop("quantize")
             shown = _create(url, body | {"files": {"model.gguf": _upload(url, corrected)}}, progress)
@@ -91,7 +96,7 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
 
 
 def _create(url: str, body: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
-    """What Ollama shows of the model afterwards."""
+    """Creates the model, and returns Ollama's description of it."""
     name = body["model"]
     with closing(Endpoint(url)) as endpoint:
         try:
@@ -107,11 +112,11 @@ def _create(url: str, body: dict[str, Any], progress: Callable[[str], None]) -> 
             raise SetupError(f"Ollama could not import {name}. {error}") from None
 
 
-def remove_unused_blobs(folder: Folder) -> None:
-    """The uploaded weights and their unquantised copy, several times the model's size, would stay."""
-    manifests = (path for path in (folder.models / "manifests").rglob("*") if path.is_file())
+def remove_unused_blobs(ollama: Installation) -> None:
+    """Deletes the uploaded weights and their unquantised copy, which take several times the model's size."""
+    manifests = (path for path in (ollama.models / "manifests").rglob("*") if path.is_file())
     used = "".join(path.read_text(errors="replace") for path in manifests)
-    for blob in (folder.models / "blobs").glob("sha256-*"):
+    for blob in (ollama.models / "blobs").glob("sha256-*"):
         if blob.name.removeprefix("sha256-") not in used:
             blob.unlink()
 
@@ -147,3 +152,45 @@ def _chat_template(files: Mapping[str, Path]) -> bytes:
         return files["chat_template.jinja"].read_bytes()
     config = files["tokenizer_config.json"].read_bytes() if "tokenizer_config.json" in files else b""
     return config.partition(b'"chat_template"')[2]
+
+
+def splits_like_smollm(tokenizer_file: Path | None) -> bool:
+    try:
+        steps = json.loads(tokenizer_file.read_bytes())["pre_tokenizer"] if tokenizer_file else None
+    except (ValueError, KeyError, TypeError):
+        return False
+    match steps:
+        case {"pretokenizers": [{"individual_digits": True}, {"type": "ByteLevel", "use_regex": True}]}:
+            return True
+    return False
+
+
+def correct_tokenizer(source: Path, target: Path) -> bool:
+    """Copies a GGUF file with SmolLM's tokenizer named in it. False, with no copy, if it already names one.
+
+    Ollama does not know how SmolLM splits text, and records "default". That cuts " =" and " (" in two,
+    unlike anything that the model was trained on, and makes each prompt longer.
+    """
+    wrong, right = _gguf_entry("tokenizer.ggml.pre", "default"), _gguf_entry("tokenizer.ggml.pre", "smollm")
+    # A filler entry keeps the weights, which follow the header, on their boundary.
+    spare = (len(wrong) - len(right) - len(_gguf_entry("toolkiln.filler", ""))) % _GGUF_ALIGNMENT
+    right += _gguf_entry("toolkiln.filler", " " * spare)
+    with source.open("rb") as original:
+        header = bytearray(original.read(_GGUF_HEADER_BYTES))
+        if wrong not in header:
+            return False
+        struct.pack_into(
+            "<Q", header, _GGUF_COUNT_AT, struct.unpack_from("<Q", header, _GGUF_COUNT_AT)[0] + 1
+        )
+        with target.open("wb") as corrected:
+            corrected.write(header.replace(wrong, right, 1))
+            shutil.copyfileobj(original, corrected)
+    return True
+
+
+def _gguf_entry(key: str, value: str) -> bytes:
+    return _gguf_text(key) + _GGUF_STRING + _gguf_text(value)
+
+
+def _gguf_text(text: str) -> bytes:
+    return struct.pack("<Q", len(text)) + text.encode()

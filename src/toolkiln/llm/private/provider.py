@@ -1,30 +1,46 @@
-"""Chat through the private Ollama, whose port changes each time it starts."""
+"""Chat through the private Ollama, which starts on demand, on a new port each time."""
 
+import logging
+import subprocess
+import sys
+import threading
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
-from toolkiln.llm.errors import NoModelError
+from filelock import FileLock
+
+from toolkiln.errors import ModelError
+from toolkiln.llm.endpoint import Endpoint
+from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.ollama import OllamaProvider
-from toolkiln.llm.private.folder import Folder
-from toolkiln.llm.private.lease import leased
+from toolkiln.llm.private.installation import Installation, read_json
+from toolkiln.llm.private.supervisor import is_locked
 from toolkiln.llm.protocol import Completion, Prompt, Role
 from toolkiln.llm.provider import ROLES
 from toolkiln.settings.llm import LlmSettings, ModelNames
 from toolkiln.tools.cancel import Cancel
 
+log = logging.getLogger(__name__)
+
+START_SECONDS = 90
+_POLL_SECONDS = 0.05
+_SUPERVISOR = "toolkiln.llm.private.supervisor"
+
 
 class PrivateProvider:
-    def __init__(self, folder: Folder, settings: LlmSettings) -> None:
-        self._folder = folder
+    def __init__(self, ollama: Installation, settings: LlmSettings) -> None:
+        self._ollama = ollama
         self._settings = settings
         self._current: tuple[tuple[str, ModelNames], OllamaProvider] | None = None
 
     @property
     def where(self) -> str:
-        return f"the private Ollama in {self._folder.root}"
+        return f"the private Ollama in {self._ollama.root}"
 
     def name(self, role: Role, cancel: Cancel) -> str:
-        imported = list(self._folder.imported())
+        imported = list(self._ollama.imported())
         named = getattr(self._settings.models, role)
         if not imported:
             raise NoModelError(f"There is no model in {self.where}. Run `toolkiln setup`.")
@@ -51,15 +67,83 @@ class PrivateProvider:
     @contextmanager
     def _server(self, cancel: Cancel) -> Iterator[OllamaProvider]:
         names = ModelNames(**{role: self.name(role, cancel) for role in ROLES})
-        with leased(self._folder, self._settings.keep_alive_seconds, cancel) as url:
+        with running_server(self._ollama, self._settings.keep_alive_seconds, cancel) as url:
             current = self._current
             if current is None or current[0] != (url, names):
                 settings = self._settings.model_copy(update={"models": names, "api_key": None})
-                advice = f"Its log is {self._folder.log}."
+                advice = f"Its log is {self._ollama.log}."
                 current = self._current = ((url, names), OllamaProvider(url, settings, advice))
             try:
                 yield current[1]
             except NoModelError:
                 raise NoModelError(
-                    f"A model's files are missing from {self._folder.models}. Run `toolkiln setup --force`."
+                    f"A model's files are missing from {self._ollama.models}. Run `toolkiln setup --force`."
                 ) from None
+
+
+@contextmanager
+def running_server(ollama: Installation, idle_seconds: float, cancel: Cancel) -> Iterator[str]:
+    """Starts the server if no process has, yields its URL, and keeps it running until the block ends."""
+    with ExitStack() as held:
+        try:
+            ollama.call_locks.mkdir(parents=True, exist_ok=True)
+            with FileLock(ollama.state_lock):
+                held.enter_context(FileLock(ollama.call_locks / uuid.uuid4().hex))
+            url = _wait_for_server(ollama, idle_seconds, cancel)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot start the private Ollama in {ollama.root}: {error.strerror or error}. "
+                "Make that folder writable, or set cache_dir."
+            ) from None
+        yield url
+
+
+def _wait_for_server(ollama: Installation, idle_seconds: float, cancel: Cancel) -> str:
+    deadline = time.monotonic() + START_SECONDS
+    started = False
+    while time.monotonic() < deadline:
+        with FileLock(ollama.state_lock):
+            if not is_locked(ollama.supervisor_lock):
+                if started:
+                    break
+                started = True
+                _start_supervisor(ollama, idle_seconds, deadline, cancel)
+        url = read_json(ollama.server_file).get("url")
+        if url and _is_up(url, cancel):
+            return str(url)
+        cancel.sleep(_POLL_SECONDS)
+    last_line = ollama.log.read_text(errors="replace").strip().rpartition("\n")[2][-300:]
+    raise ModelError(
+        f"The private Ollama did not start ({last_line or 'it wrote nothing'}). "
+        f"Its log is {ollama.log}. `toolkiln setup --force` installs it afresh."
+    )
+
+
+def _start_supervisor(ollama: Installation, idle_seconds: float, deadline: float, cancel: Cancel) -> None:
+    log.info("Starting the private Ollama")
+    ollama.server_file.unlink(missing_ok=True)
+    # Its own session and no inherited streams: it outlives this process, and never writes into an MCP pipe.
+    with ollama.log.open("wb") as output:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-m", _SUPERVISOR, str(ollama.root), str(idle_seconds)],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd=ollama.root,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+    reaper = threading.Thread(target=supervisor.wait, daemon=True)
+    reaper.start()
+    while reaper.is_alive() and not ollama.server_file.exists() and time.monotonic() < deadline:
+        cancel.sleep(_POLL_SECONDS)
+
+
+def _is_up(url: str, cancel: Cancel) -> bool:
+    with closing(Endpoint(url)) as endpoint:
+        try:
+            endpoint.fetch("/api/version", None, cancel)
+        except (UnreachableError, TransientError):
+            return False
+    return True

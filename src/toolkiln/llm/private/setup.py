@@ -1,5 +1,6 @@
-"""Gives a machine a private Ollama with one model in it."""
+"""Sets up the private Ollama: installs it, and downloads and imports one model."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -12,23 +13,69 @@ from filelock import FileLock
 
 from toolkiln.errors import InputError, SetupError
 from toolkiln.llm.private import importing
-from toolkiln.llm.private.catalogue import HubModel, ollama_name, suited_to, usable_memory
-from toolkiln.llm.private.download import UnavailableError, bytes_present, download, remote_files
-from toolkiln.llm.private.folder import Folder
-from toolkiln.llm.private.keeper import is_held
-from toolkiln.llm.private.lease import leased
-from toolkiln.llm.private.program import install_ollama
+from toolkiln.llm.private.hub import (
+    HubModel,
+    UnavailableError,
+    bytes_present,
+    download,
+    ollama_name,
+    remote_files,
+    suited_to,
+    usable_memory,
+)
+from toolkiln.llm.private.installation import Installation
+from toolkiln.llm.private.provider import running_server
+from toolkiln.llm.private.supervisor import is_locked
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/([\w./-]+\.gguf))?", re.ASCII)
+CHANNEL = "conda-forge"
+# The series that import and chat were checked against. Builds for CUDA are gigabytes.
+SPEC = "ollama 0.24.* cpu*"
+
+
+def install_ollama(ollama: Installation, say: Callable[[str], None]) -> None:
+    """Installs conda-forge's build of Ollama, with no need for conda or administrator rights."""
+    try:
+        asyncio.run(_install(ollama, say))
+    except Exception as error:  # rattler's errors share no base class.
+        cause = " ".join(str(error).split())[:300]
+        raise SetupError(
+            f"Cannot install Ollama from {CHANNEL} ({cause}). Check the network and run "
+            "`toolkiln setup` again, or install Ollama yourself from ollama.com."
+        ) from None
+
+
+async def _install(ollama: Installation, say: Callable[[str], None]) -> None:
+    import rattler
+
+    say(f"Looking up Ollama in {CHANNEL}")
+    cache = ollama.downloads / "packages"
+    records = await rattler.solve(
+        [CHANNEL],
+        [SPEC],
+        gateway=rattler.Gateway(cache_dir=cache / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    megabytes = sum(record.size or 0 for record in records) / 1e6
+    say(f"Downloading Ollama from {CHANNEL} ({megabytes:.0f} MB) into {ollama.prefix}")
+    # Installed beside its place and then moved, so that an interruption never leaves half a program.
+    staging = ollama.prefix.with_suffix(".partial")
+    shutil.rmtree(staging, ignore_errors=True)
+    await rattler.install(
+        records, staging, cache_dir=cache, show_progress=False, alternative_target_prefix=ollama.prefix
+    )
+    shutil.rmtree(ollama.prefix, ignore_errors=True)
+    staging.rename(ollama.prefix)
+    shutil.rmtree(cache, ignore_errors=True)
 
 
 class Reporter(Protocol):
     def __call__(self, step: str) -> None: ...
 
     def detail(self, text: str) -> None:
-        """How far the current step has got."""
+        """Reports the progress of the current step."""
 
 
 @dataclass
@@ -36,25 +83,25 @@ class Installer:
     settings: Settings
     say: Reporter
     hub_endpoint: str | None = None  # None: Hugging Face, or the mirror in HF_ENDPOINT.
-    install_program: Callable[[Folder, Callable[[str], None]], None] = install_ollama
+    install_executable: Callable[[Installation, Callable[[str], None]], None] = install_ollama
 
     @property
-    def folder(self) -> Folder:
-        return Folder.inside(self.settings.cache_dir)
+    def ollama(self) -> Installation:
+        return Installation.inside(self.settings.cache_dir)
 
     def set_up(self, model: str | None = None, *, force: bool = False) -> str:
         """`model` is a path or a name on the hub; None chooses one. Returns the model's name in Ollama."""
         source = _source(model) if model else None
-        lock = self.folder.root / "setup.lock"
-        self.folder.root.mkdir(parents=True, exist_ok=True)
-        if is_held(lock):
+        lock = self.ollama.root / "setup.lock"
+        self.ollama.root.mkdir(parents=True, exist_ok=True)
+        if is_locked(lock):
             self.say("Waiting for another `toolkiln setup` to finish")
         with FileLock(lock):
             name = None if force else self._already_imported(source)
             if name:
                 return name
-            if force or not self.folder.program:
-                self.install_program(self.folder, self.say)
+            if force or not self.ollama.executable:
+                self.install_executable(self.ollama, self.say)
             if isinstance(source, Path):
                 files = importing.local_files(source)
                 self._require_space(
@@ -66,9 +113,9 @@ class Installer:
             )
 
     def _already_imported(self, source: Path | HubModel | None) -> str | None:
-        for name, origin in reversed(self.folder.imported().items()):
+        for name, origin in reversed(self.ollama.imported().items()):
             if source is None or origin == _origin(source):
-                self.folder.record_import(name, origin)
+                self.ollama.record_import(name, origin)
                 return name
         return None
 
@@ -89,7 +136,7 @@ class Installer:
     def _from_hub(self, model: HubModel) -> str:
         self.say(f"Looking up {model.repository} on Hugging Face")
         remote = remote_files(model, self.hub_endpoint)
-        downloads = self.folder.downloads
+        downloads = self.ollama.downloads
         total = sum(file.size for file in remote)
         present = sum(bytes_present(file, downloads) for file in remote)
         self._require_space(total - present + _space_to_import({file.name: file.size for file in remote}))
@@ -113,19 +160,19 @@ class Installer:
     def _import(self, name: str, origin: str, files: Mapping[str, Path]) -> str:
         slow = " and quantising it, which takes minutes" if importing.needs_quantising(files) else ""
         self.say(f"Importing {name} into the private Ollama{slow}")
-        with leased(self.folder, self.settings.llm.keep_alive_seconds, Cancel()) as url:
+        with running_server(self.ollama, self.settings.llm.keep_alive_seconds, Cancel()) as url:
             try:
                 importing.import_model(url, name, files, self.say.detail)
             finally:
-                importing.remove_unused_blobs(self.folder)
-        self.folder.record_import(name, origin)
+                importing.remove_unused_blobs(self.ollama)
+        self.ollama.record_import(name, origin)
         return name
 
     def _require_space(self, needed: int) -> None:
-        free = shutil.disk_usage(self.folder.root).free
+        free = shutil.disk_usage(self.ollama.root).free
         if free < needed:
             raise SetupError(
-                f"Set-up needs {_size(needed)} in {self.folder.root} while it runs, and {_size(free)} "
+                f"Set-up needs {_size(needed)} in {self.ollama.root} while it runs, and {_size(free)} "
                 "is free. Make room, set cache_dir to a larger disk, or name a smaller model with --model."
             )
 
@@ -144,7 +191,7 @@ def _source(model: str) -> Path | HubModel:
 
 
 def _origin(source: Path | HubModel) -> str:
-    """For local files it includes their age, so that changed weights are imported again."""
+    """Identifies a source. For local files it has their last change, so new weights are imported again."""
     if isinstance(source, HubModel):
         return source.origin
     newest = max(path.stat().st_mtime_ns for path in importing.local_files(source).values())

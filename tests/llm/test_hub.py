@@ -5,8 +5,7 @@ import pytest
 
 from tests.llm.stand_ins import Hub
 from toolkiln.errors import SetupError
-from toolkiln.llm.private.catalogue import HubModel
-from toolkiln.llm.private.download import UnavailableError, download, remote_files
+from toolkiln.llm.private.hub import HubModel, UnavailableError, download, remote_files
 
 WEIGHTS = random.Random(0).randbytes(300_000)
 MODEL = HubModel("m", "owner/model")

@@ -1,4 +1,4 @@
-"""Fetches a model from Hugging Face. Unlike the hub's own downloader, it resumes an earlier run's file."""
+"""Models on Hugging Face: which suit a machine, and resumable, verified downloads of them."""
 
 import hashlib
 import re
@@ -9,17 +9,66 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
-import huggingface_hub as hub
+import huggingface_hub as hf
+import psutil
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from toolkiln.errors import SetupError
-from toolkiln.llm.private.catalogue import HubModel
 from toolkiln.llm.private.importing import is_model_file
 
+GIB = 1024**3
 TRIES_WITHOUT_PROGRESS = 4
 _RESUME = "Run `toolkiln setup` again: it continues where it stopped."
 _OFFLINE = "Without a network, name a local folder or GGUF file with --model."
+
+
+@dataclass(frozen=True)
+class HubModel:
+    name: str  # In Ollama.
+    repository: str
+    file: str | None = None  # A GGUF file; None for a repository of safetensors.
+    needs_gib: float = 0
+    needs_cores: int = 1
+
+    @property
+    def origin(self) -> str:
+        return f"{self.repository}/{self.file}" if self.file else self.repository
+
+
+def _qwen(size: str, needs_gib: float, needs_cores: int = 1) -> HubModel:
+    repository = f"Qwen/Qwen2.5-Coder-{size.upper()}-Instruct-GGUF"
+    file = f"qwen2.5-coder-{size}-instruct-q4_k_m.gguf"
+    return HubModel(f"qwen2.5-coder:{size}", repository, file, needs_gib, needs_cores)
+
+
+# Best first; all are under Apache-2.0, which the 3B Qwen is not. The memory leaves room for other work.
+DEFAULTS = (
+    _qwen("14b", needs_gib=30, needs_cores=8),
+    _qwen("7b", needs_gib=11),
+    _qwen("1.5b", needs_gib=0),
+    HubModel("smollm2:1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+)
+
+
+def suited_to(memory_bytes: int, cores: int) -> list[HubModel]:
+    """The default models that a machine can run, best first."""
+    return [each for each in DEFAULTS if memory_bytes >= each.needs_gib * GIB and cores >= each.needs_cores]
+
+
+def usable_memory() -> int:
+    """The machine's memory, or a container's limit where that is lower."""
+    total = int(psutil.virtual_memory().total)
+    try:
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return total
+
+
+def ollama_name(text: str) -> str:
+    """A name that Ollama accepts, from a file's or a repository's."""
+    stem = re.sub(r"[^a-z0-9._-]+", "-", text.lower().removesuffix(".gguf"))[:60].strip("._-")
+    return f"{stem or 'imported'}:latest"
 
 
 class UnavailableError(SetupError):
@@ -39,8 +88,8 @@ def remote_files(model: HubModel, endpoint: str | None) -> list[RemoteFile]:
         names = [model.file] if model.file else _weights_and_tokenizer(model, endpoint)
         files = []
         for name in names:
-            url = hub.hf_hub_url(model.repository, name, endpoint=endpoint)
-            found = hub.get_hf_file_metadata(url, endpoint=endpoint, timeout=30)
+            url = hf.hf_hub_url(model.repository, name, endpoint=endpoint)
+            found = hf.get_hf_file_metadata(url, endpoint=endpoint, timeout=30)
             if not found.size or not found.etag:
                 raise UnavailableError(f"Hugging Face gives no size or checksum for {model.origin}.")
             files.append(RemoteFile(name.rpartition("/")[2], url, found.size, found.etag))
@@ -58,13 +107,14 @@ def remote_files(model: HubModel, endpoint: str | None) -> list[RemoteFile]:
 
 
 def bytes_present(file: RemoteFile, folder: Path) -> int:
-    partial = _partial(file, folder)
-    return partial.stat().st_size if partial.exists() else 0
+    path = _local_path(file, folder)
+    return path.stat().st_size if path.exists() else 0
 
 
 def download(file: RemoteFile, folder: Path, progress: Callable[[int], None], pause: float = 1.0) -> Path:
-    """The checked file. `progress` gets the number of its bytes that have arrived."""
-    path = _partial(file, folder)
+    """Downloads or resumes one file and verifies it. `progress` gets the number of bytes that are here."""
+    # Not `hf_hub_download`: it restarts an interrupted file from its first byte, and checks no SHA-256.
+    path = _local_path(file, folder)
     folder.mkdir(parents=True, exist_ok=True)
     failures = 0
     while (before := bytes_present(file, folder)) < file.size:
@@ -88,7 +138,7 @@ def download(file: RemoteFile, folder: Path, progress: Callable[[int], None], pa
 
 
 def _weights_and_tokenizer(model: HubModel, endpoint: str | None) -> list[str]:
-    siblings = hub.HfApi(endpoint=endpoint).model_info(model.repository, timeout=30).siblings or []
+    siblings = hf.HfApi(endpoint=endpoint).model_info(model.repository, timeout=30).siblings or []
     every = [sibling.rfilename for sibling in siblings]
     names = [name for name in every if "/" not in name and is_model_file(name)]
     if any(name.endswith(".safetensors") for name in names):
@@ -101,7 +151,7 @@ def _weights_and_tokenizer(model: HubModel, endpoint: str | None) -> list[str]:
     raise UnavailableError(f"{model.repository} has no safetensors weights and no single GGUF file.{advice}")
 
 
-def _partial(file: RemoteFile, folder: Path) -> Path:
+def _local_path(file: RemoteFile, folder: Path) -> Path:
     # Named by content, so that a file that changed on the hub is never joined to the old one's start.
     return folder / hashlib.sha256(file.etag.encode()).hexdigest()[:32]
 

@@ -1,4 +1,4 @@
-"""Where the private Ollama keeps its program, its models and its running state."""
+"""The private Ollama's files in the cache: its executable, models, locks and running state."""
 
 import json
 import os
@@ -10,11 +10,13 @@ RECORD_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Folder:
+class Installation:
+    """Other versions of Toolkiln share this folder, perhaps at the same time, so its names never change."""
+
     root: Path
 
     @classmethod
-    def inside(cls, cache_dir: Path) -> "Folder":
+    def inside(cls, cache_dir: Path) -> "Installation":
         return cls(cache_dir / "ollama")
 
     @property
@@ -22,7 +24,7 @@ class Folder:
         return self.root / "program"
 
     @property
-    def program(self) -> Path | None:
+    def executable(self) -> Path | None:
         places = ("Library/bin/ollama.exe", "bin/ollama.exe") if os.name == "nt" else ("bin/ollama",)
         return next((path for place in places if (path := self.prefix / place).is_file()), None)
 
@@ -39,29 +41,34 @@ class Folder:
         return self.root / "ollama.log"
 
     @property
-    def leases(self) -> Path:
-        """One locked file for each call in progress. The system drops the lock if its process dies."""
+    def call_locks(self) -> Path:
+        """Holds one locked file for each call in progress. The system drops a lock if its process dies."""
         return self.root / "run" / "leases"
 
     @property
-    def gate(self) -> Path:
-        """Locked to take a lease, to start the server and to decide to stop it, so that these never cross."""
+    def state_lock(self) -> Path:
+        """Held to begin a call, to start the server and to decide to stop it, so that these never race."""
         return self.root / "run" / "gate.lock"
 
     @property
-    def keeper_lock(self) -> Path:
-        """Locked for as long as the keeper lives."""
+    def supervisor_lock(self) -> Path:
+        """Held for as long as the supervisor lives."""
         return self.root / "run" / "keeper.lock"
 
     @property
-    def running(self) -> Path:
+    def server_file(self) -> Path:
         """The server's address and process id."""
         return self.root / "run" / "server.json"
+
+    @property
+    def pid_file(self) -> Path:
+        """Outlasts a killed supervisor, so that the next one can stop its server."""
+        return self.root / "run" / "ollama.pid"
 
     def imported(self) -> dict[str, str]:
         """Each model's name and where it came from. The last is the one in use."""
         models = read_json(self.root / "setup.json").get("models")
-        return models if isinstance(models, dict) and self.program and self.models.is_dir() else {}
+        return models if isinstance(models, dict) and self.executable and self.models.is_dir() else {}
 
     def record_import(self, name: str, origin: str) -> None:
         earlier = {key: value for key, value in self.imported().items() if key != name}

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, SecretStr
 
-from toolkiln.settings.root import Settings
+from toolkiln.settings import Settings
 
 _PASSWORD = re.compile(r"(?:^|://)[^/@\s:]*:([^/\s]+)@")
 _PLACEHOLDERS = ("ollama", "none", "empty")
 
 
 class Scrubber:
+    """Called with text, returns it with each secret replaced by `***`."""
+
     def __init__(self, settings: Settings) -> None:
         found = set(_secret_values(settings))
         for address in (settings.llm.base_url, os.environ.get("OLLAMA_HOST")):

@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.timing import parser_for, scratch, seconds, server_environment
 from toolkiln import Kiln
 from toolkiln.registry import Registry
-from toolkiln.registry.formats import Format
-from toolkiln.registry.history import Answer, hash_of
+from toolkiln.registry.files import Format
+from toolkiln.registry.history import QuestionRecord, hash_of
 from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.settings import load_settings
 from toolkiln.tools.tool import Candidate, Check, Evidence, Parameter
@@ -74,7 +74,7 @@ def fill(home: Path, size: int) -> float:
         history = registry.history(registry.promote(made_up(0)).name)
         for candidate in map(made_up, range(1, size)):
             version = history.serving
-            history.name, version.answers = candidate.name, [Answer.of(candidate)]
+            history.name, version.answers = candidate.name, [QuestionRecord.of(candidate)]
             version.source, version.source_hash = candidate.source, hash_of(candidate.source)
             (settings.active_dir / history.file_name(1)).write_bytes(candidate.source.encode())
             (settings.active_dir / f"{history.name}.json").write_bytes(Format().dump(history))

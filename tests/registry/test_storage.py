@@ -9,7 +9,7 @@ import pytest
 from tests.registry.candidates import candidate, contents, source
 from toolkiln.errors import StorageError, UnknownToolError
 from toolkiln.registry import Registry
-from toolkiln.registry.formats import UPGRADES, Format
+from toolkiln.registry.files import UPGRADES, Format
 from toolkiln.settings import load_settings
 
 FORMAT_1 = Path(__file__).parent / "format_1"

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from toolkiln.errors import StorageError
-from toolkiln.registry.formats import DamagedStoreError, NewerStoreError
+from toolkiln.registry.files import DamagedStoreError, NewerStoreError
 from toolkiln.settings.disk import storage_errors
 
 WAIT_SECONDS = 60
@@ -39,7 +39,7 @@ class Database:
         return found
 
     def examine(self, *, every_page: bool = False) -> int:
-        """The file's format, found without changing a byte of it."""
+        """Returns the file's format without changing the file. `every_page` adds an integrity check."""
         # A writable connection folds a waiting log into the file as it closes; a read-only one
         # leaves an empty log behind where there was none.
         mode = "ro" if self._beside("-wal").exists() else "rw"
@@ -57,6 +57,7 @@ class Database:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
+        """Turns SQLite's and the system's errors into a `StorageError` that says what to do."""
         with storage_errors(self.path.parent):
             try:
                 yield

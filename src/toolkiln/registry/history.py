@@ -24,6 +24,7 @@ def now() -> str:
 
 
 def folded(question: str) -> str:
+    """The question without differences of case, spacing or final punctuation."""
     return " ".join(question.casefold().split()).rstrip("?.!。？！ ")
 
 
@@ -32,8 +33,8 @@ def one_line(text: str) -> str:
     return shortened("".join(filter(str.isprintable, " ".join(text.split()))), MAX_DESCRIPTION)
 
 
-class Answer(BaseModel):
-    """One question that a version's code was offered for, and what it earned there.
+class QuestionRecord(BaseModel):
+    """A question that led to a version's code, with the checks and the label that the code got for it.
 
     Two questions can lead to the same code, one of them by mistake, so each keeps its own label.
     """
@@ -59,13 +60,14 @@ class Answer(BaseModel):
         return all(check.passed for check in self.checks)
 
     @property
-    def standing(self) -> tuple[bool, bool]:
+    def rank(self) -> tuple[bool, bool]:
+        """Orders records: passing the checks comes first, then being confirmed."""
         return self.passed, self.verification == "confirmed"
 
-    def is_to_same_question(self, other: "Answer") -> bool:
+    def is_same_question(self, other: "QuestionRecord") -> bool:
         return self.has_keys_of(other) or folded(self.question) == folded(other.question)
 
-    def has_keys_of(self, other: "Answer") -> bool:
+    def has_keys_of(self, other: "QuestionRecord") -> bool:
         return bool(other.question_keys) and set(other.question_keys) <= set(self.question_keys)
 
 
@@ -75,30 +77,30 @@ class Version(BaseModel):
     libraries: dict[str, str]
     source_hash: str
     source: str  # Kept here too, so that a version outlives an edit of its .py file.
-    answers: list[Answer] = Field(min_length=1)
+    answers: list[QuestionRecord] = Field(min_length=1)
 
     @property
-    def best(self) -> Answer:
-        return max(self.answers, key=lambda answer: answer.standing)
+    def best(self) -> QuestionRecord:
+        return max(self.answers, key=lambda record: record.rank)
 
-    def record(self, answer: Answer) -> Answer:
-        """Adds `answer`, and returns what may be said of its question from now on."""
+    def add(self, record: QuestionRecord) -> QuestionRecord:
+        """Adds `record`, unless its question has a better record. Returns the record to report."""
         for position, earlier in enumerate(self.answers):
-            if not earlier.is_to_same_question(answer):
+            if not earlier.is_same_question(record):
                 continue
-            # One wording has other keys on another file. An answer that comes with none is not for reuse.
-            both_keys = list(dict.fromkeys(earlier.question_keys + answer.question_keys))
-            if answer.standing >= earlier.standing:
-                if earlier.passed and answer.question_keys:
-                    answer.question_keys = both_keys
-                self.answers[position] = answer
-            elif answer.passed:
+            # The same wording has other keys on another file. A record without keys is not for reuse.
+            both_keys = list(dict.fromkeys(earlier.question_keys + record.question_keys))
+            if record.rank >= earlier.rank:
+                if earlier.passed and record.question_keys:
+                    record.question_keys = both_keys
+                self.answers[position] = record
+            elif record.passed:
                 earlier.question_keys = both_keys
-                earlier.answered_at = answer.answered_at
+                earlier.answered_at = record.answered_at
                 return earlier
-            return answer
-        self.answers.append(answer)
-        return answer
+            return record
+        self.answers.append(record)
+        return record
 
 
 class History(BaseModel):
@@ -135,11 +137,11 @@ class History(BaseModel):
     def file_name(self, number: int) -> str:
         return f"{self.name}_v{number}.py"
 
-    def view(self, version: Version, folder: Path, answer: Answer | None = None) -> ToolVersion:
-        """The version as it stands for one question; by default, the one where it did best."""
+    def view(self, version: Version, folder: Path, record: QuestionRecord | None = None) -> ToolVersion:
+        """The version as a tool, labelled for one of its questions: by default, the best."""
         return ToolVersion.model_validate(
             dict(version)
-            | dict(answer or version.best)
+            | dict(record or version.best)
             | {"name": self.name, "named_by_user": self.named_by_user}
             | {"path": folder / self.file_name(version.version)}
         )

@@ -1,6 +1,7 @@
-"""The index's tables and queries. Nothing is here that the files do not also hold."""
+"""The SQLite index: its tables, look-ups and full-text search. The files hold all that it does."""
 
 import json
+import re
 import sqlite3
 import time
 from collections.abc import Iterable
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.registry.history import History, folded
-from toolkiln.registry.search_terms import indexed, match_expression
 
 # `tools` holds every tool; the other tables hold only those in service, under the same id.
 _TABLES = (
@@ -26,7 +26,16 @@ _TABLES = (
     "CREATE INDEX questions_by_tool ON questions (id)",
     "CREATE VIRTUAL TABLE words USING fts5(name, about, tokenize='porter unicode61 remove_diacritics 2')",
 )
-_LISTED_OF_A_PARAMETER = {"name", "type", "required", "default"}
+_LISTED_PARAMETER_FIELDS = {"name", "type", "required", "default"}
+MAX_TERMS = 24
+# Scripts written without spaces are indexed by character and searched by pairs of them.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_CHARACTER = re.compile(f"([{_UNSPACED}])")
+_TERM = re.compile(f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+")
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_STOP_WORD = re.compile(
+    "an?|and|are|by|do|does|for|how|in|is|it|me|of|on|or|the|there|to|was|what|which|with"
+)
 
 
 class Index:
@@ -68,35 +77,36 @@ class Index:
         entry = tool.model_dump(mode="json", include={"name", "version", "description", "verification"})
         entry["file"] = tool.path.name
         entry["parameters"] = [
-            p.model_dump(mode="json", include=_LISTED_OF_A_PARAMETER) for p in tool.parameters
+            p.model_dump(mode="json", include=_LISTED_PARAMETER_FIELDS) for p in tool.parameters
         ]
-        answered_at = max(answer.answered_at for answer in version.answers)
+        answered_at = max(record.answered_at for record in version.answers)
         self._run(
             "INSERT INTO active VALUES (?, ?, ?, ?)",
             (key, version.source_hash, answered_at, json.dumps(entry, ensure_ascii=False).encode()),
         )
-        for answer in version.answers:
-            self._run("INSERT OR IGNORE INTO questions VALUES (?, ?)", (folded(answer.question), key))
-            for question_key in answer.question_keys:
+        for record in version.answers:
+            self._run("INSERT OR IGNORE INTO questions VALUES (?, ?)", (folded(record.question), key))
+            for question_key in record.question_keys:
                 self._run("INSERT OR IGNORE INTO keys VALUES (?, ?)", (question_key, key))
         about = [tool.description, tool.question, *(column.name for column in tool.contract)]
         about += [a.question for a in version.answers if a.passed and a.question != tool.question]
         about += [str(p.default) for p in tool.parameters if p.role == "column" and p.default]
         self._run(
             "INSERT INTO words (rowid, name, about) VALUES (?, ?, ?)",
-            (key, indexed(history.name), indexed(" ".join(about))),
+            (key, _search_text(history.name), _search_text(" ".join(about))),
         )
 
     def revision(self) -> int:
         return int(self._column("SELECT revision FROM state")[0])
 
     def names_like(self, name: str) -> list[str]:
-        """Its neighbours in the alphabet and those that share words: comparing all would take a second."""
+        """Names to suggest: those near in the alphabet or with a word in common. All would take a second."""
         names = self._column("SELECT name FROM tools WHERE name < ? ORDER BY name DESC LIMIT 200", name)
         names += self._column("SELECT name FROM tools WHERE name >= ? ORDER BY name LIMIT 200", name)
         return names + [json.loads(serving)["name"] for serving in self.search(name, 50, 0)[0]]
 
     def entries(self) -> list[bytes]:
+        """The JSON entry in `registry.json` of each tool in service."""
         return [entry for (entry,) in self._run("SELECT entry FROM active ORDER BY id")]
 
     def serving(self, name: str) -> str | None:
@@ -128,7 +138,7 @@ class Index:
         return int(self._column("SELECT count(*) FROM active")[0])
 
     def search(self, query: str, limit: int, offset: int) -> tuple[list[str], int]:
-        expression = match_expression(query)
+        expression = _match_expression(query)
         if expression is None:
             return [], 0
         (total,) = self._column("SELECT count(*) FROM words WHERE words MATCH ?", expression)
@@ -142,3 +152,23 @@ class Index:
     def _serving(self, ids_query: str, *values: Any) -> list[str]:
         keys = self._column(ids_query, *values)
         return [self._column("SELECT serving FROM tools WHERE id = ?", key)[0] for key in keys]
+
+
+def _search_text(text: str) -> str:
+    """Text as the full-text index stores it, with camelCase and unspaced scripts split."""
+    split = _CAMEL_BOUNDARY.sub(" ", text)
+    return _CHARACTER.sub(r" \1 ", text if split == text else f"{text} {split}")
+
+
+def _match_expression(query: str) -> str | None:
+    """An FTS query for any word of `query`, the last also as a prefix. Quoted, so no word is syntax."""
+    words = _TERM.findall(query[:2000].lower())
+    terms: list[str] = []
+    for word in [word for word in words if not _STOP_WORD.fullmatch(word)] or words:
+        if _CHARACTER.match(word):
+            terms += [" ".join(word[start : start + 2]) for start in range(max(1, len(word) - 1))]
+        else:
+            terms.append(word)
+    return (
+        " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms))[:MAX_TERMS]) + "*" if terms else None
+    )

@@ -5,23 +5,23 @@ import platform
 from contextlib import suppress
 
 import toolkiln
-from toolkiln.registry.change import Change
-from toolkiln.registry.formats import DamagedStoreError
-from toolkiln.registry.history import Answer, History, Version, hash_of, now
+from toolkiln.registry.files import DamagedStoreError
+from toolkiln.registry.history import History, QuestionRecord, Version, hash_of, now
 from toolkiln.registry.names import check_name, numbered, safe_name
+from toolkiln.registry.storage import Transaction
 from toolkiln.settings.sandbox import DATA_LIBRARIES
 from toolkiln.tools.tool import Candidate
 
 
-def place(candidate: Candidate, change: Change) -> tuple[History, Answer]:
-    """The history with the candidate as its current version, and what it has earned for its question."""
-    answer = Answer.of(candidate)
-    history = _tool_for(candidate, answer, change)
+def place(candidate: Candidate, transaction: Transaction) -> tuple[History, QuestionRecord]:
+    """The tool's history with the candidate as its current version, and the record of its question."""
+    record = QuestionRecord.of(candidate)
+    history = _tool_for(candidate, record, transaction)
     source_hash = hash_of(candidate.source)
     version = next((known for known in history.versions if known.source_hash == source_hash), None)
     if version is None:
         number = max((known.version for known in history.versions), default=0) + 1
-        while (change.files.folder / history.file_name(number)).exists():  # Not ours to overwrite.
+        while (transaction.files.folder / history.file_name(number)).exists():  # Not ours to overwrite.
             number += 1
         version = Version(
             version=number,
@@ -29,62 +29,64 @@ def place(candidate: Candidate, change: Change) -> tuple[History, Answer]:
             libraries=library_versions(),
             source_hash=source_hash,
             source=candidate.source,
-            answers=[answer],
+            answers=[record],
         )
         history.versions.append(version)
     else:
-        answer = version.record(answer)
+        record = version.add(record)
     history.current = version.version
     history.retired_at = None
     history.named_by_user |= candidate.named_by_user
-    return history, answer
+    return history, record
 
 
-def _tool_for(candidate: Candidate, answer: Answer, change: Change) -> History:
+def _tool_for(candidate: Candidate, record: QuestionRecord, transaction: Transaction) -> History:
+    """The tool that the candidate becomes a version of, which may be a new one."""
     if candidate.named_by_user:
-        return change.history(check_name(candidate.name)) or _empty(candidate.name)
+        return transaction.history(check_name(candidate.name)) or _empty(candidate.name)
 
-    twins = change.index.with_source(hash_of(candidate.source))
+    same_source = transaction.index.with_source(hash_of(candidate.source))
     predecessors = [
         history
-        for history in change.index.with_question(candidate.question)
-        if not history.named_by_user and _succeeds(answer, history.serving.best)
+        for history in transaction.index.with_question(candidate.question)
+        if not history.named_by_user and _supersedes(record, history.serving.best)
     ]
-    twins.sort(key=lambda history: not history.serving.best.is_to_same_question(answer))
-    for history in twins + predecessors:
+    same_source.sort(key=lambda history: not history.serving.best.is_same_question(record))
+    for history in same_source + predecessors:
         with suppress(DamagedStoreError):
-            return change.history(history.name) or history
+            return transaction.history(history.name) or history
 
     names = numbered(safe_name(candidate.name))
     while True:
         name = next(names)
         with suppress(DamagedStoreError):  # A damaged file keeps its name.
-            holder = change.history(name)
-            # Only the best answer counts: a question that led to this code by mistake must not replace it.
+            existing = transaction.history(name)
+            # Only the best record counts: a question that led to this code by mistake must not replace it.
             if (
-                holder is None
-                or _succeeds(answer, holder.serving.best)
-                or holder.serving.best.has_keys_of(answer)
+                existing is None
+                or _supersedes(record, existing.serving.best)
+                or existing.serving.best.has_keys_of(record)
             ):
-                return holder or _empty(name)
+                return existing or _empty(name)
 
 
 def _empty(name: str) -> History:
     return History(name=name, named_by_user=False, current=0, retired_at=None, versions=[])
 
 
-def _succeeds(answer: Answer, earlier: Answer) -> bool:
-    """The same words asked of a table with other columns call for another tool."""
-    return earlier.is_to_same_question(answer) and _columns(earlier) == _columns(answer)
+def _supersedes(record: QuestionRecord, earlier: QuestionRecord) -> bool:
+    """Whether both are one question on the same columns. Other columns call for another tool."""
+    return earlier.is_same_question(record) and _columns(earlier) == _columns(record)
 
 
-def _columns(answer: Answer) -> set[str]:
-    chosen = {str(parameter.default) for parameter in answer.parameters if parameter.role == "column"}
-    return chosen | {column.name for column in answer.contract}
+def _columns(record: QuestionRecord) -> set[str]:
+    chosen = {str(parameter.default) for parameter in record.parameters if parameter.role == "column"}
+    return chosen | {column.name for column in record.contract}
 
 
 @functools.cache
 def library_versions() -> dict[str, str]:
+    """The versions of Python and of the libraries that a tool's results depend on."""
     from importlib import metadata
 
     versions = {"python": platform.python_version(), "toolkiln": toolkiln.__version__}

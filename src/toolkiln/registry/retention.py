@@ -90,12 +90,12 @@ class Housekeeper:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._next_look = 0.0
+        self._next_check = 0.0
         self._thread: threading.Thread | None = None
 
     def nudge(self) -> None:
-        if self._settings.retention.automatic and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + self.INTERVAL_SECONDS
+        if self._settings.retention.automatic and time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + self.INTERVAL_SECONDS
             thread = threading.Thread(target=self._clean_if_due, name="toolkiln-retention", daemon=True)
             thread.start()
             self._thread = thread

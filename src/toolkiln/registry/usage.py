@@ -11,7 +11,7 @@ from typing import Any
 
 from toolkiln.errors import StorageError
 from toolkiln.registry.database import Database
-from toolkiln.registry.formats import DamagedStoreError
+from toolkiln.registry.files import DamagedStoreError
 from toolkiln.registry.history import now
 
 FORMAT = 1
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Usage:
-    """Counts are not worth failing a call for: a fault in their file is logged."""
+    """Run counts. A fault in their file is logged, and never fails a call."""
 
     def __init__(self, path: Path) -> None:
         self._database = Database(path, FORMAT)
@@ -50,7 +50,7 @@ class Usage:
                 self._add(counts)
 
     def _add(self, counts: Counter[str]) -> None:
-        with self._logging_faults(), closing(self._database.connect("rwc")) as connection:
+        with self._logged_errors(), closing(self._database.connect("rwc")) as connection:
             connection.execute("BEGIN IMMEDIATE")
             if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
                 connection.execute(
@@ -90,7 +90,7 @@ class Usage:
 
     def _select(self, sql: str, value: object) -> list[Any]:
         if self._has_content():
-            with self._logging_faults(), closing(self._database.connect()) as connection:
+            with self._logged_errors(), closing(self._database.connect()) as connection:
                 self._database.format_of(connection)
                 return connection.execute(sql, (value,)).fetchall()
         return []
@@ -101,7 +101,7 @@ class Usage:
         return False
 
     @contextmanager
-    def _logging_faults(self) -> Iterator[None]:
+    def _logged_errors(self) -> Iterator[None]:
         try:
             with self._database.errors():
                 yield

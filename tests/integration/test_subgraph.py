@@ -11,7 +11,6 @@ from langgraph.graph import START, StateGraph
 
 from toolkiln.integration import apply_child_output, build_child_input
 from toolkiln.pipeline import ToolGeneratorState, run_pipeline
-from toolkiln.pipeline.graph import Wiring, compile_graph
 
 MEAN_AGE = "def run(df):\n    return {'mean_age': df['age'].mean()}  # source marker"
 STEPS = ["intent_extractor", "spec_generator", "validator", "executor", "promoter"]
@@ -24,7 +23,7 @@ PROJECTED = ["tool_transcript", "artifact_log", "errors", "warnings", "capabilit
 
 @pytest.fixture
 def graph(kiln):
-    return compile_graph(Wiring(kiln._services))
+    return kiln.graph()
 
 
 @pytest.fixture
@@ -145,7 +144,7 @@ def test_settings_that_cannot_be_read_are_projected(monkeypatch, people):
 
 @pytest.mark.slow
 def test_a_second_question_on_one_thread_starts_afresh(kiln, ollama, asked):
-    graph = compile_graph(Wiring(kiln._services), InMemorySaver())
+    graph = kiln.graph(InMemorySaver())
     config = {"configurable": {"thread_id": "1"}}
     assert graph.invoke(asked | {"data_path": "absent.csv"}, config)["projected_errors"]
     first = projection(graph.invoke(asked | {"code": MEAN_AGE}, config))

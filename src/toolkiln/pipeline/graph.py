@@ -1,15 +1,20 @@
-"""Wires the nodes into the LangGraph graph that the server, the command line and other agents all run."""
+"""Connects the nodes into the LangGraph graph that the server, the command line and other agents all run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
+from langchain_core.tracers.context import tracing_v2_callback_var
 from langgraph.config import get_config, get_stream_writer
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langsmith import tracing_context
 
 from toolkiln import errors
 from toolkiln.pipeline.nodes.code import code
@@ -24,15 +29,16 @@ from toolkiln.pipeline.nodes.promote import promote
 from toolkiln.pipeline.nodes.repair import repair
 from toolkiln.pipeline.nodes.spec import spec
 from toolkiln.pipeline.nodes.validate import validate
-from toolkiln.pipeline.projection import public_fields
+from toolkiln.pipeline.projection import load_work, output_fields, working_fields
 from toolkiln.pipeline.records import save_record
-from toolkiln.pipeline.state import ToolGeneratorInput, ToolGeneratorOutput, ToolGeneratorState
+from toolkiln.pipeline.state import Json, ToolGeneratorInput, ToolGeneratorOutput, ToolGeneratorState
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Failure, Work
 from toolkiln.services import Services, shared_services
+from toolkiln.settings import Settings
 from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
-from toolkiln.tools.long_integers import as_digits, packed, unpacked
+from toolkiln.tools.long_integers import as_digits
 from toolkiln.tools.reply import Progress, Reply, Request
 
 Graph = CompiledStateGraph[ToolGeneratorState, None, ToolGeneratorInput, ToolGeneratorOutput]
@@ -54,26 +60,28 @@ _NODES: dict[str, tuple[Callable[[Step], str], list[str]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Wiring:
-    """What a front inside Toolkiln hands to the graph."""
-
-    services: Services | None = None
-    cancel: Cancel | None = None
-    on_progress: Callable[[Progress], None] | None = None
+_OUTDATED_CHECKPOINT = Failure(
+    error="InputError",
+    message="An earlier version of Toolkiln left this run unfinished, and it cannot resume. Ask again.",
+)
 
 
-def build_graph(checkpointer: Any = None) -> Graph:
-    """Each run uses the home and settings in force when it starts, and streams progress as custom events."""
-    return compile_graph(Wiring(), checkpointer)
-
-
-def compile_graph(wiring: Wiring, checkpointer: Any = None) -> Graph:
+def compile_graph(
+    services: Services | None = None,
+    checkpointer: Any = None,
+    *,
+    request: Request | None = None,
+    cancel: Cancel | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Graph:
+    """By default a run uses the settings in force and the state's question, and streams its progress."""
+    runner = _NodeRunner(services, request, cancel, on_progress or _stream)
     builder = StateGraph(
         ToolGeneratorState, input_schema=ToolGeneratorInput, output_schema=ToolGeneratorOutput
     )
     for stage, (_, onward) in _NODES.items():
-        builder.add_node(stage, _runnable(stage, wiring), input_schema=ToolGeneratorState)
+        node = RunnableLambda(partial(runner.run, stage), partial(runner.arun, stage), name=stage)
+        builder.add_node(stage, node, input_schema=ToolGeneratorState)
         if stage != "project":
             builder.add_conditional_edges(stage, _next_stage, [*onward, "project"])
     builder.add_edge(START, "profile")
@@ -81,50 +89,76 @@ def compile_graph(wiring: Wiring, checkpointer: Any = None) -> Graph:
     return builder.compile(checkpointer=checkpointer, name="toolkiln")
 
 
-def _next_stage(state: ToolGeneratorState) -> str:
-    return str(state["toolkiln_work"]["next"])
-
-
-def _runnable(stage: str, wiring: Wiring) -> RunnableLambda[Any, Any]:
-    def run(state: ToolGeneratorState) -> ToolGeneratorState:
-        return _advance(stage, state, wiring, wiring.cancel or Cancel())
-
-    async def run_async(state: ToolGeneratorState) -> ToolGeneratorState:
-        return await in_thread(lambda own: _advance(stage, state, wiring, wiring.cancel or own))
-
-    return RunnableLambda(run, run_async, name=stage)
-
-
-def _advance(stage: str, state: ToolGeneratorState, wiring: Wiring, cancel: Cancel) -> ToolGeneratorState:
-    first = stage == "profile"
-    work = (
-        Work(question=str(state.get("user_query") or ""))
-        if first
-        else Work.model_validate(unpacked(state["toolkiln_work"]))
-    )
-    services, started = wiring.services, time.perf_counter()
+@contextmanager
+def tracing(enabled: bool) -> Iterator[None]:
+    """Turns LangSmith on or off, whatever the environment says: a trace holds questions and rows."""
+    # With LANGCHAIN_TRACING set, LangChain raises unless it has a tracer, so it gets one that does nothing.
+    tracer: Any = None if enabled else BaseCallbackHandler()
+    token = tracing_v2_callback_var.set(tracer)
     try:
-        services = services or shared_services()
-        if first:
-            work.request = _request(state)
-        if stage != "project":
-            cancel.raise_if_requested()
-        step = Step(stage, work, services, cancel, wiring.on_progress or _stream)
-        work.next = _NODES[stage][0](step)
-    except errors.ToolkilnError as error:
-        public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        work.failure = work.failure or Failure(error=public.__name__, message=str(error))
-        work.next = "project"
-        if stage == "project":  # The settings themselves cannot be read.
-            work.reply, work.next = Reply(status="rejected", reason=work.failure.message), END
-    work.seconds[stage] = work.seconds.get(stage, 0) + time.perf_counter() - started
-    if services:
-        save_record(work, services.settings)
-    update = public_fields(work, services.settings if services else None)
+        with tracing_context(enabled=enabled):
+            yield
+    finally:
+        tracing_v2_callback_var.reset(token)
+
+
+@dataclass(frozen=True)
+class _NodeRunner:
+    """Runs one node on the state, saves the record, and returns the fields that changed."""
+
+    services: Services | None
+    request: Request | None
+    cancel: Cancel | None
+    report: Callable[[Progress], None]
+
+    async def arun(self, stage: str, state: ToolGeneratorState) -> Json:
+        return await in_thread(lambda cancel: self.run(stage, state, cancel))
+
+    def run(self, stage: str, state: ToolGeneratorState, task_cancel: Cancel | None = None) -> Json:
+        work, cancel = _work_for(stage, state), self.cancel or task_cancel or Cancel()
+        services, started = self.services, time.perf_counter()
+        try:
+            services = services or shared_services()
+            if stage == "profile":
+                work.request = self.request or _request(state)
+            step = Step(stage, work, services, cancel, self.report)
+            if stage == "project":
+                work.next_stage = project(step)
+            elif work.failure:
+                work.next_stage = "project"
+            else:
+                cancel.raise_if_requested()
+                work.next_stage = _NODES[stage][0](step)
+        except errors.ToolkilnError as error:
+            public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+            work.failure = work.failure or Failure(error=public.__name__, message=str(error))
+            work.next_stage = "project"
+            if stage == "project":  # The settings themselves cannot be read.
+                work.reply, work.next_stage = Reply(status="rejected", reason=work.failure.message), END
+        work.timings[stage] = work.timings.get(stage, 0) + time.perf_counter() - started
+        if services:
+            save_record(work, services.settings)
+        return _changes(state, work, services.settings if services else None)
+
+
+def _work_for(stage: str, state: ToolGeneratorState) -> Work:
+    question = str(state.get("user_query") or "")
+    if stage == "profile":
+        return Work(question=question)
+    return load_work(state) if "record_id" in state else Work(question=question, failure=_OUTDATED_CHECKPOINT)
+
+
+def _changes(state: Mapping[str, Any], work: Work, settings: Settings | None) -> Json:
+    output = output_fields(work, settings)
     if get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER):
-        update = as_digits(update)
-    # Inputs that are not cleared would steer the next question on this thread.
-    return {**update, "toolkiln_work": packed(work.as_state()), "code": None, "toolkiln_request": None}
+        output = as_digits(output)
+    # `code` is in the request by now. Left in the state, it would answer the thread's next question too.
+    fields = {**output, **working_fields(work), "code": None}
+    return {name: value for name, value in fields.items() if name not in state or state[name] != value}
+
+
+def _next_stage(state: ToolGeneratorState) -> str:
+    return state["next_stage"]
 
 
 def _stream(progress: Progress) -> None:
@@ -132,7 +166,5 @@ def _stream(progress: Progress) -> None:
 
 
 def _request(state: ToolGeneratorState) -> Request:
-    if whole := state.get("toolkiln_request"):
-        return Request.model_validate(unpacked(whole))
     inputs = open_inputs(state.get("data_path") or "")
     return Request(query=str(state.get("user_query") or ""), inputs=inputs, code=state.get("code"))

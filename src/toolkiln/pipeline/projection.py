@@ -1,21 +1,46 @@
-"""Derives the graph's public fields, and those meant for a parent agent, from the work so far."""
+"""Converts between the graph's state and the `Work` that nodes use, and derives the output fields."""
 
-from toolkiln.pipeline.state import Json, ToolGeneratorState
+from typing import Any
+
+from toolkiln.pipeline.state import Json, ToolGeneratorOutput, ToolGeneratorState, WorkingState
 from toolkiln.pipeline.work import Work
 from toolkiln.settings import Settings
+from toolkiln.tools.long_integers import packed, unpacked
+
+_WORKING_FIELDS = set(WorkingState.__annotations__) - {"record_id"}
 
 
-def public_fields(work: Work, settings: Settings | None) -> ToolGeneratorState:
-    """Every field, every time: a thread that is used again must keep nothing of its last question."""
+def load_work(state: ToolGeneratorState) -> Work:
+    fields = {name: unpacked(value) for name, value in state.items() if name in _WORKING_FIELDS}
+    tool = state["promoted_tool"]
+    return Work.model_validate(
+        {
+            **fields,
+            "id": state["record_id"],
+            "question": str(state.get("user_query") or ""),
+            "intent": state["extracted_intent"],
+            "spec": state["tool_spec"],
+            "tool_path": tool and tool["path"],
+        }
+    )
+
+
+def working_fields(work: Work) -> dict[str, Any]:
+    """The parts of the work that no output field holds exactly."""
+    return {"record_id": work.id, **packed(work.model_dump(mode="json", include=_WORKING_FIELDS))}
+
+
+def output_fields(work: Work, settings: Settings | None) -> ToolGeneratorOutput:
+    """Includes the empty fields, so that a thread keeps nothing of its last question."""
     attempt, reply = work.main_attempt, work.reply
-    result = reply.result if reply else work.answer and work.answer.result
+    result = reply.result if reply else work.staged and work.staged.result
     errors = [reply.reason] if reply and reply.reason else []
-    finished = work.next == "__end__"
-    state = ToolGeneratorState(
+    finished = work.next_stage == "__end__"
+    state = ToolGeneratorOutput(
         extracted_intent={"question": work.question, **work.intent.model_dump()} if work.intent else None,
         has_gap=not (reply and reply.status == "reused"),
         tool_spec=work.spec.model_dump() if work.spec else None,
-        generated_code=work.answer.source if work.answer else attempt.code if attempt else None,
+        generated_code=work.staged.source if work.staged else attempt.code if attempt else None,
         validation_result=_validation(work),
         repair_attempts=work.repairs,
         execution_output=result.model_dump(mode="json") if result else None,
@@ -63,7 +88,7 @@ def _promoted(work: Work, settings: Settings | None) -> Json | None:
     }
 
 
-def _transcript(work: Work, state: ToolGeneratorState) -> list[Json]:
+def _transcript(work: Work, state: ToolGeneratorOutput) -> list[Json]:
     """Holds no source code, which would only fill the parent's context."""
     reply = work.reply
     data_path = reply.data_path if reply else None

@@ -35,7 +35,7 @@ def save_record(work: Work, settings: Settings) -> None:
 
 
 def _record(work: Work) -> dict[str, Any]:
-    state, attempt = work.as_state(), work.main_attempt
+    state, attempt = work.model_dump(mode="json"), work.main_attempt
     reply = state["reply"] or {}
     return {
         "format": FORMAT,
@@ -50,11 +50,11 @@ def _record(work: Work) -> dict[str, Any]:
         "evidence": reply.get("evidence"),
         "intent": state["intent"],
         "spec": state["spec"],
-        "code": work.answer.source if work.answer else attempt and attempt.code,
+        "code": work.staged.source if work.staged else attempt and attempt.code,
         "edits": work.edits,
         "attempts": state["attempts"],
         "report": reply.get("checks", []),
         "result": reply.get("result"),
         "model_calls": state["model_calls"],
-        "timings": {stage: round(seconds, 4) for stage, seconds in work.seconds.items()},
+        "timings": {stage: round(seconds, 4) for stage, seconds in work.timings.items()},
     }

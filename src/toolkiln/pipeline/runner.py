@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from toolkiln import errors
 from toolkiln.pipeline.nodes.match import reuse_tool
 from toolkiln.pipeline.nodes.profile import check_request
+from toolkiln.pipeline.projection import load_work
+from toolkiln.pipeline.state import ToolGeneratorState
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Work
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.long_integers import packed, unpacked
 from toolkiln.tools.reply import Progress, Reply, Request
+
+if TYPE_CHECKING:
+    from toolkiln.pipeline.graph import Graph
 
 
 def try_reuse(request: Request, services: Services, cancel: Cancel | None = None) -> Reply | None:
@@ -37,39 +41,41 @@ def generate(
 ) -> Reply:
     """A rejection is a reply; a fault in the input or set-up is raised. A checkpointed thread resumes."""
     config: Any = {"configurable": {"thread_id": thread_id or uuid4().hex}}
-    resuming = checkpointer is not None and checkpointer.get_tuple(config) is not None
+    saved = checkpointer.get(config) if checkpointer else None
+    # A checkpoint that today's nodes did not write, such as an earlier version's, is started again.
+    resuming = saved is not None and "record_id" in saved["channel_values"]
     if not resuming and (reused := try_reuse(request, services, cancel)):
         return reused
 
-    from toolkiln.pipeline.graph import Wiring, compile_graph
-    from toolkiln.pipeline.tracing import tracing
+    from toolkiln.pipeline.graph import compile_graph, tracing
 
-    graph = compile_graph(Wiring(services, cancel, on_progress), checkpointer)
-    given: Any = {
-        "user_query": request.query,
-        "data_path": str(request.inputs.data.path),
-        "toolkiln_request": packed(request.model_dump(mode="json")),
-    }
+    graph = compile_graph(services, checkpointer, request=request, cancel=cancel, on_progress=on_progress)
+    given: Any = {"user_query": request.query, "data_path": str(request.inputs.data.path)}
     # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.
     with tracing(services.settings.logging.langsmith):
-        state = graph.invoke(
+        state: Any = graph.invoke(
             None if resuming else given,
             config,
-            output_keys=["toolkiln_work"],
+            output_keys=list(ToolGeneratorState.__annotations__),
             durability="sync" if checkpointer else None,
         )
-    work = Work.model_validate(unpacked(state["toolkiln_work"]))
+    work = load_work(state)
     assert work.reply is not None
     if work.failure and work.reply.status != "cancelled":
         raise getattr(errors, work.failure.error)(work.failure.message)
     return work.reply
 
 
+def build_graph(checkpointer: Any = None) -> "Graph":
+    """Each run uses the home and settings in force when it starts, and streams progress as custom events."""
+    from toolkiln.pipeline.graph import compile_graph
+
+    return compile_graph(checkpointer=checkpointer)
+
+
 def run_pipeline(
     user_query: str, data_path: str | PathLike[str], thread_id: str | None = None
 ) -> dict[str, Any]:
     """The final state for one question. Failures are in its `errors`, not raised."""
-    from toolkiln.pipeline.graph import build_graph
-
     config: Any = {"configurable": {"thread_id": thread_id or uuid4().hex}}
     return dict(build_graph().invoke({"user_query": user_query, "data_path": str(data_path)}, config))

@@ -1,4 +1,4 @@
-"""The graph's state, as other LangGraph agents see it. It is plain JSON, so any checkpointer holds it."""
+"""The graph's state. Every value is plain JSON, so any checkpointer holds it."""
 
 from typing import Any, TypedDict
 
@@ -12,10 +12,11 @@ class Question(TypedDict, total=False):
 
 class ToolGeneratorInput(Question, total=False):
     code: str | None
-    toolkiln_request: Json | None  # The whole request, from callers that give more than the three above.
 
 
 class ToolGeneratorOutput(Question, total=False):
+    """What a run returns. docs/langgraph.md describes each field."""
+
     extracted_intent: Json | None
     has_gap: bool
     tool_spec: Json | None
@@ -34,5 +35,29 @@ class ToolGeneratorOutput(Question, total=False):
     projected_final_artifacts: Json | None
 
 
-class ToolGeneratorState(ToolGeneratorInput, ToolGeneratorOutput, total=False):
-    toolkiln_work: Json  # Private to the nodes.
+class WorkingState(TypedDict, total=False):
+    """What the nodes pass to each other. It is neither input nor output, so no parent graph shares it.
+
+    Each field is the JSON form of the field of `Work` with the same name, which describes it.
+    """
+
+    record_id: str  # `Work.id`
+    next_stage: str
+    request: Json | None
+    group: str | None
+    placed: dict[str, str]
+    attempts: list[Json]
+    chosen: int | None
+    staged: Json | None
+    confirmed_by: str | None
+    unconfirmed_because: str
+    rivals: list[int]
+    reply: Json | None
+    rejection: str | None
+    failure: Json | None
+    model_calls: list[Json]
+    timings: dict[str, float]
+
+
+class ToolGeneratorState(ToolGeneratorInput, ToolGeneratorOutput, WorkingState, total=False):
+    """Every field of the graph's state."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from toolkiln.errors import DataChangedError
 from toolkiln.llm.protocol import Completion, Prompt
 from toolkiln.pipeline.work import ModelCall, Work
 from toolkiln.prompts.rendering import Templates
@@ -12,12 +11,10 @@ from toolkiln.question import Reading, read_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
-from toolkiln.sources.file_version import all_pinned
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Inputs, Profile
+from toolkiln.tools.data import Profile
 from toolkiln.tools.reply import Progress, Request
 from toolkiln.tools.result import Outcome, Result
-from toolkiln.verify.facts import identical
 
 
 @dataclass
@@ -35,9 +32,7 @@ class Step:
 
     @cached_property
     def profiles(self) -> dict[str, Profile]:
-        # Reuse runs a tool once, so it is spared the hashing when it is tried before the graph.
-        inputs = self.request.inputs if self.stage == "match" else self._pinned_inputs()
-        return profiles_of(self.services, inputs, self.cancel)
+        return profiles_of(self.services, self.request.inputs, self.cancel)
 
     @cached_property
     def reading(self) -> Reading:
@@ -48,10 +43,12 @@ class Step:
         return Templates(self.services.settings.prompts_dir)
 
     def say(self, message: str, provisional: Result | None = None) -> None:
-        waiting = self.work.answer.result if self.work.answer else None
+        """Reports progress, with the answer that is waiting for confirmation if there is one."""
+        waiting = self.work.staged.result if self.work.staged else None
         self.report(Progress(stage=self.stage, message=message, provisional=provisional or waiting))
 
     def complete(self, prompt: Prompt) -> Completion:
+        """Calls the model, and notes the call for the record."""
         completion = self.services.model.complete(prompt, self.cancel)
         self.work.model_calls.append(
             ModelCall(
@@ -65,8 +62,8 @@ class Step:
         return completion
 
     def run(self, code: str, perturbation: str | None = None, *, trial: bool = True) -> Outcome:
-        """A trial has the validation time limit and leaves no files."""
-        inputs = self._pinned_inputs()
+        """Runs code in the sandbox. A trial has the validation time limit and leaves no files."""
+        inputs = self.request.inputs
         call = Call(
             code=code,
             data=inputs.data,
@@ -77,23 +74,3 @@ class Step:
             keep_files=not trial,
         )
         return self.services.sandbox.run(call, self.cancel)
-
-    def _pinned_inputs(self) -> Inputs:
-        """The first use writes each file's version into the request, and so into every checkpoint."""
-        inputs = self.request.inputs
-        if not all(source.version for source in (inputs.data, *inputs.tables.values())):
-            inputs = all_pinned(inputs)
-            self.work.request = self.request.model_copy(update={"inputs": inputs})
-            self._check_earlier_results()
-        return inputs
-
-    def _check_earlier_results(self) -> None:
-        """A checkpoint may hold results and no versions. They stand only if these files give them too."""
-        for attempt in self.work.attempts:
-            if attempt.code and attempt.result:
-                again = self.run(attempt.code).result
-                if again is None or not identical(again, attempt.result):
-                    raise DataChangedError(
-                        f"{self.request.inputs.data.path} no longer gives the results that it gave before "
-                        "this work was interrupted. Ask again."
-                    )

@@ -1,7 +1,7 @@
-"""Everything one generation knows. It is checkpointed after each step, and becomes the record."""
+"""One generation as the nodes see it: the graph's state, as typed objects."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
@@ -22,6 +22,8 @@ class Intent(BaseModel):
 
 
 class ToolSpec(BaseModel):
+    """What the new tool is called, and what it must take and give."""
+
     name: str
     description: str = ""
     columns: list[str] = Field(default_factory=list)  # Those the question names or the intent picked.
@@ -31,6 +33,8 @@ class ToolSpec(BaseModel):
 
 
 class Attempt(BaseModel):
+    """One solution, and what the checks found."""
+
     purpose: Purpose
     code: str | None  # After the edits in `fixes`. None: the reply held no code.
     reply: str = ""  # As the model or the caller gave it.
@@ -73,10 +77,10 @@ class Failure(BaseModel):
     message: str
 
 
-class Answer(BaseModel):
+class StagedTool(BaseModel):
     """The chosen attempt as it will be stored, with its parameters lifted, and its real result."""
 
-    attempt: int
+    attempt: int  # Index into `Work.attempts`.
     source: str
     result: Result
     edits: list[str] = Field(default_factory=list)  # Those made after the attempt's own.
@@ -87,28 +91,26 @@ def _new_id() -> str:
 
 
 class Work(BaseModel):
-    id: str = Field(default_factory=_new_id)
+    id: str = Field(default_factory=_new_id)  # Names the record, the draft and the staged file.
+    next_stage: str = "profile"
     question: str = ""
-    request: Request | None = None
-    next: str = "profile"
+    request: Request | None = None  # None if the input could not be opened.
     intent: Intent | None = None
     spec: ToolSpec | None = None
     group: str | None = None  # The column picked for a "by group" that names none.
-    placed: dict[str, str] = Field(
-        default_factory=dict
-    )  # Words of the question, and the column holding each.
-    attempts: list[Attempt] = Field(default_factory=list)
-    chosen: int | None = None
-    answer: Answer | None = None
-    confirmed_by: str | None = None
+    placed: dict[str, str] = Field(default_factory=dict)  # The column that holds each word of the question.
+    attempts: list[Attempt] = Field(default_factory=list)  # Every solution so far, in order.
+    chosen: int | None = None  # Index of the attempt that is to become the tool.
+    staged: StagedTool | None = None
+    confirmed_by: str | None = None  # The evidence, if the answer is confirmed.
     unconfirmed_because: str = ""
-    rivals: list[int] = Field(default_factory=list)  # Sound attempts that gave other answers.
+    rivals: list[int] = Field(default_factory=list)  # Attempts that passed the checks with other answers.
     reply: Reply | None = None
-    rejection: str | None = None
+    rejection: str | None = None  # Why no attempt became a tool.
     failure: Failure | None = None
     tool_path: str | None = None
     model_calls: list[ModelCall] = Field(default_factory=list)
-    seconds: dict[str, float] = Field(default_factory=dict)
+    timings: dict[str, float] = Field(default_factory=dict)  # Seconds, by stage.
 
     @property
     def repairs(self) -> int:
@@ -123,8 +125,5 @@ class Work(BaseModel):
     def edits(self) -> list[str]:
         """Every change made to the author's code in the main attempt."""
         attempt = self.main_attempt
-        later = self.answer.edits if self.answer and self.answer.attempt == self.chosen else []
+        later = self.staged.edits if self.staged and self.staged.attempt == self.chosen else []
         return [*attempt.fixes, *later] if attempt else []
-
-    def as_state(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")

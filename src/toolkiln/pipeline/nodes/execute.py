@@ -1,10 +1,10 @@
-"""Gives the chosen code its parameters, stages it and runs it for real."""
+"""Turns the chosen code's literals into parameters, stages it, and runs it with the full time limit."""
 
 import ast
 
 from toolkiln.pipeline.grounding import assumptions
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Answer, Attempt
+from toolkiln.pipeline.work import Attempt, StagedTool
 from toolkiln.toolcode.lift import lift_parameters
 from toolkiln.toolcode.outline import Outline
 from toolkiln.verify.facts import identical
@@ -16,7 +16,7 @@ def execute(step: Step) -> str:
     attempt = work.attempts[work.chosen]
     step.say("Running the tool")
     source = _with_parameters(step, attempt)
-    edits = [_lifting(step, attempt.code or "", source)] if source != attempt.code else []
+    edits = [_describe_lifting(step, attempt.code or "", source)] if source != attempt.code else []
     if attempt.purpose != "supplied" and ast.get_docstring(ast.parse(source)) is None:
         source = f'"""{_escaped(work.spec.description)}"""\n\n{source}'
         edits.append("Added the tool's description as a docstring.")
@@ -26,7 +26,7 @@ def execute(step: Step) -> str:
         work.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
     outcome.result.warnings += assumptions(step, attempt)
-    work.answer = Answer(attempt=work.chosen, source=source, result=outcome.result, edits=edits)
+    work.staged = StagedTool(attempt=work.chosen, source=source, result=outcome.result, edits=edits)
     return "promote" if work.confirmed_by else "confirm"
 
 
@@ -43,7 +43,7 @@ def _with_parameters(step: Step, attempt: Attempt) -> str:
     return lifted if before is None or (after is not None and identical(before, after)) else attempt.code
 
 
-def _lifting(step: Step, code: str, lifted: str) -> str:
+def _describe_lifting(step: Step, code: str, lifted: str) -> str:
     before, after = (Outline(source, step.profiles).defaults for source in (code, lifted))
     added = ", ".join(f"`{name}`" for name in after if name not in before)
     what = f"the code to take the new parameters {added}" if added else "query strings, labels or type hints"

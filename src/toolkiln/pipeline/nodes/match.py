@@ -6,9 +6,9 @@ from typing import Any
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.pipeline.asking import ask_aside
-from toolkiln.pipeline.reuse import find_match
+from toolkiln.pipeline.reuse.matching import find_match
 from toolkiln.pipeline.step import Step
-from toolkiln.running import run_tool
+from toolkiln.running.runs import run_tool
 from toolkiln.verify.expected import contains
 
 Ask = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any] | None]

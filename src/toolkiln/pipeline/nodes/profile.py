@@ -1,8 +1,9 @@
-"""Refuses bad input before any model is called, and reads the tables."""
+"""Refuses bad input before any model is called, pins each file's version, and reads the tables."""
 
 from toolkiln.errors import InputError
 from toolkiln.pipeline.step import Step
 from toolkiln.registry.names import check_name
+from toolkiln.sources.file_version import all_pinned
 from toolkiln.tools.reply import Request
 
 MAX_QUESTION_CHARACTERS = 8000
@@ -27,6 +28,8 @@ def check_request(request: Request) -> None:
 def profile(step: Step) -> str:
     check_request(step.request)
     step.say(f"Reading {step.request.inputs.data.path.name}")
+    # Every later step, resumed or not, then reads the same content or fails.
+    step.work.request = step.request.model_copy(update={"inputs": all_pinned(step.request.inputs)})
     for name, table in step.profiles.items():
         if table.rows == 0:
             source = step.request.inputs.tables.get(name, step.request.inputs.data)

@@ -1,8 +1,8 @@
-"""Registers the tool with its label and what that was earned on."""
+"""Registers the tool, with its verification and the evidence for it."""
 
-from toolkiln.pipeline.reuse import question_keys
+from toolkiln.pipeline.reuse.keys import question_keys
 from toolkiln.pipeline.step import Step
-from toolkiln.running import tool_reply
+from toolkiln.running.runs import tool_reply
 from toolkiln.toolcode.contract import needed_columns
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.reply import Alternative
@@ -11,18 +11,18 @@ from toolkiln.tools.tool import Candidate, Evidence
 
 def promote(step: Step) -> str:
     work, request = step.work, step.request
-    assert work.answer is not None
+    assert work.staged is not None
     step.say("Registering the tool")
     candidate = _candidate(step)
     tool = step.services.registry.promote(candidate, work.id)
-    rivals = [work.attempts[index] for index in work.rivals]
-    reply = tool_reply("promoted", tool, request.inputs, request.arguments, work.answer.result)
+    disagreeing = [work.attempts[index] for index in work.rivals]
+    reply = tool_reply("promoted", tool, request.inputs, request.arguments, work.staged.result)
     reply.code = tool.source
     reply.alternatives = [
-        Alternative(summary=a.result.summary, code=a.code or "") for a in rivals if a.result
+        Alternative(summary=a.result.summary, code=a.code or "") for a in disagreeing if a.result
     ]
-    if rivals or not all(check.passed for check in candidate.checks):
-        # Today's doubts stand, whatever the same code earned before.
+    if disagreeing or not all(check.passed for check in candidate.checks):
+        # The registry may hold the same code as confirmed. This run's doubts come first.
         reply.verification, reply.evidence, reply.checks = "unconfirmed", candidate.evidence, candidate.checks
     work.reply, work.tool_path = reply, str(tool.path)
     return "project"
@@ -30,8 +30,8 @@ def promote(step: Step) -> str:
 
 def _candidate(step: Step) -> Candidate:
     work, request = step.work, step.request
-    assert work.answer is not None and work.spec is not None
-    attempt, source = work.attempts[work.answer.attempt], work.answer.source
+    assert work.staged is not None and work.spec is not None
+    attempt, source = work.attempts[work.staged.attempt], work.staged.source
     parameters = read_parameters(source, step.profiles)
     defaults = {parameter.name: parameter.default for parameter in parameters if parameter.type != "table"}
     writers = [call.model for call in work.model_calls if call.stage == "code"]
@@ -41,7 +41,7 @@ def _candidate(step: Step) -> Candidate:
         description=work.spec.description,
         source=source,
         question=request.query,
-        # An answer in dispute is worth asking again, not repeating.
+        # Without keys, a disputed answer is never reused.
         question_keys=[] if work.rivals else question_keys(request.query, parameters, step.profiles),
         parameters=parameters,
         contract=needed_columns(source, parameters, step.profiles, attempt.columns_used),

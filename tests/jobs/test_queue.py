@@ -9,10 +9,11 @@ from contextlib import closing
 import pytest
 
 from tests.support.live_files import stored_bytes
+from toolkiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, StorageError
-from toolkiln.jobs import JobQueue, Work
+from toolkiln.jobs.job import Work
+from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.store import JobStore
-from toolkiln.services import Services
 from toolkiln.settings import load_settings
 from toolkiln.settings.secrets import Scrubber
 from toolkiln.sources.locate import open_inputs
@@ -20,20 +21,20 @@ from toolkiln.tools.reply import Progress, Reply, Request
 
 
 class Launches:
-    """Holds each post as a worker would, and does no work."""
+    """Holds each slot as a worker would, and does no work."""
 
     def __init__(self):
-        self.posts, self.secrets, self.settings = [], [], []
+        self.slots, self.secrets, self.settings = [], [], []
 
-    def __call__(self, post, carried, secrets):
-        post.held.acquire(blocking=False)
-        self.posts.append(post)
+    def __call__(self, slot, settings, secrets):
+        slot.lock.acquire(blocking=False)
+        self.slots.append(slot)
         self.secrets.append(secrets)
-        self.settings.append(carried.restored(secrets))
+        self.settings.append(settings.with_secrets(secrets))
 
     def kill(self):
-        for post in self.posts:
-            post.held.release()
+        for slot in self.slots:
+            slot.lock.release()
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def launches():
 
 @pytest.fixture
 def queue_with(launches):
-    return lambda settings=None: JobQueue(Services(load_settings(overrides=settings)), launches)
+    return lambda settings=None: JobQueue(Kiln(settings=load_settings(overrides=settings)), launches)
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_only_the_same_work_joins(queue_with, people, tmp_path, launches):
     queue = queue_with()
     first = queue.submit(ask(people)).id
     assert queue_with().submit(ask(shutil.copy(people, tmp_path / "copy.csv"), " Mean age? ")).id == first
-    assert len(launches.posts) == 1
+    assert len(launches.slots) == 1
     others = [
         queue.submit(ask(people, "Median age?")),
         queue.submit(ask(people, read_options={"header_row": 2})),
@@ -97,7 +98,7 @@ def test_a_job_whose_file_has_changed_is_joined_by_neither_content(queue_with, p
 def test_servers_that_ask_at_once_share_one_job_and_one_worker(queue_with, people, launches):
     with ThreadPoolExecutor(6) as pool:
         jobs = list(pool.map(lambda queue: queue.submit(ask(people)).id, [queue_with() for _ in range(6)]))
-    assert (len(set(jobs)), len(launches.posts)) == (1, 1)
+    assert (len(set(jobs)), len(launches.slots)) == (1, 1)
 
 
 def test_each_lane_of_the_queue_is_bounded(queue_with, people):
@@ -167,7 +168,7 @@ def test_a_worker_that_cannot_start_fails_the_job(people):
     def refuse(*_):
         raise SetupError("It did not start.")
 
-    job = JobQueue(Services(load_settings()), refuse).submit(ask(people))
+    job = JobQueue(Kiln(), refuse).submit(ask(people))
     assert (job.state, job.error) == ("failed", "It did not start.")
 
 

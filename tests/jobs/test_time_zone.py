@@ -1,9 +1,10 @@
 from contextlib import closing
 
 from tests.jobs.workers import end_worker_processes, wait_until
-from toolkiln.jobs import JobQueue, Work
-from toolkiln.jobs.carried import Identity
-from toolkiln.services import Services
+from toolkiln import Kiln
+from toolkiln.jobs.job import Work
+from toolkiln.jobs.queue import JobQueue
+from toolkiln.jobs.settings import ProcessSettings
 from toolkiln.settings import load_settings
 from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Request
@@ -16,11 +17,11 @@ def run(df):
 def test_a_job_keeps_its_askers_zone_when_another_process_starts_the_worker(home, people, monkeypatch):
     request = Request(query="The lowest age plus the hour", inputs=open_inputs(people), code=CODE)
     monkeypatch.setenv("TZ", "Asia/Tokyo")
-    with closing(JobQueue(Services(load_settings()), lambda *_: None)) as asker:
+    with closing(JobQueue(Kiln(), lambda *_: None)) as asker:
         job_id = asker.submit(Work(request=request)).id
     monkeypatch.setenv("TZ", "America/Lima")
     try:
-        with closing(JobQueue(Services(load_settings()))) as other:
+        with closing(JobQueue(Kiln())) as other:
             wait_until(lambda: other.look(job_id).finished)
             assert list(other.peek(job_id).reply.result.values.values()) == [9 + 23]
     finally:
@@ -30,8 +31,10 @@ def test_a_job_keeps_its_askers_zone_when_another_process_starts_the_worker(home
 def test_another_zone_is_other_work_for_the_same_model_server(monkeypatch):
     settings = load_settings(overrides={"llm.api_key": "key-abcdefg"})
     monkeypatch.setenv("TZ", "Asia/Tokyo")
-    tokyo = Identity(settings)
+    tokyo = ProcessSettings(settings)
     monkeypatch.setenv("TZ", "America/Lima")
-    lima = Identity(settings)
-    assert tokyo.worker != lima.worker and tokyo.carried.digest() != lima.carried.digest()
-    assert lima.secrets_for(tokyo.carried) == {"llm.api_key": "key-abcdefg"}
+    lima = ProcessSettings(settings)
+    assert (
+        tokyo.worker_name != lima.worker_name and tokyo.storable.fingerprint() != lima.storable.fingerprint()
+    )
+    assert lima.secrets_for(tokyo.storable) == {"llm.api_key": "key-abcdefg"}

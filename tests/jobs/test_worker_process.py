@@ -11,9 +11,10 @@ from mcp import Client
 from tests.jobs.workers import end_worker_processes, wait_until, worker_processes
 from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
 from tests.support.scripted_ollama import Delay
-from toolkiln.jobs import JobQueue, Work
-from toolkiln.jobs.carried import Identity
-from toolkiln.jobs.launch import Post
+from toolkiln.jobs.job import Work
+from toolkiln.jobs.launch import WorkerSlot
+from toolkiln.jobs.queue import JobQueue
+from toolkiln.jobs.settings import ProcessSettings
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import load_settings
 from toolkiln.sources.locate import open_inputs
@@ -29,14 +30,14 @@ def no_worker_is_left(home):
 @pytest.mark.parametrize("reason", ["idle", "home deleted"])
 def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
     monkeypatch.setenv("TOOLKILN_SERVER__TOKEN", "token-abcdefg")
-    me = Identity(load_settings(overrides={"jobs.idle_seconds": 1 if reason == "idle" else 600}))
+    me = ProcessSettings(load_settings(overrides={"jobs.idle_seconds": 1 if reason == "idle" else 600}))
     store = JobStore(home / "jobs")
     store.unfinished()
     store.close()
-    post = Post(store.folder, me.worker)
-    with post.gate():
-        post.fill(me.carried, me.secrets)
-        assert post.is_filled()
+    slot = WorkerSlot(store.folder, me.worker_name)
+    with slot.start_stop_lock():
+        slot.start(me.storable, me.secrets)
+        assert slot.is_alive()
         (worker,) = worker_processes(home)
         assert psutil.Process() not in worker.parents()
         assert "token-abcdefg" not in str(worker.environ())
@@ -77,7 +78,7 @@ async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_mode
 @pytest.mark.slow
 def test_a_busy_worker_does_not_bring_a_deleted_home_back(home, kiln, ollama, people):
     ollama.script(Delay(300))
-    with closing(JobQueue(kiln._services)) as jobs:
+    with closing(JobQueue(kiln)) as jobs:
         jobs.submit(Work(request=Request(query="What is the mean age?", inputs=open_inputs(people))))
     wait_until(lambda: ollama.code_requests)
     (worker,) = worker_processes(home)

@@ -5,9 +5,9 @@ import time
 
 import psutil
 
-from toolkiln.jobs import JobQueue
+from toolkiln import Kiln
+from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.worker import Worker
-from toolkiln.services import Services
 
 
 class ThreadWorkers:
@@ -19,21 +19,21 @@ class ThreadWorkers:
         self._threads = []
         self._queues = []
 
-    def queue(self, services):
-        self._queues.append((JobQueue(services, self.start), services.settings.home))
+    def queue(self, kiln):
+        self._queues.append((JobQueue(kiln, self.start), kiln.settings.home))
         return self._queues[-1][0]
 
-    def start(self, post, carried, secrets):
+    def start(self, slot, settings, secrets):
         self.started.append(secrets)
-        services = Services(carried.restored(secrets), sandbox=self.sandbox)
-        post.held.acquire(blocking=False)
-        worker = Worker(services, post)
+        kiln = Kiln(settings=settings.with_secrets(secrets), sandbox=self.sandbox)
+        slot.lock.acquire(blocking=False)
+        worker = Worker(kiln, slot)
 
         def run():
             try:
                 worker.run()
             finally:
-                services.close()
+                kiln.close()
 
         self._threads.append(threading.Thread(target=run, daemon=True))
         self._threads[-1].start()

@@ -7,9 +7,9 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from toolkiln.app import Kiln
+from toolkiln.app.kiln import Kiln
 from toolkiln.integration.adapters import child_input, field_of, merged, new_entries
-from toolkiln.pipeline.graph import compile_graph
+from toolkiln.pipeline import build_graph
 
 
 class ToolGeneratorNode(Runnable[Any, Command[Any]]):
@@ -18,7 +18,7 @@ class ToolGeneratorNode(Runnable[Any, Command[Any]]):
     def __init__(self, goto: str | None, kiln: Kiln | None) -> None:
         self.name = "tool_generator"
         self._goto = goto
-        self._graph = compile_graph(kiln._services if kiln else None)
+        self._graph = kiln.graph() if kiln else build_graph()
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
         try:

@@ -25,11 +25,11 @@ class Batch(BaseModel):
 
 
 class Work(BaseModel):
-    """Holds either `request` or `batch`."""
+    """What a job is asked to do: either `request` or `batch`."""
 
     request: Request | None = None
     batch: Batch | None = None
-    stamps: str = ""  # The state of the files when the work was asked for.
+    stamps: str = ""  # Fingerprint of the files' sizes and times when the job was submitted.
     # Empty for a client on stdio. A job that was stored with none is for whoever has its id.
     owner: str | None = None
 

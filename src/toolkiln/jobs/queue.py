@@ -1,33 +1,34 @@
 """Submits, follows and cancels the jobs of a home, from any process."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from toolkiln.app.kiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, ToolkilnError
-from toolkiln.jobs.carried import Carried, Identity
 from toolkiln.jobs.job import Job, Work
-from toolkiln.jobs.launch import Post
-from toolkiln.jobs.sameness import stamps_of, work_key
-from toolkiln.jobs.store import MAX_STRIKES, JobStore
-from toolkiln.services import Services
-from toolkiln.sources.file_version import all_pinned
+from toolkiln.jobs.launch import WorkerSlot
+from toolkiln.jobs.settings import JobSettings, ProcessSettings, fingerprint
+from toolkiln.jobs.store import MAX_CRASHES, JobStore
+from toolkiln.sources.file_version import all_pinned, pinned
+from toolkiln.sources.locate import working_folder
 from toolkiln.toolcode.freshness import reads_of
+from toolkiln.tools.data import DataSource
 from toolkiln.tools.reply import Reply
 
 CLEAN_EVERY_SECONDS = 600
 
-StartWorker = Callable[[Post, Carried, dict[str, str]], None]
+StartWorker = Callable[[WorkerSlot, JobSettings, dict[str, str]], None]
 
 
 class JobQueue:
-    def __init__(self, services: Services, start_worker: StartWorker = Post.fill) -> None:
-        self._services = services
-        self._limits = services.settings.jobs
-        self._identity = Identity(services.settings)
+    def __init__(self, kiln: Kiln, start_worker: StartWorker = WorkerSlot.start) -> None:
+        self._kiln = kiln
+        self._limits = kiln.settings.jobs
+        self._process = ProcessSettings(kiln.settings)
         self._start_worker = start_worker
-        self._opened = JobStore(services.settings.home / "jobs")
+        self._opened = JobStore(kiln.settings.home / "jobs")
         self._clean_at = 0.0
 
     @property
@@ -37,21 +38,21 @@ class JobQueue:
         return self._opened
 
     def submit(self, work: Work) -> Job:
-        """Joins the job that has this very work, or queues a new one."""
+        """Returns the job that already has the same work, or queues a new one."""
         self._clean_when_due()
-        work = work.model_copy(update={"stamps": stamps_of(work.paths)})
+        work = work.model_copy(update={"stamps": _stamps(work.paths)})
         if work.request:
-            # Others may join with a copy of the file, so the job must answer for this very content.
+            # Others may join with a copy of the file, so the job must answer for this content.
             work.request = work.request.model_copy(update={"inputs": all_pinned(work.request.inputs)})
-        me = self._identity
-        key = work_key(work, me.carried)
+        settings, worker = self._process.storable, self._process.worker_name
+        key = _job_key(work, settings)
         earlier = self._store.latest(key)
         if earlier and self._can_join(earlier, work):
             return self.look(earlier.id)
         try:
-            job_id = self._store.add(work, key, me.worker, me.carried, self._limits.max_queued, earlier)
+            job_id = self._store.add(work, key, worker, settings, self._limits.max_queued, earlier)
         except BusyError:
-            # Jobs whose workers died, and that nobody asks after, would otherwise fill the queue for good.
+            # Jobs whose workers died, and that nobody polls, would otherwise fill the queue for good.
             for job in self._store.unfinished():
                 with suppress(SetupError):
                     self.look(job.id)
@@ -71,7 +72,7 @@ class JobQueue:
 
     def owned(self, job_id: str, owner: str) -> Job:
         """Like `peek`. Another owner's job is refused exactly as one that does not exist."""
-        if not self._store.is_for(job_id, owner):
+        if not self._store.is_owned_by(job_id, owner):
             raise self._unknown(job_id)
         return self.peek(job_id)
 
@@ -80,16 +81,16 @@ class JobQueue:
         job = self.peek(job_id)
         if job.finished:
             return job
-        post = Post(self._store.folder, job.worker)
-        with post.gate():
+        slot = WorkerSlot(self._store.folder, job.worker)
+        with slot.start_stop_lock():
             job = self.peek(job_id)
-            post = Post(self._store.folder, job.worker)
-            if job.finished or post.is_filled():
+            slot = WorkerSlot(self._store.folder, job.worker)
+            if job.finished or slot.is_alive():
                 return job
             self._store.requeue_orphans(
                 job.worker,
-                f"The job's worker died {MAX_STRIKES} times at the same stage, so the job was given up. "
-                f"The machine may be out of memory: see {post.log}, then ask again.",
+                f"The job's worker died {MAX_CRASHES} times at the same stage, so the job was given up. "
+                f"The machine may be out of memory: see {slot.log}, then ask again.",
             )
             job = self.peek(job_id)
             if job.finished:
@@ -102,6 +103,7 @@ class JobQueue:
         return self._store.work(self.peek(job_id).id)
 
     def ahead_of(self, job: Job) -> int:
+        """How many unfinished jobs come before this one in its lane."""
         queue = self._store.unfinished(job.worker)
         return sum(other.lane == job.lane and other.created < job.created for other in queue)
 
@@ -129,9 +131,9 @@ class JobQueue:
         )
         if not dry_run:
             self._store.drop_stale_grants()
-        post = Post(self._store.folder, self._identity.worker)
-        with post.gate():
-            post.tidy()
+        slot = WorkerSlot(self._store.folder, self._process.worker_name)
+        with slot.start_stop_lock():
+            slot.remove_stale_locks()
         return removed
 
     def close(self) -> None:
@@ -144,29 +146,30 @@ class JobQueue:
         )
 
     def _start(self, job: Job) -> None:
-        carried = self._store.carried(job.id)
+        settings = self._store.settings(job.id)
         try:
             self._start_worker(
-                Post(self._store.folder, job.worker), carried, self._identity.secrets_for(carried)
+                WorkerSlot(self._store.folder, job.worker), settings, self._process.secrets_for(settings)
             )
         except SettingsError:
-            raise  # The job keeps for a server that has its secret.
+            raise  # The job stays queued for a server that has its secret.
         except SetupError as error:
             self._store.fail(job.id, str(error))
 
     def _can_join(self, job: Job, work: Work) -> bool:
-        if job.finished and not (work.request and work.request.reuse and self._still_stands(job.reply)):
+        if job.finished and not (work.request and work.request.reuse and self._is_current(job.reply)):
             return False
         # Its files may have changed since they were hashed, and then it answers for other content.
         earlier = self._store.work(job.id)
-        return earlier.stamps == stamps_of(earlier.paths)
+        return earlier.stamps == _stamps(earlier.paths)
 
-    def _still_stands(self, reply: Reply | None) -> bool:
+    def _is_current(self, reply: Reply | None) -> bool:
+        """Whether asking again would give this reply: same tool version, no clock, and its files exist."""
         if reply is None or reply.tool is None or reply.result is None or reply.status == "rejected":
             return False
         files = [plot.path for plot in reply.result.plots] + [table.path for table in reply.result.tables]
         try:
-            current = self._services.registry.get(reply.tool.name)
+            current = self._kiln.get_tool(reply.tool.name)
         except ToolkilnError:
             return False
         if reads_of(current.source, reply.arguments or {}).clock:
@@ -177,3 +180,47 @@ class JobQueue:
         if time.monotonic() >= self._clean_at:
             self._clean_at = time.monotonic() + CLEAN_EVERY_SECONDS
             self.clean()
+
+
+def _job_key(work: Work, settings: JobSettings) -> str:
+    """Equal for work that can share one job. No two owners share a key, so none can join another's job."""
+    key = _content_key(work, settings)
+    if not settings.settings["data"]["roots"]:
+        # Each server then reads only its own folder, and could not follow a job on a copy in another.
+        key = fingerprint([key, working_folder()])
+    return fingerprint([key, work.owner]) if work.owner else key
+
+
+def _content_key(work: Work, settings: JobSettings) -> str:
+    if work.request is None:
+        # A batch reports each file by its path, so a copy elsewhere is other work.
+        return fingerprint([work.model_dump(mode="json", exclude={"owner"}), settings.fingerprint()])
+    inputs = work.request.inputs
+    return fingerprint(
+        [
+            work.request.query.strip(),
+            work.request.model_dump(mode="json", exclude={"query", "inputs"}),
+            _table_key(inputs.data),
+            {name: _table_key(source) for name, source in inputs.tables.items()},
+            settings.fingerprint(),
+        ]
+    )
+
+
+def _stamps(paths: Iterable[Path]) -> str:
+    """Changes when any of the files is written, replaced or removed."""
+    return fingerprint([_stamp(path) for path in paths])
+
+
+def _table_key(source: DataSource) -> list[object]:
+    # The suffix decides how the same bytes are read.
+    suffixes = [suffix.lower() for suffix in source.path.suffixes[-2:]]
+    return [pinned(source).version, suffixes, source.options.model_dump()]
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

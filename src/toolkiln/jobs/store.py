@@ -14,15 +14,16 @@ from typing import Any
 from filelock import FileLock
 
 from toolkiln.errors import BusyError, StorageError
-from toolkiln.jobs.carried import Carried
 from toolkiln.jobs.job import Job, Lane, State, Work
+from toolkiln.jobs.settings import JobSettings
 from toolkiln.tools.reply import Progress, Reply
 
 FORMAT = 1
-MAX_STRIKES = 3
+MAX_CRASHES = 3
 MAX_FINISHED_PER_LANE = 1000
 MAX_PROGRESS_EVENTS = 200
 
+# `strikes` counts a job's worker crashes since it last reached a new stage. `carried` is its `JobSettings`.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE jobs (
@@ -35,7 +36,7 @@ CREATE INDEX jobs_by_state ON jobs (state, worker);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-# Added to any store that lacks it. The format stays, since a worker that is still at its job ignores it.
+# Added to any store that lacks it. It needs no new format number, since older code ignores it.
 _GRANTS = "CREATE TABLE IF NOT EXISTS grants (reader TEXT, uri TEXT, path TEXT, PRIMARY KEY (reader, uri))"
 _JOB = "SELECT id, lane, worker, state, created, updated, progress, reply, error FROM jobs"
 _UNFINISHED = "state IN ('queued', 'running')"
@@ -57,7 +58,7 @@ class JobStore:
     def get(self, job_id: str) -> Job | None:
         return next(iter(self._jobs("id = ?", job_id)), None)
 
-    def is_for(self, job_id: str, owner: str) -> bool:
+    def is_owned_by(self, job_id: str, owner: str) -> bool:
         return bool(self._jobs("id = ? AND coalesce(json_extract(work, '$.owner') = ?, 1)", job_id, owner))
 
     def latest(self, key: str) -> Job | None:
@@ -69,10 +70,12 @@ class JobStore:
     def work(self, job_id: str) -> Work:
         return Work.model_validate_json(self._column("work", job_id))
 
-    def carried(self, job_id: str) -> Carried:
-        return Carried.model_validate_json(self._column("carried", job_id))
+    def settings(self, job_id: str) -> JobSettings:
+        return JobSettings.model_validate_json(self._column("carried", job_id))
 
-    def add(self, work: Work, key: str, worker: str, carried: Carried, limit: int, after: Job | None) -> str:
+    def add(
+        self, work: Work, key: str, worker: str, settings: JobSettings, limit: int, after: Job | None
+    ) -> str:
         """Queues the work, unless someone else has queued it since `after` was the latest with its key."""
         with self._writing() as database:
             latest = self.latest(key)
@@ -85,7 +88,13 @@ class JobStore:
                     "Try again when one has finished, or stop one with cancel_job."
                 )
             return _insert(
-                database, work, work.lane, "queued", key=key, worker=worker, carried=carried.model_dump_json()
+                database,
+                work,
+                work.lane,
+                "queued",
+                key=key,
+                worker=worker,
+                carried=settings.model_dump_json(),
             )
 
     def add_answered(self, work: Work, reply: Reply) -> str:
@@ -103,8 +112,8 @@ class JobStore:
                 return False
             changes: dict[str, Any] = {}
             if all(earlier.stage != event.stage for earlier in job.progress):
-                changes["strikes"] = 0  # It got further than before, so it is not what kills its workers.
-            # A batch only counts upward, so its last word is all there is to keep.
+                changes["strikes"] = 0  # It reached a new stage, so earlier crashes no longer count.
+            # A batch's progress is a running count, so only the latest event is kept.
             earlier = [] if job.lane == "batch" else job.progress[: MAX_PROGRESS_EVENTS - 1]
             events = [item.model_dump(mode="json") for item in (*earlier, event)]
             return self._update(job_id, "state = 'running'", progress=json.dumps(events), **changes)
@@ -120,15 +129,17 @@ class JobStore:
     def cancel(self, job_id: str) -> None:
         self._update(job_id, _UNFINISHED, state="cancelled")
 
-    def requeue_orphans(self, worker: str, last_words: str) -> None:
-        """For a worker that has died. Each job goes on in a worker of its own, so that one that kills
-        workers takes no other job with it twice."""
+    def requeue_orphans(self, worker: str, error: str) -> None:
+        """Queues a dead worker's jobs again, or fails with `error` those that have crashed too often.
+
+        Each gets a worker of its own, so that the job that caused the crash cannot stop the others again.
+        """
         orphans = "worker = :worker AND state = 'running'"
-        values = {"worker": worker, "error": last_words, "now": time.time()}
+        values = {"worker": worker, "error": error, "now": time.time()}
         with self._writing() as database:
             database.execute(f"UPDATE jobs SET strikes = strikes + 1, updated = :now WHERE {orphans}", values)
-            hopeless = f"{orphans} AND strikes >= {MAX_STRIKES}"
-            database.execute(f"UPDATE jobs SET state = 'failed', error = :error WHERE {hopeless}", values)
+            exhausted = f"{orphans} AND strikes >= {MAX_CRASHES}"
+            database.execute(f"UPDATE jobs SET state = 'failed', error = :error WHERE {exhausted}", values)
             database.execute(f"UPDATE jobs SET state = 'queued', worker = id WHERE {orphans}", values)
 
     def drop_checkpoint(self, job_id: str) -> None:

@@ -14,7 +14,7 @@ from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Profile
 from toolkiln.tools.reply import Progress, Request
-from toolkiln.tools.result import Outcome, Result
+from toolkiln.tools.result import Outcome
 
 
 @dataclass
@@ -42,10 +42,10 @@ class Step:
     def templates(self) -> Templates:
         return Templates(self.services.settings.prompts_dir)
 
-    def say(self, message: str, provisional: Result | None = None) -> None:
+    def say(self, message: str) -> None:
         """Reports progress, with the answer that is waiting for confirmation if there is one."""
         waiting = self.work.staged.result if self.work.staged else None
-        self.report(Progress(stage=self.stage, message=message, provisional=provisional or waiting))
+        self.report(Progress(stage=self.stage, message=message, provisional=waiting))
 
     def complete(self, prompt: Prompt) -> Completion:
         """Calls the model, and notes the call for the record."""

@@ -1,17 +1,15 @@
-"""A batch as a job: the reply holds the start of the combined table, and names the whole."""
+"""Runs a batch as a job. The reply holds the first rows of the combined table, and the path of the whole."""
 
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from toolkiln.app.rechecking import ready_tool
-from toolkiln.batch import BatchProgress, BatchReport, FileResult, run_batch
+from toolkiln.app.kiln import Kiln
+from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
 from toolkiln.batch.rows import LEADING, TRAILING, rows_of
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.jobs.job import Batch
-from toolkiln.running import summarise
-from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply
 from toolkiln.tools.result import Result, Table
@@ -22,21 +20,22 @@ MAX_NOTE_CHARACTERS = 500
 REPORT_EVERY_SECONDS = 0.5
 
 
-def run_many(
-    batch: Batch, job_id: str, services: Services, report: Callable[[Progress], None], cancel: Cancel
+def run_batch_job(
+    batch: Batch, job_id: str, kiln: Kiln, report: Callable[[Progress], None], cancel: Cancel
 ) -> Reply:
     """After a kill, the batch's own journal keeps finished files from being run again."""
-    tool = ready_tool(services, batch.tool, batch.version, batch.first, cancel, batch.arguments).tool
     checked = {*batch.files, *(table.path for table in batch.first.tables.values())}
     rows: list[dict[str, Any]] = []
     total_rows, reported_at = 0, 0.0
+    first_reply: Reply | None = None  # It names the tool, its verification and its checks.
 
     def guard(path: Path) -> None:
         if path not in checked:
             raise InputError("A file of the batch has become a link since it was checked. Start it again.")
 
     def on_file(file: FileResult, progress: BatchProgress) -> None:
-        nonlocal total_rows, reported_at
+        nonlocal total_rows, reported_at, first_reply
+        first_reply = first_reply or file.reply
         for row in rows_of(file):
             total_rows += 1
             if len(rows) == total_rows - 1 < min(MAX_ROWS, MAX_CELLS // len(row)):
@@ -45,19 +44,19 @@ def run_many(
             reported_at = time.monotonic()
             report(Progress(stage="files", message=progress.message))
 
-    outcome = run_batch(
-        services,
-        tool,
+    outcome = kiln.run_many(
+        batch.tool,
         batch.files,
         batch.arguments,
+        version=batch.version,
         read_options=batch.first.data.options,
         tables=batch.first.tables,
-        out=services.settings.output_dir / "tables" / f"{job_id}.csv",
+        out=kiln.settings.output_dir / "tables" / f"{job_id}.csv",
         guard=guard,
         on_file=on_file,
         cancel=cancel,
     )
-    if not outcome.succeeded:
+    if first_reply is None:
         raise ToolFailedError(outcome.text())
     result = Result(
         summary=outcome.headline,
@@ -67,10 +66,10 @@ def run_many(
     )
     return Reply(
         status="ok",
-        tool=summarise(tool),
-        verification=tool.verification,
-        evidence=tool.evidence,
-        checks=tool.checks,
+        tool=first_reply.tool,
+        verification=first_reply.verification,
+        evidence=first_reply.evidence,
+        checks=first_reply.checks,
         result=result,
         arguments=batch.arguments,
     )

@@ -43,6 +43,14 @@ def listed(values: Iterable[object], limit: int = 12) -> str:
     return shown if len(every) <= limit else f"{shown} and {len(every) - limit:,} more"
 
 
+def lost_assignment(line: int | None) -> str:
+    where = f" (line {line})" if line else ""
+    return (
+        f"An assignment{where} changed a temporary copy, so it had no effect on the table. "
+        "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
+    )
+
+
 def inert(text: str) -> str:
     """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
     return f"'{text}" if _FORMULA_START.match(text) else text

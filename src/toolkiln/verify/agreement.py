@@ -6,6 +6,7 @@ from typing import Any
 from toolkiln.toolcode.syntax import is_number
 from toolkiln.tools.result import Result, Table
 from toolkiln.verify.facts import (
+    ROW_COUNT,
     Atom,
     all_atoms,
     atoms_of,
@@ -18,7 +19,6 @@ from toolkiln.verify.facts import (
 Record = list[Atom]
 # True of any test on the same rows, so no sign that two solutions computed the same thing.
 _BOOKKEEPING = {"n", "rows_dropped", "significant", "alpha", "confidence", "method", "test"}
-_ROW_COUNT = re.compile(r"n|(n|num)_(rows|obs|used)|rows(_used)?|sample_size")
 _END_OF_PERIOD = re.compile(r"-(01|28|29|30|31|01-01|12-31)")
 
 
@@ -30,6 +30,7 @@ def agree(left: Result, right: Result) -> bool:
         report, bare = (left, right) if is_report(left) else (right, left)
         wanted = all_atoms(bare)
         return any(map(is_number, wanted)) and each_matched(wanted, findings_of(report), _close)
+    left, right = _without_row_counts(left, right), _without_row_counts(right, left)
     shared = set(left.values) & set(right.values) - {"value"}
     if not all(_same_value(left.values[name], right.values[name]) for name in shared):
         return False
@@ -57,20 +58,16 @@ def agree(left: Result, right: Result) -> bool:
     )
 
 
-def without_row_counts(result: Result) -> Result:
-    values = {name: value for name, value in result.values.items() if not _ROW_COUNT.fullmatch(name)}
-    return result.model_copy(update={"values": values}) if values or result.tables else result
-
-
-def in_percent(result: Result) -> Result:
-    def scaled(value: Any) -> Any:
-        if isinstance(value, list):
-            return [scaled(item) for item in value]
-        return value * 100 if isinstance(value, float) else value
-
-    tables = [table.model_copy(update={"rows": scaled(table.rows)}) for table in result.tables]
-    values = {name: scaled(value) for name, value in result.values.items()}
-    return result.model_copy(update={"values": values, "tables": tables})
+def _without_row_counts(result: Result, other: Result) -> Result:
+    """Without those that only this result gives, beside figures that are no counts themselves."""
+    spare = (
+        set()
+        if any(map(ROW_COUNT.fullmatch, other.values))
+        else set(filter(ROW_COUNT.fullmatch, result.values))
+    )
+    rest = result.model_copy(update={"values": {k: v for k, v in result.values.items() if k not in spare}})
+    figures = all_atoms(rest)
+    return rest if figures and not any(type(figure) is int for figure in figures) else result
 
 
 def _reports_agree(left: Result, right: Result) -> bool:

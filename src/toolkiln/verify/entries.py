@@ -1,20 +1,17 @@
-"""A result as named entries, and which of them answers the question."""
+"""A result as named entries, and which of them is surely its answer."""
 
-import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from toolkiln.question import Reading
-from toolkiln.question.concepts import concepts_in
-from toolkiln.question.words import FUNCTION_WORDS, singular, words_of
-from toolkiln.toolcode.syntax import is_number
+from toolkiln.question.words import words_of
+from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Result, Table
-from toolkiln.verify.facts import Atom, atoms_of, is_report
+from toolkiln.verify.facts import ROW_COUNT, Atom, atoms_of, is_report
 
-_ROUTINE = re.compile(r"rows_(dropped|read)|alpha|confidence|method|test|total_(rows|records)")
-_ROW_COUNT = re.compile(r"n|count|size|(n|num)_(rows|obs|used)|nobs|rows?(_used|_count)?|sample_size")
-_HEADLINES = ("statistic", "p_value", "pvalue", "slope")
-_STANDS_FOR = {**dict.fromkeys(("r", "rho", "tau"), "correlation"), "pct": "percent", "pvalue": "p value"}
+_SETTINGS = re.compile(r"rows_(dropped|read)|alpha|confidence|method|test|total_(rows|records)")
+# What a report is about: the first of these sets that it has.
+_HEADLINES = ({"r", "rho", "tau"}, {"statistic", "p_value", "pvalue", "slope"})
 
 
 @dataclass(frozen=True)
@@ -70,110 +67,70 @@ def _columns(table: Table) -> list[Entry]:
     ]
 
 
-def without_side_values(entries: list[Entry], result: Result, reading: Reading) -> list[Entry]:
-    """Without the row counts and settings that come with an answer, unless there is nothing else."""
-    counting = "count" in reading.concepts
-    # With no column, value or number to go by, the count that is asked for may be that of all rows.
-    counting_all = counting and not reading.related and not reading.numbers
-    words = words_of(reading.question)
-    asked = [number.value for number in reading.numbers]
-
-    def is_side_value(entry: Entry) -> bool:
-        name = entry.name.rpartition(".")[2].lower()
-        one = entry.cells[0] if len(entry.cells) == 1 and is_number(entry.cells[0]) else math.nan
-        if _ROW_COUNT.fullmatch(name):
-            return (one == result.rows_read and not counting_all) or not (counting or name in words)
-        repeats_the_input = one in (result.rows_read, *asked) and not _closeness(entry, reading)[0]
-        return repeats_the_input or bool(_ROUTINE.fullmatch(name))
-
-    kept = [entry for entry in entries if not is_side_value(entry)]
-    # A table of labels and counts has nothing else to say.
-    return kept if any(not entry.is_label for entry in kept) else entries
+def is_bookkeeping(entry: Entry) -> bool:
+    """Whether it is named as a count of rows or a setting, which come with an answer of any kind."""
+    name = entry.name.rpartition(".")[2].lower()
+    in_table = any(entry.labels) and name in ("count", "size")
+    return in_table or bool(ROW_COUNT.fullmatch(name) or _SETTINGS.fullmatch(name))
 
 
-def answers(entries: list[Entry], kind: str, many: bool, result: Result, reading: Reading) -> list[Entry]:
-    """Of the entries of this kind (only lists, if `many`), those that are the answer. None if in doubt."""
+def without_side_values(entries: list[Entry]) -> list[Entry]:
+    """A row count may itself be the answer, so it is left out only where no whole number is left."""
+    kept = [entry for entry in entries if not is_bookkeeping(entry)]
+    cells = [cell for entry in kept if not entry.is_label for cell in entry.cells]
+    if not cells or any(type(cell) is int or (type(cell) is float and cell.is_integer()) for cell in cells):
+        kept = [entry for entry in entries if not _SETTINGS.fullmatch(entry.name.lower())]
+    return kept or entries
+
+
+def answers(entries: list[Entry], kind: str, many: bool, result: Result, question: str) -> list[Entry]:
+    """Of the entries of this kind (only lists, if `many`), those that are surely the answer."""
     if len(entries) == 1:
         return entries
-    entries = without_side_values(entries, result, reading)
     if named := [entry for entry in entries if entry.name.lower() in ("answer", "result")]:
         return named
-    if kind == "number" and _is_winner(entries[0], reading):
-        return entries[:1]
+    entries = without_side_values(entries)
     rivals = [entry for entry in entries if kind in map(kind_of, entry.cells) and len(entry.cells) > many]
-    if kind == "number":
-        rivals = [entry for entry in rivals if not entry.is_label or len(entry.cells) == 1]
     longest = max(len(entry.cells) for entry in entries)
-    if len(rivals) == 1 and (len(rivals[0].cells) == longest or kind == "truth"):
+    if kind != "number":
+        return rivals if len(rivals) == 1 and (len(rivals[0].cells) == longest or kind == "truth") else []
+    if is_report(result) and not many:
+        return _headlines(rivals, question)
+    rivals = [entry for entry in rivals if not entry.is_label or len(entry.cells) == 1]
+    # Of a label and its figure, such as a region and its mean, the label may be what was asked for.
+    labelled = any(len(entry.cells) == 1 and isinstance(entry.cells[0], str) for entry in entries)
+    if len(rivals) == 1 and len(rivals[0].cells) == longest and not labelled:
         return rivals
-    ranked = sorted(rivals, key=lambda entry: _closeness(entry, reading), reverse=True)
-    scores = [_closeness(entry, reading) for entry in ranked]
-    if scores and scores[0][0] and scores.count(scores[0]) == 1:
-        # A rival that is named for another part of the question may as well be the answer.
-        first, *others = (_asked_parts(entry, reading) for entry in ranked)
-        return ranked[:1] if all(parts <= first for parts in others) else []
-    return [entry for entry in rivals if entry.name in _HEADLINES] if is_report(result) else []
+    # One word, such as "smokers", may as well name the rows that were used.
+    spelt = [entry for entry in entries if _is_spelt_out(entry, question)]
+    first = entries[0]
+    return spelt if spelt == [first] and len(words_of(first.name)) > 1 and not labelled else []
+
+
+def _headlines(figures: list[Entry], question: str) -> list[Entry]:
+    """The figure of a report that the question spells out, or else its main ones."""
+    figures = [entry for entry in figures if len(entry.cells) == 1 and not is_bookkeeping(entry)]
+    if spelt := [entry for entry in figures if len(entry.name) > 1 and _is_spelt_out(entry, question)]:
+        return spelt if len(spelt) == 1 and "." not in spelt[0].name else []
+    found = ([entry for entry in figures if entry.name in names] for names in _HEADLINES)
+    return next(filter(None, found), [])
+
+
+def _is_spelt_out(entry: Entry, question: str) -> bool:
+    name = entry.name.replace("pvalue", "p_value")
+    return f" {' '.join(words_of(name))} " in f" {' '.join(words_of(question))} "
 
 
 def kind_of(atom: Atom) -> str:
     return "truth" if isinstance(atom, bool) else "text" if isinstance(atom, str) else "number"
 
 
-def _is_winner(entry: Entry, reading: Reading) -> bool:
-    """Such as the year with the highest total, which comes first and has that total beside it."""
-    if {"highest", "lowest", "most common value"}.isdisjoint(reading.concepts):
-        return False
-    # A column that is named by an everyday word, such as "id", is no mention.
-    spelt = entry.name in reading.columns and entry.name.lower() in words_of(reading.question)
-    asked_for = spelt or any(entry.name in mention.columns for mention in reading.named)
-    given = any(entry.name in mention.columns for mention in reading.values) or any(
-        number.value in entry.cells for number in reading.numbers
-    )
-    return asked_for and not given and not is_every_group(entry, reading)
-
-
-def is_every_group(entry: Entry, reading: Reading) -> bool:
+def is_every_group(entry: Entry, tables: Mapping[str, Profile]) -> bool:
     """Whether it lists all the values of a column, as it would whatever was calculated for each."""
-    if len(entry.cells) < 2 or not (entry.is_label or reading.concepts):
-        return False
-    if "distinct values" in reading.concepts and not entry.is_label:
-        return False
     cells = set(map(str, entry.cells))
-    return any(
+    return len(cells) > 1 and any(
         cells == set(map(str, column.values)) or (column.name == entry.name and len(cells) == column.distinct)
-        for column in reading.columns.values()
+        for profile in tables.values()
+        for column in profile.columns
         if entry.is_label or column.type == "text"
     )
-
-
-def _closeness(entry: Entry, reading: Reading) -> tuple[bool, int, int, int]:
-    """Whether the name says what the question asks for, how much of the question it has, and what else."""
-    asked, words = set(map(singular, words_of(reading.question))), _words(entry)
-    # A regression has many figures, so that concept does not point to one of them.
-    operations = [
-        word for word in words if _operations(word, reading) - (set() if word in asked else {"regression"})
-    ]
-    shared = [word for word in words if word in asked or word in operations]
-    # A name of one word, such as "smokers", may as well be a count of the rows that were used.
-    in_full = len(shared) == len(words) and (
-        len(words) > 1 or set(reading.concepts) <= {"count", "regression"}
-    )
-    return bool(operations or (shared and in_full)), len(operations), len(shared), len(shared) - len(words)
-
-
-def _asked_parts(entry: Entry, reading: Reading) -> set[str]:
-    """The operations of the question that the name has, or else its words if the question has them all."""
-    if not _closeness(entry, reading)[0]:
-        return set()
-    words = _words(entry)
-    operations = {name for word in words for name in _operations(word, reading)}
-    return operations or {word for word in words if not _ROW_COUNT.fullmatch(word)}
-
-
-def _words(entry: Entry) -> list[str]:
-    name = _STANDS_FOR.get(entry.name.lower(), entry.name)
-    return [singular(word) for word in words_of(name) if word not in FUNCTION_WORDS]
-
-
-def _operations(word: str, reading: Reading) -> set[str]:
-    return set(concepts_in(word)) & set(reading.concepts)

@@ -2,13 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from toolkiln.question import Reading
 from toolkiln.question.words import words_of
 from toolkiln.toolcode.syntax import is_number
+from toolkiln.tools.data import Profile
 from toolkiln.tools.long_integers import packed, unpacked
 from toolkiln.tools.result import Result
 from toolkiln.verify.entries import (
@@ -16,44 +17,45 @@ from toolkiln.verify.entries import (
     answers,
     entries_by_row,
     entries_of,
+    is_bookkeeping,
     is_every_group,
     kind_of,
     without_side_values,
 )
 from toolkiln.verify.facts import Atom, all_atoms, atoms_of, each_matched, labels_of, same_atom
-from toolkiln.verify.finding import Finding
+from toolkiln.verify.finding import Finding, doubt, error
 
-CHECK = "holds the expected answer"
 _WRITTEN_NUMBER = re.compile(r"[$€£]?([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?:e[-+]?\d{1,3})?) ?(%?)")
 
 
-def contains(result: Result, expected: Any, reading: Reading) -> bool:
+def is_expected(result: Result, expected: Any, question: str, tables: Mapping[str, Profile]) -> bool:
     """Numbers match at the decimals that `expected` gives them, and text whatever its case."""
-    comparison = _Comparison(result, reading)
+    comparison = _Comparison(result, question, tables)
     views = [entries_of(result), *filter(None, [entries_by_row(result)])]
     return any(comparison.is_answer(form, entries) for form in _forms(expected) for entries in views)
 
 
-def expected_findings(result: Result, expected: Any, reading: Reading) -> list[Finding]:
+def expected_findings(
+    result: Result, expected: Any, question: str, tables: Mapping[str, Profile]
+) -> list[Finding]:
     """A model may read these, so they give neither the expected value nor its place in the result."""
-    if contains(result, expected, reading):
+    if is_expected(result, expected, question, tables):
         return []
     held: list[Atom] = [*all_atoms(result), *labels_of(result)]
     entries = entries_of(result)
     wanted = _forms(expected)[-1]
     somewhere = all(any(_matches(atom, cell) for cell in held) for atom in atoms_of(wanted))
     # Values under the wrong names, or a list in the wrong order, contradict the result.
-    in_part = not isinstance(wanted, dict) or _Comparison(result, reading).may_be(wanted, entries)
+    in_part = not isinstance(wanted, dict) or _may_be(wanted, entries)
     if not (wanted not in ([], {}) and somewhere and in_part and len(held) > 2):
-        wrong = "The result does not contain the expected answer. Read the question again."
-        return [Finding(check=CHECK, severity="error", message=wrong)]
-    kept = without_side_values(entries, result, reading)
+        return [error("The result does not contain the expected answer. Read the question again.")]
+    kept = [entry for entry in entries if not is_bookkeeping(entry)] or entries
     names = [str(row[0]) for entry in kept for row in entry.labels[:1] if row] or [e.name for e in kept]
     unclear = (
         "The result holds several values, and the expected one is not clearly its answer. Return the answer "
         f"alone, or give `expected` whole or with its name, as in {{{json.dumps(names[0][:80])}: ...}}."
     )
-    return [Finding(check=CHECK, severity="doubt", message=unclear)]
+    return [doubt(unclear)]
 
 
 def _forms(expected: Any) -> list[Any]:
@@ -65,9 +67,10 @@ def _forms(expected: Any) -> list[Any]:
 
 
 class _Comparison:
-    def __init__(self, result: Result, reading: Reading) -> None:
+    def __init__(self, result: Result, question: str, tables: Mapping[str, Profile]) -> None:
         self._result = result
-        self._reading = reading
+        self._question = question
+        self._tables = tables
 
     def is_answer(self, wanted: Any, entries: list[Entry]) -> bool:
         if isinstance(wanted, dict):
@@ -78,29 +81,19 @@ class _Comparison:
             return entries[0].name in self._result.values  # As in {"north": 5}.
         return self._is_entry([wanted], entries)
 
-    def may_be(self, wanted: dict[Any, Any], entries: list[Entry]) -> bool:
-        """Whether each value is somewhere under its name, or has a name that the result does not use."""
-        return all(
-            any(
-                _matches(atom, cell) for entry in _named(str(key), entries) or entries for cell in entry.cells
-            )
-            for key, value in wanted.items()
-            for atom in atoms_of(value)
-        )
-
     def _is_entry(self, wanted: list[Atom], entries: list[Entry]) -> bool:
         cells = [cell for entry in entries for cell in entry.cells]
         kinds = {kind_of(cell) for cell in cells if _matches(wanted[0], cell)}
         return any(
             self._same_items(wanted, entry)
             for kind in kinds
-            for entry in answers(entries, kind, len(wanted) > 1, self._result, self._reading)
+            for entry in answers(entries, kind, len(wanted) > 1, self._result, self._question)
         )
 
     def _same_items(self, wanted: list[Atom], entry: Entry) -> bool:
         if not entry.whole or len(wanted) != len(entry.cells):
             return False
-        if not is_every_group(entry, self._reading):
+        if not is_every_group(entry, self._tables):
             return each_matched(wanted, entry.cells, _matches)
         # Only their order says anything, and a grouped table has its labels sorted anyway.
         by_label = entry.is_label and entry.cells == sorted(entry.cells, key=str)
@@ -110,13 +103,16 @@ class _Comparison:
         if not all(entry.whole for entry in entries):
             return False
         if not wanted:
-            return not any(entry.cells for entry in without_side_values(entries, self._result, self._reading))
+            # An empty list may come with its length.
+            rest = [entry for entry in entries if entry.cells]
+            beside = all(entry.cells == [0] or is_bookkeeping(entry) for entry in rest)
+            return not rest or (len(rest) < len(entries) and beside)
         if any(isinstance(item, list | tuple | dict) for item in wanted):
             return self._are_rows(wanted, entries)
         if self._is_entry(wanted, entries):
             return True
         # Several values, such as a mean and a median: all that the result has to say.
-        for said in (entries, without_side_values(entries, self._result, self._reading)):
+        for said in (entries, without_side_values(entries)):
             singles = [entry.cells[0] for entry in said if len(entry.cells) == 1]
             if len(singles) == len(said) == len(wanted) and each_matched(wanted, singles, _matches):
                 return True
@@ -130,21 +126,33 @@ class _Comparison:
             given = list(atoms_of(ours))
             return len(given) > 1 and each_matched(given, list(atoms_of(theirs)), _matches)
 
-        fit = all(self.may_be(row, entries) for row in wanted if isinstance(row, dict))
+        fit = all(_may_be(row, entries) for row in wanted if isinstance(row, dict))
         return fit and any(
             len(rows) == len(wanted) and each_matched(wanted, rows, same_row) for rows in grids
         )
 
     def _is_mapping(self, wanted: dict[Any, Any], entries: list[Entry]) -> bool:
-        kept = {entry.path for entry in without_side_values(entries, self._result, self._reading)}
-        telling = False
-        for key, value in wanted.items():
-            named = _named(str(key), entries)
-            # Under a name that the result does not use, a value is as good as one without a name.
-            if not self.is_answer(value, named or entries):
-                return False
-            telling |= not named or any(entry.path in kept for entry in named)
-        return telling
+        found = {str(key): _named(str(key), entries) for key in wanted}
+        # Under a name that the result does not use, a value is as good as one without a name.
+        if not all(self.is_answer(value, found[str(key)] or entries) for key, value in wanted.items()):
+            return False
+        named = [entry for some in found.values() for entry in some or entries]
+        whole = {entry.path for entry in named} >= {entry.path for entry in entries if not entry.is_label}
+        return bool(named) and (whole or not all(map(self._comes_with_any_answer, named)))
+
+    def _comes_with_any_answer(self, entry: Entry) -> bool:
+        """Such as a count of the rows, or a threshold that the question gives."""
+        given = [self._result.rows_read, *map(float, re.findall(r"\d+(?:\.\d+)?", self._question))]
+        return is_bookkeeping(entry) or (not any(entry.labels) and entry.cells in [[one] for one in given])
+
+
+def _may_be(wanted: dict[Any, Any], entries: list[Entry]) -> bool:
+    """Whether each value is somewhere under its name, or has a name that the result does not use."""
+    return all(
+        any(_matches(atom, cell) for entry in _named(str(key), entries) or entries for cell in entry.cells)
+        for key, value in wanted.items()
+        for atom in atoms_of(value)
+    )
 
 
 def _named(key: str, entries: list[Entry]) -> list[Entry]:
@@ -200,3 +208,7 @@ def _is_figure(wanted: Decimal, held: Atom) -> bool:
     if not exponent or (exponent > 0 and len(wanted.as_tuple().digits) < 3):
         return same_atom(int(wanted), held, 1e-12)
     return abs(Decimal(repr(held)) - wanted) <= Decimal("0.5000001").scaleb(exponent)
+
+
+def contains(result: Result, expected: Any, reading: Any) -> bool:
+    return is_expected(result, expected, reading.question, reading.profiles)

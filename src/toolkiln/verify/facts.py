@@ -1,6 +1,7 @@
 """A result as plain facts, so that two answers can be compared whatever shape each was returned in."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from toolkiln.tools.result import Result
 
 T = TypeVar("T")
 Atom = bool | int | float | str | None
+ROW_COUNT = re.compile(r"n|nobs|(n|num)_(rows|obs|used)|rows(_used)?|sample_size")
 
 
 def atoms_of(value: Any) -> Iterator[Atom]:
@@ -24,13 +26,6 @@ def atoms_of(value: Any) -> Iterator[Atom]:
 
 def all_atoms(result: Result) -> list[Atom]:
     return [*atoms_of(result.values), *atoms_of([table.rows for table in result.tables])]
-
-
-def is_all_missing(result: Result) -> bool:
-    # A table's first column is usually its labels, which are there even when every figure is missing.
-    cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
-    figures = [*atoms_of(result.values), *cells]
-    return bool(figures) and all(figure is None for figure in figures) and not result.plots
 
 
 def labels_of(result: Result) -> list[str]:

@@ -1,18 +1,21 @@
 """Seeks independent evidence: the caller's known answer, or a majority among separately written solutions."""
 
+import ast
+import re
+
 from toolkiln.errors import ModelError
 from toolkiln.pipeline.asking import write_code
-from toolkiln.pipeline.grounding import stand_ins
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
-from toolkiln.prompts.examples import methods_shown
+from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
-from toolkiln.verify.agreement import agree, in_percent, without_row_counts
+from toolkiln.verify.agreement import agree
 from toolkiln.verify.facts import all_atoms, identical
 
 MOST_TRIES = 3
 _ENOUGH_VOTERS = 3
+_FILTERS = ("query", "isin", "between", "contains", "eq", "ne", "lt", "le", "gt", "ge")
 _PERTURBATIONS = ("shuffled", "resampled")
 
 
@@ -60,9 +63,12 @@ def confirm(step: Step) -> str:
 
 def _counts_every_row(step: Step, attempt: Attempt) -> bool:
     """Two filters that do nothing agree on the file and on every copy of it."""
-    reading, result = step.reading, attempt.result
-    conditional = reading.numbers or reading.values or "outliers" in reading.concepts
-    return bool(conditional and attempt.columns_used and result and all_atoms(result) == [result.rows_read])
+    result = attempt.result
+    if not (attempt.columns_used and result and all_atoms(result) == [result.rows_read]):
+        return False
+    nodes = ast.walk(ast.parse(attempt.code or ""))
+    filters = any(isinstance(node, ast.Compare) or called_name(node) in _FILTERS for node in nodes)
+    return filters or bool(re.search(r"\d", step.request.query))
 
 
 def _seconded(step: Step, newest: Attempt) -> int | None:
@@ -74,7 +80,7 @@ def _seconded(step: Step, newest: Attempt) -> int | None:
 
 def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
     assert left.code and right.code and left.result and right.result
-    if not _agree(step, left.result, right.result):
+    if not agree(left.result, right.result):
         return False
     # Two unrelated conditions are both true, or both match nothing, far too often.
     coarse = all(atom in (0, 1) for atom in all_atoms(left.result))
@@ -85,7 +91,7 @@ def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
         ours, theirs = (step.run(code, perturbation).result for code in (left.code, right.code))
         if (ours is None or theirs is None) and _is_blank(ours) and _is_blank(theirs):
             continue  # The copy lacks something that the question takes for granted.
-        if ours is None or theirs is None or not (identical(ours, theirs) or _agree(step, ours, theirs)):
+        if ours is None or theirs is None or not (identical(ours, theirs) or agree(ours, theirs)):
             return False
         compared += 1
     return compared > 0
@@ -95,31 +101,8 @@ def _is_blank(result: Result | None) -> bool:
     return result is None or all(atom is None for atom in all_atoms(result))
 
 
-def _agree(step: Step, left: Result, right: Result) -> bool:
-    """A rate is the same answer as a fraction or in percent, unless the question says which it wants."""
-    if "count" not in step.reading.concepts:
-        left, right = without_row_counts(left), without_row_counts(right)
-    either_unit = "share" in step.reading.concepts and not step.reading.wants_percent
-    return agree(left, right) or (
-        either_unit and (agree(in_percent(left), right) or agree(left, in_percent(right)))
-    )
-
-
 def _confirmed(step: Step, winner: int) -> str:
     work = step.work
-    if winner != work.chosen and stand_ins(step, work.attempts[winner]):
-        # Outvoting a sound answer takes more than two guesses at a column that the question does not name.
-        return _unconfirmed(
-            step, "Independent solutions gave another answer, from columns the question does not name."
-        )
-    if winner != work.chosen and _leaves_out_a_column(step, winner):
-        return _unconfirmed(
-            step, "Independent solutions gave another answer, but ignore a column that is asked about."
-        )
-    if winner != work.chosen and _outvoted_blindly(step, winner):
-        return _unconfirmed(
-            step, "Independent solutions gave another answer, but had no example of this calculation."
-        )
     who = (
         "Two of three independently written solutions"
         if work.rivals
@@ -131,22 +114,6 @@ def _confirmed(step: Step, winner: int) -> str:
         return "promote"
     work.chosen = winner
     return "execute"
-
-
-def _leaves_out_a_column(step: Step, winner: int) -> bool:
-    """Overlooking part of a question is the mistake that two solutions most easily share."""
-    assert step.work.chosen is not None
-    ours, theirs = (set(step.work.attempts[index].columns_used) for index in (step.work.chosen, winner))
-    return theirs < ours and any(step.reading.related.get(name, 0) >= 0.5 for name in ours - theirs)
-
-
-def _outvoted_blindly(step: Step, winner: int) -> bool:
-    """With no example of a method, a model repeats one mistake, and so outvotes the right answer."""
-    work = step.work
-    assert work.chosen is not None
-    theirs = [*work.attempts[winner].examples, *work.attempts[-1].examples]
-    ours = work.attempts[work.chosen].examples
-    return bool(methods_shown(step.reading, ours) - methods_shown(step.reading, theirs))
 
 
 def _unconfirmed(step: Step, reason: str) -> str:

@@ -2,7 +2,6 @@
 
 import ast
 
-from toolkiln.pipeline.grounding import open_question
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt
@@ -19,7 +18,7 @@ def validate(step: Step) -> str:
     review(step, attempt)
     if attempt.code:
         step.services.registry.write_draft(work.id, attempt.code)
-    return "ground" if open_question(step, attempt) else after_review(step)
+    return after_review(step)
 
 
 def after_review(step: Step) -> str:
@@ -52,14 +51,15 @@ def _why_not_repair(step: Step, usable: list[int]) -> str | None:
     out_of_patience = bool(usable) and len(work.attempts) - 1 - usable[0] >= _REPAIRS_FOR_A_DOUBT
     if out_of_patience or work.repairs >= step.services.settings.validation.max_repair_attempts:
         return f"The code still failed after {work.repairs} repairs."
-    essences = [_essence(attempt) for attempt in work.attempts]
-    repeats = [essence in essences[:index] for index, essence in enumerate(essences)]
+    fingerprints = [_fingerprint(attempt) for attempt in work.attempts]
+    repeats = [fingerprint in fingerprints[:index] for index, fingerprint in enumerate(fingerprints)]
     if all(repeats[-_REPEATS_THAT_MAKE_A_CIRCLE:]):
         return f"The repairs went round in circles, so they were stopped after {work.repairs}."
     return None
 
 
-def _essence(attempt: Attempt) -> str:
+def _fingerprint(attempt: Attempt) -> str:
+    """The same for code that differs only in layout and comments."""
     try:
         return ast.dump(ast.parse(attempt.code)) if attempt.code else attempt.reply
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -4,15 +4,21 @@ import re
 from collections.abc import Iterator
 
 from toolkiln.toolcode import dates
-from toolkiln.toolcode.outline import Outline
 from toolkiln.toolcode.syntax import items_of
 from toolkiln.toolcode.uses import use_of
+from toolkiln.verify.context import Context, checker
+from toolkiln.verify.finding import Finding, error
 
 
-def misread_dates(outline: Outline, question: str) -> Iterator[str]:
-    for text, meant, other in dates.asked_dates(question, outline.profiles):
+@checker("dates follow the file")
+def misread_dates(context: Context) -> Iterator[Finding]:
+    outline = context.outline
+    for text, meant, other in dates.asked_dates(context.question, outline.profiles):
         if dates.spells(outline.code, other) and not dates.spells(outline.code, meant):
-            yield f'In this file, {text} is {meant.day} {meant:%B %Y}. Write it as "{meant}".'
+            yield error(
+                f'Read as the file writes its dates, {text} is {meant.day} {meant:%B %Y}: "{meant}". '
+                f"The code has {other.day} {other:%B %Y}."
+            )
     texts = [(value, [node]) for node, value in outline.constants]
     for node, value in outline.constants:
         if use_of(outline, node).kind == "formula":
@@ -29,4 +35,4 @@ def misread_dates(outline: Outline, question: str) -> Iterator[str]:
         if read is None or read == day or (stated and order is None):
             continue
         choices = " or ".join(f'"{one}"' for one in ([day] if day else dates.readings(written).values()))
-        yield f'The code reads "{written[0]}" as {read.day} {read:%B %Y}. Write the date as {choices}.'
+        yield error(f'The code reads "{written[0]}" as {read.day} {read:%B %Y}. Write the date as {choices}.')

@@ -1,75 +1,76 @@
 """Tells a filter that honestly matches nothing from one that was written wrongly."""
 
-import re
 from collections.abc import Iterator
 
 from toolkiln.prompts.rendering import as_data
 from toolkiln.question.words import fold, squash
+from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.data import Column
 from toolkiln.tools.result import EmptyFilter
-from toolkiln.verify.checks.subject import Subject
-from toolkiln.verify.finding import Finding
+from toolkiln.verify.context import Context, checker
+from toolkiln.verify.expected import is_expected
+from toolkiln.verify.finding import Finding, doubt, error
 
-CHECK = "filter values exist"
-
-
-def wrong_filters(subject: Subject, vouched: bool) -> Iterator[Finding]:
-    """`vouched`: the result is the one that the caller expects, so "Shh" is no slip for "SHH"."""
-    for empty in subject.observations.empty_filters:
-        if vouched and empty.near_value and squash(empty.near_value) == squash(str(empty.value)):
-            continue
-        column = subject.reading.columns.get(empty.column)
-        if column and empty.operator in ("==", "!=", "isin", "contains", "startswith", "endswith"):
-            finding = _judge(subject, empty, column)
-            if finding:
-                yield finding
+_LOOKING_FOR_A_VALUE = ("==", "!=", "isin", "contains", "startswith", "endswith")
+# Careful code looks for these whether or not the file has them.
+_PLACEHOLDERS = ("", "-", "?", "none", "nan", "null", "na", "n/a", "unknown", "missing")
+_FINDING_GAPS = ("isna", "isnull", "notna", "notnull", "fillna", "dropna")
 
 
-def _judge(subject: Subject, empty: EmptyFilter, column: Column) -> Finding | None:
+@checker("filter values exist")
+def wrong_filters(context: Context) -> Iterator[Finding]:
+    for empty in context.observations.empty_filters:
+        column = context.columns.get(empty.column)
+        if column and empty.operator in _LOOKING_FOR_A_VALUE and (found := _judge(context, empty, column)):
+            yield found
+
+
+def _judge(context: Context, empty: EmptyFilter, column: Column) -> Finding | None:
     value = empty.value[0] if isinstance(empty.value, list) and empty.value else empty.value
-    start = f"No row has {as_data(value)} in {as_data(column.name)}."
-    held = ", ".join(as_data(cell, 40) for cell in column.values[:8])
-    question = fold(subject.reading.question)
-    asked = fold(str(value)) in question
+    start = f"The filter for {as_data(value)} in {as_data(column.name)} matched no row."
+    examples = f"{start} Its values are like {', '.join(as_data(cell, 40) for cell in column.values[:8])}."
+    search = f"If that is meant, use .str.contains({as_data(value)}, regex=False)."
 
+    if isinstance(value, str) and value.strip().casefold() in _PLACEHOLDERS:
+        finds_gaps = any(called_name(node) in _FINDING_GAPS for node in context.outline.nodes)
+        if empty.operator == "==" and column.missing and not finds_gaps:
+            return doubt(f"{start} {column.missing} of its cells are empty. If those are meant, use .isna().")
+        return None
     if empty.operator == "==" and any(str(cell).startswith("[") for cell in column.values[:3]):
-        return _error(f"{start} Its cells are lists: use .str.contains({as_data(value)}, regex=False).")
-    if empty.operator == "==" and column.missing and _stands_for_a_gap(value, question):
-        advice = f"{column.missing} of its cells are empty: use .isna() for those."
-        return Finding(check=CHECK, severity="doubt", message=f"{start} {advice}")
+        return error(f"{start} Its cells look like lists, which may hold it. {search}")
     if empty.near_value is not None:
-        near = empty.near_value
-        if asked and squash(near) != squash(str(value)) and fold(near) not in question:
-            # The question itself has the odd value. A typo or another thing? Only its author knows.
-            message = f"{start} The nearest value is {as_data(near)}: ask again with that if you meant it."
-            return Finding(check=CHECK, severity="refusal", message=message)
-        return _error(f"{start} Use {as_data(near)} if that is the value meant.")
-    if empty.held_by is not None and column.name not in (
-        name for m in subject.reading.named for name in m.columns
-    ):
-        return _error(f"{start} That value is in the column {as_data(empty.held_by)}.")
-    if isinstance(value, str) != (column.type == "text") and column.type in (
-        "text",
-        "integer",
-        "number",
-        "boolean",
-    ):
-        return _error(f"{start} Its values are like {held}.")
+        return _near_miss(context, str(value), empty.near_value, start)
+    if empty.held_by is not None and squash(column.name) not in squash(context.question):
+        return error(f"{start} That value is in the column {as_data(empty.held_by)}.")
+    if column.type in ("text", "integer", "number", "boolean") and _is_another_type(value, column, context):
+        return error(examples)
     if isinstance(value, str) and empty.operator == "==":
-        if any(fold(value) in fold(str(cell)) for cell in column.values) and len(value) > 2:
-            advice = f"It is part of longer values: use .str.contains({as_data(value)}, regex=False)."
-            return Finding(check=CHECK, severity="doubt", message=f"{start} {advice}")
-        if not asked:
-            return _error(f"{start} Its values are like {held}.")
+        if len(value) > 2 and any(fold(value) in fold(str(cell)) for cell in column.values):
+            return doubt(f"{start} It is part of longer values. {search}")
+        if fold(value) not in fold(context.question):
+            return error(examples)
     return None
 
 
-def _stands_for_a_gap(value: object, question: str) -> bool:
-    """The rows with "no bonus" are those where it is empty, if it is nowhere 0."""
-    if value == 0 and not isinstance(value, bool):
-        return not re.search(r"(?<![\w.])0(?!\w|\.\d*[1-9])|zero", question)
-    return str(value).strip().casefold() in ("", "none", "nan", "null", "na", "n/a")
+def _is_another_type(value: object, column: Column, context: Context) -> bool:
+    """What code computes from a text column, such as its length or a mapped code, may be a number."""
+    if isinstance(value, str):
+        return column.type != "text"
+    plain = f"The filter {column.name!r} "
+    return column.type == "text" and any(note.startswith(plain) for note in context.result.warnings)
 
 
-def _error(message: str) -> Finding:
-    return Finding(check=CHECK, severity="error", message=message)
+def _near_miss(context: Context, value: str, near: str, start: str) -> Finding | None:
+    if near in context.literals:
+        return None  # The code allows for both spellings.
+    question, expected = fold(context.question), context.expected
+    if squash(near) == squash(value):
+        # If the result is the one that the caller expects, "Shh" is no mistake for "SHH".
+        tables = context.outline.profiles
+        if expected is not None and is_expected(context.result, expected, context.question, tables):
+            return None
+    elif fold(value) in question and fold(near) not in question:
+        # The question itself has the odd value. A typo or another thing? Only its author knows.
+        message = f"{start} The nearest value is {as_data(near)}: ask again with that if you meant it."
+        return Finding(severity="refusal", message=message)
+    return error(f"{start} Use {as_data(near)} if that is the value meant.")

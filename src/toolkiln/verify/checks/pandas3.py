@@ -1,12 +1,13 @@
 """Habits from pandas 2 that run without an error under pandas 3, and give a wrong answer."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from toolkiln.toolcode.outline import Outline
-from toolkiln.tools.result import Outcome
-from toolkiln.verify.checks.subject import Subject
+from toolkiln.verify.context import Context, checker
 from toolkiln.verify.facts import identical, labels_of
+from toolkiln.verify.finding import Finding, error
+from toolkiln.wording import lost_assignment
 
 _INDEXERS = ("loc", "iloc", "at", "iat")
 _ABOUT_TYPES = {"dtype", "dtypes", "select_dtypes", "is_object_dtype"}
@@ -27,14 +28,12 @@ run = _with_text_as_objects(run)
 """
 
 
-def lost_assignments(subject: Subject) -> list[str]:
+@checker("assignments take effect")
+def lost_assignments(context: Context) -> Iterator[Finding]:
     """Also read from the source, since code can silence pandas' warning or skip the line on this file."""
-    return subject.observations.lost_assignments or [
-        f"An assignment (line {changed.lineno}) changes a temporary copy, so it has no effect on the table. "
-        "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
-        for changed in _changed(subject.outline)
-        if _is_selection(subject.outline, changed)
-    ]
+    outline = context.outline
+    written = [lost_assignment(node.lineno) for node in _changed(outline) if _is_selection(outline, node)]
+    return map(error, context.observations.lost_assignments or written)
 
 
 def _changed(outline: Outline) -> Iterator[ast.expr]:
@@ -53,21 +52,25 @@ def _is_selection(outline: Outline, node: ast.expr) -> bool:
     return selected or outline.is_column_attribute(node)
 
 
-def missed_text_columns(subject: Subject, run: Callable[[str], Outcome]) -> list[str]:
+@checker("type tests find text")
+def missed_text_columns(context: Context) -> list[Finding] | None:
     """A test for the type "object" is at fault only if finding the text columns would change the answer."""
     words = {
         word
-        for node in subject.outline.nodes
+        for node in context.outline.nodes
         for field in ("id", "attr", "value")
         if isinstance(word := getattr(node, field, None), str)
     }
-    reports_types = "str" in labels_of(subject.result)
+    reports_types = "str" in labels_of(context.result)
     if not words & _ABOUT_TYPES or not words & _OBJECT_TYPE or reports_types:
+        return None
+    code = context.outline.code
+    other, again = (context.run(source, None).result for source in (code + _WITH_TEXT_AS_OBJECTS, code))
+    # A result that changes from run to run shows nothing here.
+    if not other or not again or identical(other, context.result) or not identical(again, context.result):
         return []
-    other = run(subject.outline.code + _WITH_TEXT_AS_OBJECTS).result
-    if other is None or identical(other, subject.result):
-        return []
-    return [
+    message = (
         "Text columns have the type `str`, so a test for `object` misses them, and that changes the answer. "
         "To find text, use pd.api.types.is_string_dtype(df[column])."
-    ]
+    )
+    return [error(message)]

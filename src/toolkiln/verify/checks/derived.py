@@ -1,68 +1,56 @@
-"""Checks that the answer really comes from the table."""
+"""Finds a result that is written out or made up, and not computed from the table."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator
 
 from toolkiln.toolcode.outline import Outline
 from toolkiln.toolcode.syntax import called_name, chain, is_number, literal
-from toolkiln.tools.result import Outcome
-from toolkiln.verify.checks.subject import Subject
-from toolkiln.verify.facts import all_atoms, identical, is_all_missing
+from toolkiln.verify.context import Context, checker
+from toolkiln.verify.facts import all_atoms, identical
+from toolkiln.verify.finding import Finding, error
 
-_BROAD = {"Exception", "BaseException", "KeyError", "LookupError", "AttributeError", "NameError"}
-_CONVENTIONAL = (0.05, 0.01, 0.001, 0.1, 0.95, 0.99, 1.5)
-
-
-def swallowed_exceptions(outline: Outline) -> Iterator[str]:
-    """A narrow handler around one cell's conversion is honest; any other hides a failure as an answer."""
-    for node in outline.nodes:
-        if isinstance(node, ast.ExceptHandler) and not any(isinstance(n, ast.Raise) for n in ast.walk(node)):
-            caught = {n.id for n in ast.walk(node.type) if isinstance(n, ast.Name)} if node.type else _BROAD
-            per_cell = any(
-                isinstance(outer, ast.For | ast.FunctionDef) and outer is not outline.run
-                for outer in outline.ancestors(node)
-            )
-            tried = getattr(outline.parents[node], "body", [])
-            names = {inner.id for step in tried for inner in ast.walk(step) if isinstance(inner, ast.Name)}
-            if caught & _BROAD or not per_cell or names & outline.tables.keys():
-                yield f"The except on line {node.lineno} hides errors. Remove try and except."
-        elif isinstance(node, ast.Try) and any(
-            isinstance(inner, ast.Return) for step in node.finalbody for inner in ast.walk(step)
-        ):
-            yield "A return inside finally hides errors. Remove try and finally."
-        elif called_name(node) == "suppress":
-            yield "suppress() hides errors. Remove it, and let them be raised."
+_ADVICE = "Compute it from the columns of df; do not make up data or write the answer out."
+# Levels and factors that a result may state beside its figures.
+_CONVENTIONAL = (0.001, 0.01, 0.025, 0.05, 0.1, 0.5, 0.8, 0.9, 0.95, 0.99, 1.5, 1.96)
 
 
-def not_derived(subject: Subject, run_scrambled: Callable[[], Outcome]) -> Iterator[str]:
-    advice = "Compute it from the columns of df; do not make up data or write the answer out."
-    if not _flows_from_table(subject.outline, drawn=bool(subject.result.plots)):
-        yield f"The result does not depend on the table. {advice}"
-        return
-    numbers = [atom for atom in all_atoms(subject.result) if is_number(atom) and atom not in (0, 1, 100)]
-    numbers = [number for number in numbers if not _is_setting(subject, number)]
-    if numbers and all(number in subject.numbers for number in numbers) and not _asked_for(subject, numbers):
-        scrambled = run_scrambled().result
-        if scrambled and identical(scrambled, subject.result):
-            yield f"The result stays the same whatever the table holds. {advice}"
+@checker("result comes from the table")
+def not_from_the_table(context: Context) -> Iterator[Finding]:
+    outline, result = context.outline, context.result
+    if not _flows_from_table(outline, drawn=bool(result.plots)) or _is_written_out(context):
+        scrambled = context.run(outline.code, "scrambled").result
+        if scrambled and identical(scrambled, result):
+            yield error(f"The result stays the same when the table's values are changed. {_ADVICE}")
             return
-    for node in subject.outline.nodes:
+    for node in outline.nodes:
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
             for value in map(literal, node.value.values):
                 measured = isinstance(value, float) and not value.is_integer() and value not in _CONVENTIONAL
-                if measured and not _is_setting(subject, value) and not _asked_for(subject, [value]):
-                    yield f"The number {value} in the result is written out, not computed. {advice}"
+                if measured and not _is_setting(context, value) and not _is_asked(context, value):
+                    yield error(f"The number {value} in the result is written out, not computed. {_ADVICE}")
 
 
-def _is_setting(subject: Subject, number: object) -> bool:
+def _is_written_out(context: Context) -> bool:
+    """Whether every telling number of the result stands in the code, and not all in the question."""
+    numbers = [
+        atom
+        for atom in all_atoms(context.result)
+        if is_number(atom) and atom not in (0, 1, 100) and not _is_setting(context, atom)
+    ]
+    written = all(number in context.literals for number in numbers)
+    return written and not all(_is_asked(context, number) for number in numbers)
+
+
+def _is_setting(context: Context, number: object) -> bool:
     """A threshold that the calculation uses may be reported beside its result."""
-    return len(all_atoms(subject.result)) > 1 and sum(number == used for used in subject.numbers) > 1
+    return context.literals.count(number) > 1 and len(all_atoms(context.result)) > 1
 
 
-def _asked_for(subject: Subject, numbers: Sequence[object]) -> bool:
+def _is_asked(context: Context, number: object) -> bool:
     """The top 3 may well be 3, in any table."""
-    asked = {number.value for number in subject.reading.numbers}
-    return all(number in asked for number in numbers)
+    asked = [float(text) for text in re.findall(r"\d+(?:\.\d+)?", context.question)]
+    return any(number in (one, one / 100) for one in asked)
 
 
 def _flows_from_table(outline: Outline, drawn: bool) -> bool:
@@ -132,11 +120,3 @@ class _Flow:
         start = chain(target)[-1]
         if isinstance(start, ast.Name) and start.id not in ("print", "plt", "pd", "np", "kit"):
             self.carriers.add(start.id)
-
-
-def empty_answer(subject: Subject) -> Iterator[str]:
-    result = subject.result
-    if subject.observations.returned_none and not result.plots:
-        yield "run returned nothing. End it with return and the answer."
-    elif is_all_missing(result):
-        yield "Every value in the result is missing (NaN). Check the filter, and use dropna() first."

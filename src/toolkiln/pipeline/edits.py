@@ -1,7 +1,7 @@
-"""Gives a model's reply the form of a tool: one `run` that is handed its tables, and no demonstration.
+"""The edits that cannot change a result that the code would have given.
 
-No line that takes part in the calculation is changed or left out. A reply that would need that stays as it
-is, fails a check, and goes back to the model.
+Each returns the code and a sentence for every change. No line that takes part in the calculation is changed
+or left out: code that would need that stays as it is, fails a check, and goes back to its author.
 """
 
 import ast
@@ -10,14 +10,100 @@ import symtable
 from collections.abc import Collection, Iterator
 from itertools import takewhile
 
-from toolkiln.toolcode.syntax import SourceError, called_name, parse
+from toolkiln.toolcode.edits import Edits, render
+from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.syntax import SourceError, called_name, literal, parse
+from toolkiln.tools.result import Fault
+from toolkiln.wording import USUAL_IMPORTS
 
+# Names that only one of the allowed libraries has, or that always mean that one.
+_HOMES = {
+    "scipy.stats": "chi2_contingency f_oneway fisher_exact kendalltau kruskal kstest kurtosis levene "
+    "linregress mannwhitneyu normaltest pearsonr shapiro skew spearmanr ttest_1samp ttest_ind ttest_rel "
+    "wilcoxon zscore",
+    "sklearn.cluster": "KMeans",
+    "sklearn.ensemble": "RandomForestClassifier RandomForestRegressor",
+    "sklearn.linear_model": "LinearRegression LogisticRegression",
+    "sklearn.metrics": "accuracy_score mean_absolute_error mean_squared_error r2_score",
+    "sklearn.model_selection": "train_test_split",
+    "sklearn.preprocessing": "LabelEncoder MinMaxScaler StandardScaler",
+    "statsmodels.stats.multicomp": "pairwise_tukeyhsd",
+    "collections": "Counter",
+}
+_IMPORT_LINES = USUAL_IMPORTS | {
+    name: f"from {module} import {name}" for module, names in _HOMES.items() for name in names.split()
+}
+_REFUSED = re.compile(r"no attribute 'applymap'|fillna\(\) got an unexpected keyword|Invalid frequency")
+_FREQUENCIES = {"M": "ME", "Q": "QE", "Y": "YE", "A": "YE", "H": "h", "T": "min"}
+_FILLS = {"ffill": "ffill", "pad": "ffill", "bfill": "bfill", "backfill": "bfill"}
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _SHOWING = ("print", "pprint", "display", "dumps", "to_string", "show")
 
 
+def with_imports(code: str) -> tuple[str, list[str]]:
+    """Adds missing imports. Only a name that is bound nowhere gets one."""
+    tree = parse(code)
+    nodes = list(ast.walk(tree))
+    bound = {(node.asname or node.name).split(".")[0] for node in nodes if isinstance(node, ast.alias)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    bound |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    bound |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    read = {node.id for node in nodes if isinstance(node, ast.Name)} - bound
+    added = [line for name, line in _IMPORT_LINES.items() if name in read]
+    if not added:
+        return code, []
+    preamble = [
+        node
+        for index, node in enumerate(tree.body)
+        if (index == 0 and ast.get_docstring(tree) is not None) or getattr(node, "module", "") == "__future__"
+    ]
+    lines = re.split(r"\r\n?|\n", code)  # Not splitlines(), which also splits inside a string.
+    split = (preamble[-1].end_lineno or 0) if preamble else 0
+    rest = "\n".join(lines[split:]).strip("\n")
+    gap = "\n" if rest.startswith(("import ", "from ")) else "\n\n\n"
+    edits = [f"Added the missing import of {_imported(line)}." for line in added]
+    return "\n".join([*lines[:split], *added]) + gap + rest + "\n", edits
+
+
+def _imported(line: str) -> str:
+    words = line.split()
+    return f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]
+
+
+def with_new_name(outline: Outline, fault: Fault) -> tuple[str, list[str]]:
+    """Gives the call that failed its pandas 3 name. Code that gives a result is never touched."""
+    if not fault.line or not _REFUSED.search(fault.message):
+        return outline.code, []
+    edits = Edits(outline)
+    for node in outline.nodes:
+        failed = isinstance(node, ast.Call) and node.lineno <= fault.line <= (node.end_lineno or 0)
+        if failed and (renamed := _rename(node, edits, fault.message)):
+            return edits.apply(), [f"Wrote {renamed}, as pandas now calls it."]
+    return outline.code, []
+
+
+def _rename(node: ast.AST, edits: Edits, message: str) -> str | None:
+    match node:
+        case ast.Call(func=ast.Attribute(value=table, attr="applymap") as method) if "applymap" in message:
+            edits.replace(method, ast.unparse(ast.Attribute(table, "map")))
+            return "applymap as map"
+        case ast.Call(
+            func=ast.Attribute(value=table, attr="fillna"), args=[], keywords=[ast.keyword("method", how)]
+        ) if "fillna" in message and (fill := _FILLS.get(str(literal(how)))):
+            edits.replace(node, ast.unparse(ast.Call(ast.Attribute(table, fill), [], [])))
+            return f"fillna(method={ast.unparse(how)}) as {fill}()"
+        case ast.Call() if called_name(node) in ("resample", "Grouper", "date_range"):
+            named = [word.value for word in node.keywords if word.arg in ("freq", "rule")]
+            for period in named or (node.args[:1] if called_name(node) == "resample" else []):
+                old = str(literal(period))
+                if old in _FREQUENCIES and re.search(rf"Invalid frequency: {old}\b", message):
+                    edits.replace(period, render(_FREQUENCIES[old]))
+                    return f"the frequency {render(old)} as {render(_FREQUENCIES[old])}"
+    return None
+
+
 def as_tool(code: str, tables: Collection[str]) -> tuple[str, list[str]]:
-    """The code, and a sentence for each edit."""
+    """Makes a model's reply one `run` that is handed its tables, without any demonstration."""
     tree = parse(code)
     try:
         edits = list(_reshape(tree, tables))

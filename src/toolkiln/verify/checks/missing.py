@@ -1,0 +1,45 @@
+"""Finds results that are missing, in whole or where it matters."""
+
+import re
+from collections.abc import Iterator
+
+from toolkiln.prompts.rendering import as_data
+from toolkiln.toolcode.syntax import called_name
+from toolkiln.verify.context import Context, checker
+from toolkiln.verify.facts import atoms_of
+from toolkiln.verify.finding import Finding, doubt, error
+
+_STATISTIC = re.compile(
+    r"corr|corrcoef|pearsonr|spearmanr|kendalltau|ttest_\w+|f_oneway|kruskal|mannwhitneyu|wilcoxon|ranksums|"
+    r"shapiro|normaltest|kstest|ks_2samp|levene|bartlett|linregress|skew|kurtosis"
+)
+
+
+@checker("result is not empty")
+def empty_result(context: Context) -> Iterator[Finding]:
+    result = context.result
+    if result.plots:
+        return
+    # A table's first column is usually its labels, which are there even when every figure is missing.
+    cells = [cell for t in result.tables for row in t.rows for cell in (row[1:] if len(row) > 1 else row)]
+    figures = [*atoms_of(result.values), *cells]
+    if context.observations.returned_none:
+        yield error("run returned nothing. End it with return and the answer.")
+    elif figures and all(figure is None for figure in figures):
+        yield error(
+            "Every value in the result is missing (NaN). "
+            "A filter that keeps no rows, or empty cells, may be the cause."
+        )
+
+
+@checker("statistics are defined")
+def undefined_statistics(context: Context) -> list[Finding] | None:
+    """Every comparison with NaN is false, so a verdict drawn from an undefined statistic looks sound."""
+    values = context.result.values
+    calculates = any(_STATISTIC.fullmatch(called_name(node)) for node in context.outline.nodes)
+    # The kit refuses for itself. Of many figures, such as one for each group, some may be undefined.
+    if not calculates or "rows_dropped" in values or len(values) > 6:
+        return None
+    advice = "If empty cells are the cause, use dropna() for that statistic alone."
+    undefined = [name for name, value in values.items() if value is None]
+    return [doubt(f"{as_data(name)} is undefined (NaN). {advice}") for name in undefined[:1]]

@@ -1,0 +1,98 @@
+"""Explains a failed run: what happened, and what might work."""
+
+import re
+from collections.abc import Iterable
+
+from toolkiln.errors import nearest
+from toolkiln.prompts.rendering import as_data
+from toolkiln.question.words import squash
+from toolkiln.toolcode.outline import Outline
+from toolkiln.tools.data import Profile
+from toolkiln.tools.result import Fault
+from toolkiln.tools.tool import MAIN_TABLE
+
+_LISTED_COLUMNS = 40
+_LOOKUP_ERRORS = ("KeyError", "AttributeError", "UndefinedVariableError", "ValueError", "ColumnError")
+_ADVICE = (
+    (
+        r"truth value of an? \w+ is ambiguous",
+        "To combine conditions on columns, use & and |, each in parentheses.",
+    ),
+    (
+        r"could not convert|dtype 'str'|string dtype|non-numeric|with a dtype",
+        "A text column may have got into a calculation.",
+    ),
+    (r"Can only use \.dt", "To get dates or durations, convert with pd.to_datetime or pd.to_timedelta."),
+    (r"contains? NaN|non-boolean array containing NA", "dropna() for that step alone may help."),
+    (r"name 'df' is not defined", "The table exists only inside run(df)."),
+    (r"No module named", "pandas, numpy, scipy, statsmodels, sklearn, matplotlib and the kit are there."),
+)
+
+
+def fault_hint(fault: Fault) -> str:
+    if not fault.exception:
+        return str(fault)
+    where = f" on line {fault.line}" if fault.line else ""
+    advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, fault.message)), "")
+    # An error's text can quote a cell, so it is data too.
+    return f"It failed{where} with {fault.exception}: {as_data(fault.message, 400)}. {advice}".strip()
+
+
+def column_hint(fault: Fault, outline: Outline) -> str | None:
+    """For code that failed on a name that is no column of the main table. Otherwise None."""
+    name = _missing_name(fault, outline)
+    if name is None:
+        return None
+    main = outline.profiles[MAIN_TABLE]
+    for table, profile in outline.profiles.items():
+        if name in profile.names:
+            return f"{fault_hint(fault)} {_in_another_table(name, table, profile, main)}"
+    columns = [column for profile in outline.profiles.values() for column in profile.columns]
+    names = list(dict.fromkeys(column.name for column in columns))
+    rest = f" and {len(names) - _LISTED_COLUMNS} more" if len(names) > _LISTED_COLUMNS else ""
+    parts = [fault_hint(fault), f"There is no column {as_data(name)} in the data."]
+    parts += [
+        f"{as_data(cell)} is a value of the column {as_data(column.name)}."
+        for column in columns
+        for cell in column.values
+        if isinstance(cell, str) and squash(cell) == squash(name)
+    ][:1]
+    if like := likely_column(name, names):
+        parts.append(f"Use {as_data(like)} if that is the column meant.")
+    return " ".join([*parts, f"The table holds {', '.join(map(as_data, names[:_LISTED_COLUMNS]))}{rest}."])
+
+
+def likely_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column that `name` may be a misspelling of. "sales_2023" is none of "sales_2024"."""
+    digits = re.findall(r"\d+", name)
+    candidates = [column for column in columns if not digits or re.findall(r"\d+", column) == digits]
+    return nearest(name, candidates, cutoff=0.85)
+
+
+def _missing_name(fault: Fault, outline: Outline) -> str | None:
+    message = fault.message
+    if fault.exception not in _LOOKUP_ERRORS or "This kit result has no" in message:
+        return None
+    if fault.exception == "ValueError" and "column" not in message.casefold():
+        return None
+    if fault.exception == "AttributeError":
+        found = re.findall(r"'DataFrame(?:GroupBy)?' object has no attribute '(\w+)'", message)
+        names = [name for name in found if f".{name}(" not in outline.code]
+    else:
+        written = [*(value for _, value in outline.constants), *outline.defaults.values()]
+        names = re.findall(r"name '(\w+)' is not defined", message)
+        # pandas mostly quotes the name that it cannot find, but not after a groupby.
+        names += [
+            text
+            for text in written
+            if isinstance(text, str) and re.search(rf"(['\"]|^|: ){re.escape(text)}(['\"]|$|\.)", message)
+        ]
+    return next((name for name in names if name and name not in outline.profiles[MAIN_TABLE].names), None)
+
+
+def _in_another_table(name: str, table: str, profile: Profile, main: Profile) -> str:
+    hint = f"The column {as_data(name)} is in the table {table}, not in {MAIN_TABLE}."
+    shared = set(main.names) & set(profile.names)
+    if len(shared) != 1:
+        return hint
+    return f"{hint} If they need joining, try {MAIN_TABLE}.merge({table}, on={as_data(shared.pop(), 120)})."

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from toolkiln.errors import SettingsError
-from toolkiln.settings import load_settings
+from toolkiln.settings import Settings, load_settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 
@@ -100,6 +100,18 @@ def test_an_unknown_variable_and_a_missing_config_are_errors(home, monkeypatch):
     monkeypatch.setenv("TOOLKILN_CONFIG", str(home / "absent.yaml"))
     with pytest.raises(SettingsError, match=r"absent\.yaml"):
         load_settings()
+
+
+def test_a_variable_with_a_misspelt_section_is_an_error(monkeypatch):
+    monkeypatch.setenv("TOOLKILN_SANBOX__MODE", "docker")
+    with pytest.raises(SettingsError, match=r"TOOLKILN_SANBOX__MODE.*'sandbox\.mode'"):
+        load_settings()
+
+
+def test_stored_settings_take_nothing_from_the_environment(monkeypatch):
+    settings = load_settings()
+    monkeypatch.setenv("TOOLKILN_LLM__THREADS", "7")
+    assert Settings.model_validate_json(settings.model_dump_json(exclude_unset=True)) == settings
 
 
 def test_secrets_are_hidden_when_settings_are_printed():

@@ -15,14 +15,10 @@ from benchmarks.reuse_cases import CASES, Case, members, source
 from benchmarks.timing import parser_for, scratch, seconds, verdict
 from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln import Kiln
-from toolkiln.pipeline.nodes.match import match
-from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
 from toolkiln.settings.storage import PathSettings
-from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.reply import Reply, Request
+from toolkiln.tools.reply import Progress, Reply
 
 TIMED = [
     "What is the median balance?",
@@ -32,10 +28,15 @@ TIMED = [
 
 
 def reused(kiln: Kiln, question: str, table: Path) -> Reply | None:
-    """The pipeline's own matching stage, without the generation that follows a miss."""
-    work = Work(request=Request(query=question, inputs=open_inputs(table)))
-    match(Step("match", work, kiln._services, Cancel(), lambda _: None))
-    return work.reply
+    """Asks the question, and cancels the generation that follows a miss."""
+    cancel = Cancel()
+
+    def stop_after_matching(progress: Progress) -> None:
+        if progress.stage not in ("profile", "match"):
+            cancel.request()
+
+    reply = kiln.generate(question, table, on_progress=stop_after_matching, cancel=cancel)
+    return reply if reply.status == "reused" else None
 
 
 def same_values(left: object, right: object) -> bool:

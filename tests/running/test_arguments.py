@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolkiln.errors import InputError
-from toolkiln.running import check_arguments
+from toolkiln.running.arguments import check_arguments
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import Candidate, NeededColumn, Parameter
 

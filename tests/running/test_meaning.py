@@ -7,7 +7,7 @@ from tests.registry.candidates import candidate
 from tests.toolcode.tables import call, profile_of
 from toolkiln.batch import run_batch
 from toolkiln.errors import InputError
-from toolkiln.running import summarise
+from toolkiln.running.schema import summarise
 from toolkiln.sources.locate import open_inputs
 from toolkiln.toolcode.lift import lift_parameters
 from toolkiln.toolcode.signature import read_parameters

@@ -5,7 +5,8 @@ import pytest
 
 from tests.registry.candidates import candidate
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.running import run_snippet, run_tool, summarise
+from toolkiln.running.runs import run_snippet, run_tool
+from toolkiln.running.schema import summarise
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
 from toolkiln.sources.locate import open_inputs

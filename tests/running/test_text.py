@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from toolkiln.running import reply_text, result_text
+from toolkiln.running.text import reply_text, result_text
 from toolkiln.tools.reply import Alternative, Reply
 from toolkiln.tools.result import Plot, Result, Table
 from toolkiln.tools.tool import Check, Evidence

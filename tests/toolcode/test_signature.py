@@ -1,9 +1,9 @@
 import pytest
 
 from tests.toolcode.tables import PEOPLE, PROFILES, profile_of
-from toolkiln.toolcode import SourceError
 from toolkiln.toolcode.contract import needed_columns
 from toolkiln.toolcode.signature import read_parameters
+from toolkiln.toolcode.syntax import SourceError
 
 
 def parameters(signature, body="return 1", profiles=PROFILES):

@@ -1,21 +1,20 @@
 """Checks a call against the tool's parameters and data contract, before any of its code runs."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from toolkiln.errors import InputError, did_you_mean, nearest
-from toolkiln.running.coercion import EXPECTED, coerce
-from toolkiln.running.columns import column_problem
-from toolkiln.running.dates import DateArgument
-from toolkiln.running.texts import text_problems
-from toolkiln.toolcode.clashes import clashes, fixed_labels
+from toolkiln.question.tokens import split_words
+from toolkiln.running.values import EXPECTED, DateArgument, coerce
+from toolkiln.toolcode.labels import duplicate_labels, stale_labels
+from toolkiln.toolcode.patterns import has_special, unescaped_uses
 from toolkiln.toolcode.ranges import ranges_of
 from toolkiln.toolcode.syntax import is_number, items_of
 from toolkiln.tools.data import Column, Profile
-from toolkiln.tools.tool import MAIN_TABLE, Candidate, Parameter, ValueType
+from toolkiln.tools.tool import MAIN_TABLE, Candidate, NeededType, Parameter, ValueType
 from toolkiln.wording import listed, quoted
 
 Arguments = Mapping[str, Any] | str | None
@@ -28,6 +27,19 @@ _VALUE_TYPES: dict[str, ValueType] = {
     "text": "string",
     "boolean": "boolean",
 }
+_HOLDS = {
+    "integer": "numbers",
+    "number": "numbers",
+    "text": "text",
+    "boolean": "true/false values",
+    "date": "dates",
+    "duration": "durations",
+    "other": "mixed or nested values",
+}
+_READ_ADVICE = {
+    "number": "Correct those cells, or set read_options.decimal or header_row if the file was misread.",
+    "date": "Correct those cells, or set read_options.day_first if the file was misread.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,24 +51,38 @@ class CheckedArguments:
 def check_arguments(
     tool: Candidate, arguments: Arguments, profiles: Mapping[str, Profile]
 ) -> CheckedArguments:
-    """Raises one InputError with every problem of the earliest kind. `profiles` is by table name."""
+    """Raises one InputError with all the problems of the first stage that has any. `profiles` is by table."""
     given = as_object(arguments)
     _refuse(tool, list(_naming_problems(tool, given, profiles)))
 
     # Columns first: the column that a category belongs to decides what its values may be.
-    call = _Call(tool, given, profiles)
+    validator = _Validator(tool, given, profiles)
     parameters = [p for p in tool.parameters if p.type != "table"]
     categories = [p for p in parameters if p.role == "category"]
-    problems = [problem for p in parameters if p not in categories for problem in call.convert(p)]
-    _refuse(tool, problems or list(call.column_problems()))
-    _refuse(tool, [problem for p in categories for problem in call.convert(p) or call.category_problems(p)])
-    _refuse(tool, [problem for p in parameters for problem in call.meaning_problems(p)])
-    _refuse(tool, list(call.clash_problems()))
-    return CheckedArguments(call.values, call.warnings)
+    problems = [problem for p in parameters if p not in categories for problem in validator.convert(p)]
+    _refuse(tool, problems or list(validator.column_problems()))
+    _refuse(
+        tool,
+        [problem for p in categories for problem in validator.convert(p) or validator.category_problems(p)],
+    )
+    _refuse(tool, [problem for p in parameters for problem in validator.meaning_problems(p)])
+    _refuse(tool, list(validator.label_problems()))
+    return CheckedArguments(validator.values, validator.warnings)
 
 
 def with_defaults(tool: Candidate, values: Mapping[str, Any]) -> dict[str, Any]:
     return {p.name: values.get(p.name, p.default) for p in tool.parameters if p.type != "table"}
+
+
+def category_column(
+    tool: Candidate, parameter: Parameter, values: Mapping[str, Any], profiles: Mapping[str, Profile]
+) -> Column | None:
+    """The column that a category parameter picks from, given the call's other arguments."""
+    name = parameter.of_column
+    if parameter.of_parameter:
+        name = with_defaults(tool, values).get(parameter.of_parameter)
+    profile = profiles.get(parameter.table)
+    return profile.column(name) if profile and isinstance(name, str) else None
 
 
 def as_object(arguments: Arguments) -> dict[str, Any]:
@@ -116,7 +142,9 @@ def _naming_problems(
             yield f"It needs the argument {name!r}. {parameter.description}".strip()
 
 
-class _Call:
+class _Validator:
+    """Checks one call in stages, converting `values` in place."""
+
     def __init__(self, tool: Candidate, given: dict[str, Any], profiles: Mapping[str, Profile]) -> None:
         self.values = given
         self.warnings: list[str] = []
@@ -145,7 +173,7 @@ class _Call:
         self.values[parameter.name] = items if many else items[0]
         choices = parameter.choices
         return [
-            f"{parameter.name!r} cannot be {quoted(item)}.{_hint(item, choices)} "
+            f"{parameter.name!r} cannot be {quoted(item)}.{_suggestion(item, choices)} "
             f"Choose from {listed(choices, 20)}."
             for item in items
             if choices is not None and item not in choices
@@ -156,7 +184,7 @@ class _Call:
         in_use = {str(name) for _, name in chosen} | {needed.name for needed in self._tool.contract}
         for parameter, name in chosen:
             profile = self._profiles.get(parameter.table)
-            if profile and (problem := column_problem(str(name), parameter.needs, profile, in_use)):
+            if profile and (problem := _column_problem(str(name), parameter.needs, profile, in_use)):
                 if parameter.name in self.values:
                     yield f"{parameter.name!r} names the column {quoted(name)}, {problem}"
                 else:
@@ -166,7 +194,7 @@ class _Call:
                     )
         for needed in self._tool.contract:
             profile = self._profiles.get(needed.table)
-            if profile and (problem := column_problem(needed.name, needed.type, profile, in_use)):
+            if profile and (problem := _column_problem(needed.name, needed.type, profile, in_use)):
                 where = "" if needed.table == MAIN_TABLE else f" of the table {needed.table!r}"
                 yield (
                     f"It reads the column {quoted(needed.name)}{where}, {problem} "
@@ -177,22 +205,22 @@ class _Call:
         column = self._column_of(parameter)
         if column is None or not column.lists_every_value or column.type not in _VALUE_TYPES:
             return []
-        defaults = parameter.default if isinstance(parameter.default, list) else [parameter.default]
         problems: list[str] = []
         for value in self._items(parameter):
             if value in column.values or len(str(value)) >= _LONGEST_PROFILED_VALUE:
                 continue
             absent = (
                 f"{parameter.name!r} is {quoted(value)}, which the column {quoted(column.name)} does not "
-                f"hold in this file.{_hint(value, column.values)} Its values are {listed(column.values, 20)}."
+                f"hold in this file.{_suggestion(value, column.values)} "
+                f"Its values are {listed(column.values, 20)}."
             )
             # A later file may truly have no such row, and "none" is then the answer.
-            is_default = value in defaults and not self._is_redirected(parameter)
+            is_default = value in items_of(parameter.default) and not self._has_other_column(parameter)
             (self.warnings if is_default else problems).append(absent)
         return problems
 
     def meaning_problems(self, parameter: Parameter) -> Iterator[str]:
-        """Values of the right type that the code would take for something else."""
+        """Values of the right type that the code would misread: dates, patterns, labels and ranges."""
         name, source = parameter.name, self._tool.source
         # A batch checks its arguments before it has read a file, and again with each.
         if MAIN_TABLE in self._profiles:
@@ -207,8 +235,8 @@ class _Call:
         value = self.values.get(name)
         if value is None or (value == parameter.default and not isinstance(value, bool)):
             return
-        yield from text_problems(source, name, value)
-        if label := fixed_labels(source).get(name):
+        yield from _text_problems(source, name, value)
+        if label := stale_labels(source).get(name):
             yield (
                 f"With {name!r} as {quoted(value)}, the result would still be labelled {quoted(label)}. "
                 "Ask the question with this value for a new tool."
@@ -216,11 +244,11 @@ class _Call:
         if limits := ranges_of(source).get(name):
             for item in items_of(value):
                 # Text may be a window such as "7D", or a label to slice by.
-                if (is_number(item) or isinstance(item, bool)) and not limits.holds(item):
+                if (is_number(item) or isinstance(item, bool)) and not limits.contains(item):
                     yield f"{name!r} must be {limits}, not {quoted(item)}."
 
-    def clash_problems(self) -> Iterator[str]:
-        for label, names in clashes(self._tool.source, self.values).items():
+    def label_problems(self) -> Iterator[str]:
+        for label, names in duplicate_labels(self._tool.source, self.values).items():
             yield (
                 f"With these values of {listed(names, 20)}, two parts of the result would both be named "
                 f"{quoted(label)}, and one would replace the other. Give values that differ."
@@ -228,16 +256,12 @@ class _Call:
 
     def _items(self, parameter: Parameter) -> list[Any]:
         value = self.values.get(parameter.name, parameter.default)
-        return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+        return [item for item in items_of(value) if item is not None]
 
     def _column_of(self, parameter: Parameter) -> Column | None:
-        name = parameter.of_column
-        if parameter.of_parameter:
-            name = with_defaults(self._tool, self.values).get(parameter.of_parameter)
-        profile = self._profiles.get(parameter.table)
-        return profile.column(name) if profile and isinstance(name, str) else None
+        return category_column(self._tool, parameter, self.values, self._profiles)
 
-    def _is_redirected(self, parameter: Parameter) -> bool:
+    def _has_other_column(self, parameter: Parameter) -> bool:
         """Whether this category now belongs to another column than the one it was written for."""
         name = parameter.of_parameter or ""
         return name in self.values and self.values[name] != with_defaults(self._tool, {}).get(name)
@@ -245,7 +269,7 @@ class _Call:
     def _item_type(self, parameter: Parameter, many: bool) -> ValueType:
         declared = (parameter.item_type or "any") if many else parameter.type
         column = self._column_of(parameter) if parameter.role == "category" else None
-        if column and (declared == "any" or self._is_redirected(parameter)):
+        if column and (declared == "any" or self._has_other_column(parameter)):
             return _VALUE_TYPES.get(column.type, "any")
         return "string" if parameter.role == "column" and declared == "any" else declared
 
@@ -260,12 +284,11 @@ class _Call:
     def _chosen(parameter: Parameter, value: Any) -> Any:
         """Among choices of mixed types, the one that `value` spells."""
         if isinstance(value, str) and parameter.choices and value not in parameter.choices:
-            with suppress(StopIteration):
-                return next(choice for choice in parameter.choices if json.dumps(choice) == value)
+            return next((choice for choice in parameter.choices if json.dumps(choice) == value), value)
         return value
 
 
-def _hint(value: Any, choices: list[Any]) -> str:
+def _suggestion(value: Any, choices: list[Any]) -> str:
     numbers = [choice for choice in choices if type(choice) in (int, float)]
     if numbers and type(value) in (int, float) and abs(value) < 1e300:
         return f" The nearest is {min(numbers, key=lambda number: abs(number - value))!r}."
@@ -274,3 +297,72 @@ def _hint(value: Any, choices: list[Any]) -> str:
     begun = [text for text in texts if typed and text and text.casefold()[: len(typed)] == typed[: len(text)]]
     match = nearest(typed, begun, cutoff=0) or nearest(typed, texts)
     return f" Did you mean {quoted(match)}?" if match else ""
+
+
+def _text_problems(source: str, name: str, value: Any) -> Iterator[str]:
+    """Texts with special characters, where the source cannot be edited to take them literally."""
+    for text in items_of(value):
+        if not isinstance(text, str) or not (has_special(text) or re.search(r"['\"`]", text)):
+            continue
+        searched, spliced = unescaped_uses(source, name)
+        said = f"{name!r} is {quoted(text)}"
+        if spliced and (re.search(r"['\"`\\]", text) or (searched and has_special(text))):
+            yield (
+                f"{said}, which would change the meaning of the query that this tool writes it into. "
+                "Ask the question with this text for a new tool."
+            )
+        elif searched and has_special(re.sub(r"\\\W", "", text)) and not text.startswith("(?:"):
+            yield (
+                f"{said}, which this tool would read as a regular expression. Write {re.escape(text)} "
+                f"for the text itself, or (?:{text}) for the pattern."
+            )
+
+
+def _has_type(column: Column, needs: NeededType) -> bool:
+    return needs in ("any", column.type) or (needs == "number" and column.type in ("integer", "boolean"))
+
+
+def _column_problem(name: str, needs: NeededType, profile: Profile, in_use: Collection[str]) -> str | None:
+    """Why the file's column does not suit, as a clause after its name. `in_use` are the tool's columns."""
+    column = profile.column(name)
+    if column is not None and _has_type(column, needs):
+        return None
+    suitable = [other.name for other in profile.columns if _has_type(other, needs)]
+    if column is None:
+        spare = [other for other in suitable if other not in in_use]
+        likely = _similar_name(name, [spare, suitable, profile.names]) or (
+            spare[0] if len(spare) == 1 else None
+        )
+        hint = f" Did you mean {likely!r}?" if likely else ""
+        return f"which the file does not have.{hint} Its columns are {listed(profile.names, 20)}."
+    if column.missing == profile.rows:
+        return f"which must hold {_HOLDS[needs]} but is empty in this file."
+    odd = [value for value in column.values if needs != "number" or not _reads_as_number(value)]
+    examples = f", such as {listed(odd[:3], 20)}" if odd else ""
+    problem = f"which must hold {_HOLDS[needs]} but holds {_HOLDS[column.type]}{examples}."
+    if likely := _similar_name(name, [suitable]):
+        problem += f" Did you mean {quoted(likely)}?"
+    elif suitable:
+        problem += f" Columns of {_HOLDS[needs]}: {listed(suitable, 20)}."
+    return f"{problem} {_READ_ADVICE[needs]}" if column.type == "text" and needs in _READ_ADVICE else problem
+
+
+def _similar_name(name: str, groups: list[list[str]]) -> str | None:
+    """A name with the same words, else with more or fewer ('Age (years)' for 'age'), else a near miss."""
+    words = split_words(name[:200])
+    for choice in groups[-1]:
+        if words and "".join(split_words(choice)) == "".join(words):
+            return choice
+    for choices in groups:
+        overlapping = [c for c in choices if _is_subset_either_way(set(words), set(split_words(c)))]
+        if match := nearest(name[:200], overlapping, cutoff=0) or nearest(name[:200], choices):
+            return match
+    return None
+
+
+def _is_subset_either_way(first: set[str], second: set[str]) -> bool:
+    return bool(first and second) and (first <= second or second <= first)
+
+
+def _reads_as_number(value: object) -> bool:
+    return re.fullmatch(r"\s*[+-]?\d*\.?\d+\s*", str(value)) is not None

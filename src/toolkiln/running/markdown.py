@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text, and is still plain to read where nothing renders it."""
+"""Escapes users' text for Markdown, with as few backslashes as keep it from becoming markup."""
 
 import json
 import re

@@ -1,15 +1,15 @@
-"""Sends a tool or a snippet to the sandbox."""
+"""Runs a tool or a snippet in the sandbox, and builds the tool's reply."""
 
 from functools import lru_cache
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running.arguments import Arguments, check_arguments
-from toolkiln.running.dates import as_the_code_reads
 from toolkiln.running.replies import tool_reply
-from toolkiln.running.texts import source_for
+from toolkiln.running.values import in_code_format
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
 from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.toolcode.patterns import escaped_source, has_special
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
@@ -31,16 +31,16 @@ def run_tool(
 def run_uncounted(
     services: Services, tool: ToolVersion, inputs: Inputs, arguments: Arguments, cancel: Cancel | None = None
 ) -> Reply:
-    """Runs `tool.source`, never the file: what the registry compared with its hash is what runs."""
+    """`run_tool` without counting a use. Runs `tool.source`, which matched its hash, and never the file."""
     # The policy may have been tightened since the tool was promoted.
-    if problems := _remembered_problems(tool.source, services.settings.sandbox.model_dump_json()):
+    if problems := _cached_policy_problems(tool.source, services.settings.sandbox.model_dump_json()):
         raise InputError(f"{tool.name} was not run: the sandbox policy forbids it. {' '.join(problems)}")
     checked = check_arguments(tool, arguments, profiles_of(services, inputs, cancel))
-    passed = {name: as_the_code_reads(tool.source, name, value) for name, value in checked.values.items()}
-    call = Call(
-        code=source_for(tool.source, passed), data=inputs.data, tables=inputs.tables, arguments=passed
+    passed = {name: in_code_format(tool.source, name, value) for name, value in checked.values.items()}
+    code = escaped_source(tool.source) if any(map(has_special, passed.values())) else tool.source
+    outcome = _run(
+        services, Call(code=code, data=inputs.data, tables=inputs.tables, arguments=passed), cancel
     )
-    outcome = _run(services, call, cancel)
     if outcome.result is None:
         raise ToolFailedError(
             " ".join(
@@ -74,7 +74,7 @@ def run_snippet(
 
 
 def _run(services: Services, call: Call, cancel: Cancel | None) -> Outcome:
-    """An answer from a table that an assignment failed to change is not the one that the code meant."""
+    """Fails a run in which an assignment to a table had no effect, since its answer would be wrong."""
     outcome = services.sandbox.run(call, cancel)
     if outcome.result and (lost := outcome.observations.lost_assignments):
         return Outcome(fault=Fault(kind="exception", message=lost[0], stdout=outcome.result.stdout))
@@ -89,5 +89,5 @@ def profiles_of(services: Services, inputs: Inputs, cancel: Cancel | None = None
 
 
 @lru_cache(maxsize=256)
-def _remembered_problems(source: str, policy: str) -> tuple[str, ...]:
+def _cached_policy_problems(source: str, policy: str) -> tuple[str, ...]:
     return tuple(policy_problems(source, SandboxSettings.model_validate_json(policy)))

@@ -1,4 +1,4 @@
-"""A tool as a client sees it, in JSON Schema that the strictest clients accept."""
+"""A tool's summary for clients, with a JSON Schema that the strictest of them accept."""
 
 import math
 from typing import Any

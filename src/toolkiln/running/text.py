@@ -1,4 +1,4 @@
-"""A reply as Markdown that is complete by itself, since some clients show their model nothing else."""
+"""Renders a reply as Markdown. It must be complete, since some clients show their model nothing else."""
 
 from collections.abc import Iterable, Iterator
 
@@ -50,7 +50,7 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
     if reply.result:
         yield result_text(reply.result)
     if reply.verification and reply.status != "running":
-        yield label_text(reply.verification, reply.evidence) + _beyond_the_evidence(reply)
+        yield label_text(reply.verification, reply.evidence) + _differences_from_evidence(reply)
     yield checks_text([check for check in reply.checks if reply.status != "ok" or not check.passed])
     if reply.alternatives:
         yield "**Other solutions disagreed.** Compare the code before relying on any of them."
@@ -88,7 +88,7 @@ def _opening(reply: Reply) -> Iterator[str]:
         yield "\n".join(line(part, message) for part in reply.reason.splitlines())
 
 
-def _beyond_the_evidence(reply: Reply) -> str:
+def _differences_from_evidence(reply: Reply) -> str:
     evidence = reply.evidence
     if reply.verification != "confirmed" or evidence is None or reply.data_path is None:
         return ""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 
-from toolkiln.toolcode.flow import places
 from toolkiln.toolcode.outline import Outline
 from toolkiln.toolcode.syntax import called_name, literal
 from toolkiln.toolcode.uses import use_of
@@ -26,7 +25,7 @@ def file_order(profiles: Mapping[str, Profile]) -> bool | None:
 
 
 def readings(written: re.Match[str]) -> dict[bool, date]:
-    """The days that it can mean, by whether the day comes first."""
+    """The valid dates that the text can mean, keyed by whether the day comes first."""
     first, second, year = (int(written[part]) for part in ("first", "second", "year"))
     if len(written["year"]) == 2:
         year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
@@ -38,7 +37,7 @@ def readings(written: re.Match[str]) -> dict[bool, date]:
 
 
 def meaning(written: re.Match[str], day_first: bool | None) -> date | None:
-    """None if it is no day, or has two readings that nothing settles."""
+    """The date that the text means. None if it is invalid, or ambiguous and the order is unknown."""
     days = readings(written)
     if len(set(days.values())) < 2:
         return next(iter(days.values()), None)
@@ -48,7 +47,7 @@ def meaning(written: re.Match[str], day_first: bool | None) -> date | None:
 
 
 def asked_dates(question: str, profiles: Mapping[str, Profile]) -> Iterator[tuple[str, date, date]]:
-    """Each date of a question that only the tables settle: as written, as meant, and the other reading."""
+    """Each ambiguous date of a question: its text, its meaning in these tables, and the other reading."""
     order = file_order(profiles)
     for written in NUMERIC_DATE.finditer(question) if order is not None else ():
         if len(set((days := readings(written)).values())) == 2 and written["gap"] != " ":
@@ -62,7 +61,7 @@ def spells(source: str, day: date) -> bool:
 
 
 def is_date(outline: Outline, nodes: list[ast.expr]) -> bool:
-    """Whether the text at these places serves as a date, and not as a cell's text, a name or a label."""
+    """Whether the text at these nodes is used as a date, and not as a cell's text, a name or a label."""
     uses = [(node, use_of(outline, node)) for node in nodes]
     if any(_parser(outline, node) or format_at(outline, node) for node in nodes):
         return True
@@ -81,7 +80,8 @@ def is_date(outline: Outline, nodes: list[ast.expr]) -> bool:
 
 
 def places_of(outline: Outline, name: str) -> list[ast.expr]:
-    return list(places(outline, name, ("str", "strip")))
+    """The nodes at which the code uses a parameter that may be a date."""
+    return list(outline.trace(name, through=("str", "strip")))
 
 
 def format_at(outline: Outline, node: ast.expr) -> str | None:

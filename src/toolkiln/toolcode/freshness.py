@@ -1,4 +1,7 @@
-"""What a tool's answer depends on besides its files and arguments. In doubt, the tool is run again."""
+"""Detects what a result depends on besides the tool's files and arguments: the clock, the time zone, chance.
+
+A batch reuses a cached result only if these allow it. When in doubt, a dependency is reported.
+"""
 
 import ast
 import datetime
@@ -71,5 +74,5 @@ def local_time(reads: Reads) -> list[Any]:
 
 
 def utc_offsets() -> list[int]:
-    """Of the local time zone, in winter and in summer."""
+    """The local time zone's offsets in winter and in summer."""
     return [time.timezone, time.altzone]

@@ -1,15 +1,21 @@
-"""Makes output labels follow the parameters, so that `mean_age` never heads the mean of another column."""
+"""The labels of a tool's result: its keys, new columns and titles.
+
+`relabel` makes them follow the parameters, so that `mean_age` never heads the mean of another column.
+`stale_labels` and `duplicate_labels` find the arguments for which a stored tool's labels would be wrong.
+"""
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import combinations
 from typing import Any
 
 from toolkiln.question.tokens import singulars, split_words
 from toolkiln.toolcode.edits import Edits, render
-from toolkiln.toolcode.flow import parameters_in
-from toolkiln.toolcode.outline import Outline
-from toolkiln.toolcode.syntax import called_name, is_number
+from toolkiln.toolcode.outline import Outline, outline_of
+from toolkiln.toolcode.syntax import NOT_LITERAL, called_name, is_number, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.wording import word_set
 
@@ -32,6 +38,7 @@ _TERM = re.compile(
     r"(?<![a-z])(?:[ptfz][ _-]?(?:value|score|stat\w*)|r[ _-]?squared|(?:r|q|f|chi|log)\d+)", re.IGNORECASE
 )
 _VERDICTS = word_set("yes no true false")
+_TEXT_METHODS = word_set("capitalize casefold lower replace strip title upper")
 _SPELLINGS: dict[str, Callable[[str], str]] = {
     "": str,
     ".lower()": str.lower,
@@ -45,7 +52,8 @@ def label_nodes(outline: Outline) -> Iterator[tuple[ast.Constant | ast.keyword, 
     """Each text that will head or describe part of the result."""
     for node in outline.nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            if use_of(outline, node).kind in ("label", "created") and not _is_kept_wording(outline, node):
+            relabelled = any(is_conditional_label(outline, outer) for outer in outline.ancestors(node)[:2])
+            if use_of(outline, node).kind in ("label", "created") and not relabelled:
                 yield node, node.value
         elif isinstance(node, ast.keyword) and node.arg:
             function = called_name(outline.parents[node])
@@ -53,11 +61,7 @@ def label_nodes(outline: Outline) -> Iterator[tuple[ast.Constant | ast.keyword, 
                 yield node, node.arg
 
 
-def _is_kept_wording(outline: Outline, node: ast.AST) -> bool:
-    return any(is_wording_choice(outline, outer) for outer in outline.ancestors(node)[:2])
-
-
-def is_wording_choice(outline: Outline, node: ast.AST) -> bool:
+def is_conditional_label(outline: Outline, node: ast.AST) -> bool:
     """Recognises `"temp" if column == "temperature" else column`, as written by `relabel`."""
     match node:
         case ast.IfExp(test=ast.Compare(left=ast.Name(id=name), ops=[ast.Eq()]), orelse=ast.Name(id=other)):
@@ -66,7 +70,7 @@ def is_wording_choice(outline: Outline, node: ast.AST) -> bool:
 
 
 def find_spelling(text: str, value: Any) -> tuple[int, int] | None:
-    """Where `text` refers to `value`: in any case or word separator, in the plural, or abbreviated."""
+    """The span of `text` that spells `value`: in any case, with any separator, plural or abbreviated."""
     wanted = split_words(str(value))
     terms = [term for term in _TERM.finditer(text) if split_words(term[0]) != wanted]
     words = [
@@ -89,7 +93,7 @@ def find_spelling(text: str, value: Any) -> tuple[int, int] | None:
 
 
 def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
-    """`values` maps each expression that labels should follow, such as `column`, to its present value."""
+    """Turns each label that spells one of `values`, which are by parameter, into an f-string."""
     edits = Edits(outline)
     attributes = {node.attr for node in outline.nodes if isinstance(node, ast.Attribute)}
     formulas = " ".join(
@@ -98,13 +102,13 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
         if isinstance(text, str) and use_of(outline, node).kind == "formula"
     )
     labels = list(label_nodes(outline))
-    own = {text: read for text, read in labels_of_twins(outline).items() if len(read) == 1}
+    own = {text: read for text, read in _ambiguous_labels(outline).items() if len(read) == 1}
     templates = {
         text: template
         for _, text in labels
         if text not in attributes
         and text not in formulas
-        and (template := _template(text, {**values, **own.get(text, {})}))
+        and (template := _fstring(text, {**values, **own.get(text, {})}))
     }
     for node, text in labels:
         if text in templates and isinstance(node, ast.keyword):
@@ -121,12 +125,12 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
     return edits.apply()
 
 
-def labels_of_twins(outline: Outline) -> dict[str, dict[str, Any]]:
-    """Where two parameters have one value: each fixed label that spells it, and which of them it heads."""
+def _ambiguous_labels(outline: Outline) -> dict[str, dict[str, Any]]:
+    """For parameters with equal defaults: each label that spells the value, and the one that it describes."""
     defaults = [value for value in outline.defaults.values() if isinstance(value, str) or is_number(value)]
-    twins = {name: value for name, value in outline.defaults.items() if defaults.count(value) > 1}
+    equal = {name: value for name, value in outline.defaults.items() if defaults.count(value) > 1}
     found: dict[str, dict[str, Any]] = {}
-    for node, text in label_nodes(outline) if twins else ():
+    for node, text in label_nodes(outline) if equal else ():
         key = outline.parents[node] if isinstance(outline.parents[node], ast.JoinedStr) else node
         match outline.parents[key]:
             case ast.Dict(keys=keys, values=parts) if key in keys:
@@ -135,7 +139,7 @@ def labels_of_twins(outline: Outline) -> dict[str, dict[str, Any]]:
                 headed = outline.parents[target]
             case _:
                 headed = key
-        read = {name: twins[name] for name in parameters_in(outline, headed) & twins.keys()}
+        read = {name: equal[name] for name in outline.parameters_in(headed) & equal.keys()}
         if len(read) == 1 and find_spelling(text, *read.values()):
             found.setdefault(text, {}).update(read)
     return found
@@ -145,8 +149,8 @@ def _only_a_label(outline: Outline, text: str) -> bool:
     return all(use_of(outline, node).kind == "label" for node, value in outline.constants if value == text)
 
 
-def _template(text: str, values: Mapping[str, Any]) -> str | None:
-    parts = _parts(text, sorted(values.items(), key=lambda item: -len(str(item[1]))))
+def _fstring(text: str, values: Mapping[str, Any]) -> str | None:
+    parts = _fstring_parts(text, sorted(values.items(), key=lambda item: -len(str(item[1]))))
     if len(parts) == 1:
         return None
     try:
@@ -156,16 +160,20 @@ def _template(text: str, values: Mapping[str, Any]) -> str | None:
     return f'f"{source[2:-1]}"' if source[1] == "'" and '"' not in source and "\\" not in source else source
 
 
-def _parts(text: str, values: list[tuple[str, Any]]) -> list[ast.expr]:
+def _fstring_parts(text: str, values: list[tuple[str, Any]]) -> list[ast.expr]:
     found = [(span, name, value) for name, value in values if (span := find_spelling(text, value))]
     if not found:
         return [ast.Constant(text)]
     (start, end), name, value = max(found, key=lambda item: item[0][1] - item[0][0])
-    field = ast.parse(_spelled(name, value, text[start:end]), mode="eval").body
-    return [*_parts(text[:start], values), ast.FormattedValue(field, -1), *_parts(text[end:], values)]
+    field = ast.parse(_field_for(name, value, text[start:end]), mode="eval").body
+    return [
+        *_fstring_parts(text[:start], values),
+        ast.FormattedValue(field, -1),
+        *_fstring_parts(text[end:], values),
+    ]
 
 
-def _spelled(name: str, value: Any, wanted: str) -> str:
+def _field_for(name: str, value: Any, wanted: str) -> str:
     """An expression that gives `wanted` at the default, and follows the parameter otherwise."""
     if not isinstance(value, str):
         return name if str(value) == wanted else f"{render(wanted)} if {name} == {value!r} else {name}"
@@ -178,3 +186,112 @@ def _spelled(name: str, value: Any, wanted: str) -> str:
             if convert(swapped) == wanted:
                 return name + swap + method
     return f"{render(wanted)} if {name} == {render(value)} else {name}"
+
+
+def duplicate_labels(source: str, values: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Each label that these arguments would give to two parts of the result, with its parameters."""
+    outline = outline_of(source)
+    if outline is None or all(value == outline.defaults.get(name) for name, value in values.items()):
+        return {}
+    used, found = outline.defaults | dict(values), {}
+    for pair in _key_pairs(source):
+        first, second = (_key_value(outline, key, used) for key in pair)
+        before = [_key_value(outline, key, outline.defaults) for key in pair]
+        if first == second and first is not NOT_LITERAL and (NOT_LITERAL in before or before[0] != before[1]):
+            found[str(first)] = sorted({name for key in pair for name in outline.parameters_in(key)})
+    return found
+
+
+@lru_cache(maxsize=256)
+def stale_labels(source: str) -> dict[str, str]:
+    """By parameter, a label that spells its default and would stay as it is for another value."""
+    outline = outline_of(source)
+    return (
+        {name: text for text, read in _ambiguous_labels(outline).items() for name in read} if outline else {}
+    )
+
+
+@lru_cache(maxsize=256)
+def _key_pairs(source: str) -> list[tuple[ast.expr, ast.expr]]:
+    """Pairs of keys of one dict or table that could collide: one is written, and one reads a parameter."""
+    outline = outline_of(source)
+    assert outline is not None
+    written: dict[object, list[ast.expr]] = defaultdict(list)
+    read: dict[object, list[ast.expr]] = defaultdict(list)
+    for node in outline.nodes:
+        match node:
+            case ast.Dict(keys=keys) if called_name(outline.parents[node]) != "astype":
+                written[_container(outline, node)] += filter(None, keys)
+            case ast.keyword(arg=str() as name) if called_name(outline.parents[node]) in ("dict", "assign"):
+                written[_container(outline, outline.parents[node])].append(ast.Constant(name))
+            case ast.Subscript(value=ast.Name(id=container), slice=key, ctx=ast.Store()):
+                # A column that is converted where it stands is still that column.
+                change = outline.parents[node]
+                if isinstance(change, ast.Assign) and ast.unparse(node) not in ast.unparse(change.value):
+                    written[container].append(key)
+            case ast.Subscript(value=ast.Name(id=container), slice=key) if container in written:
+                read[container].append(key)
+    pairs = {
+        (ast.dump(first), ast.dump(second)): (first, second)
+        for container, keys in written.items()
+        for first, second in [
+            *combinations(keys, 2),
+            *((key, other) for key in keys for other in read[container]),
+        ]
+        if ast.dump(first) != ast.dump(second)
+        and (outline.parameters_in(first) or outline.parameters_in(second))
+    }
+    return list(pairs.values())
+
+
+def _container(outline: Outline, node: ast.AST) -> object:
+    """What receives the keys of `node`: a variable, the call that unpacks them, or `node` itself."""
+    match parent := outline.parents[node]:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+        case ast.keyword(arg=None):
+            return _container(outline, outline.parents[parent])
+        case ast.Call(func=ast.Attribute(attr="update", value=ast.Name(id=name))):
+            return name
+        case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)] is None:
+            return _container(outline, parent)
+    return node
+
+
+def _key_value(outline: Outline, key: ast.expr, values: Mapping[str, Any]) -> Any:
+    try:
+        return _evaluate(outline, key, values)
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return NOT_LITERAL
+
+
+def _evaluate(outline: Outline, node: ast.expr, values: Mapping[str, Any]) -> Any:
+    """Interprets the few forms that a label takes, since a tool's code may run only in the sandbox."""
+
+    def of(part: ast.expr) -> Any:
+        return _evaluate(outline, part, values)
+
+    match node:
+        case ast.Name(id=name) if name not in values and len(outline.assigned.get(name, [])) == 1:
+            # One level only: variables that are built from each other could grow without end.
+            (definition,) = outline.assigned[name]
+            if not any(getattr(part, "id", "") in outline.assigned for part in ast.walk(definition)):
+                return of(definition)
+        case ast.Name(id=name) if values[name] is not NOT_LITERAL:
+            return values[name]
+        case ast.JoinedStr(values=parts):
+            return "".join(str(of(part)) for part in parts)
+        case (
+            ast.FormattedValue(value=part, format_spec=None) | ast.Call(func=ast.Name(id="str"), args=[part])
+        ):
+            return str(of(part))
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            return of(left) + of(right)
+        case ast.IfExp(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
+            return of(node.body if of(left) == of(right) else node.orelse)
+        case ast.Call(func=ast.Attribute(attr=method, value=text), args=given) if method in _TEXT_METHODS:
+            if all(isinstance(part := literal(item), str) and len(part) < 2 for item in given):
+                return getattr(str, method)(of(text), *map(literal, given))
+        case _ if literal(node) is not NOT_LITERAL:
+            return literal(node)
+    raise ValueError(node)

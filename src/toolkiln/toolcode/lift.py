@@ -4,58 +4,94 @@ import ast
 import builtins
 import keyword
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from toolkiln.question.tokens import Piece, read_question
-from toolkiln.toolcode.annotations import shape_of_value
+from toolkiln.question.tokens import Piece, read_question, split_words
+from toolkiln.toolcode.contract import category_column_node, column_mentions, formula_columns, is_created
 from toolkiln.toolcode.edits import Edits, render
-from toolkiln.toolcode.labels import relabel
-from toolkiln.toolcode.liftable import is_asked, liftables
+from toolkiln.toolcode.labels import NEUTRAL_WORDS, find_spelling, label_nodes, relabel
 from toolkiln.toolcode.outline import Outline
-from toolkiln.toolcode.patterns import with_plain_text
+from toolkiln.toolcode.patterns import escape_parameters, is_meant_as_pattern
 from toolkiln.toolcode.queries import without_query_strings
-from toolkiln.toolcode.signature import MAX_PARAMETERS, RESERVED_NAMES, read_parameters, shape_of
-from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, arguments_of, is_number, items_of, literal
-from toolkiln.toolcode.uses import use_of
+from toolkiln.toolcode.signature import (
+    MAX_PARAMETERS,
+    RESERVED_NAMES,
+    parameter_type,
+    read_parameters,
+    type_of_value,
+)
+from toolkiln.toolcode.syntax import (
+    NOT_LITERAL,
+    SourceError,
+    arguments_of,
+    called_name,
+    is_number,
+    items_of,
+    literal,
+)
+from toolkiln.toolcode.uses import Use, comparisons, kinds_of, use_of
 from toolkiln.tools.data import Profile
+from toolkiln.wording import word_set
 
 _ANNOTATIONS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _LONGEST_SIGNATURE = 100
+_DECIMAL_WORDS = word_set("decimal decimals digit digits dp place places")
+# pandas makes up columns and rows with these names, so `x["count"]` need not be the file's column.
+_LIBRARY_WORDS = word_set(
+    "all any count first freq index last max mean median min proportion size statistic std sum top unique "
+    "value var variable"
+)
+_TOP = word_set("head tail nlargest nsmallest most_common")
+_NUMBER_NAMES = {
+    "between0": "low", "between1": "high", "quantile": "quantile", "q": "quantile",
+    "percentile": "percentile", "rolling": "window", "window": "window",
+    "bins": "bins", "cut": "bins", "qcut": "bins", "threshold": "threshold", "n_clusters": "clusters",
+    "mean": "expected_mean", "popmean": "expected_mean", "ttest_1samp": "expected_mean",
+}  # fmt: skip
+
+
+@dataclass
+class _Candidate:
+    """A literal that can become a parameter, and the nodes that the parameter replaces."""
+
+    value: Any
+    nodes: list[ast.expr]
+    names: list[str]  # In order of preference.
+    whole_number: bool = False
 
 
 def lift_parameters(code: str, question: str, profiles: Mapping[str, Profile]) -> str:
-    """Source that does the same at its defaults. Code that cannot be rewritten comes back as it is."""
+    """The source with parameters, which gives the same result at their defaults. On failure, `code`."""
     pieces = read_question(question, profiles)
     try:
         read_parameters(code, profiles)
-        lifted = _promote_variables(Outline(code, profiles), pieces)
-        while (rewritten := without_query_strings(Outline(lifted, profiles))) != lifted:
-            lifted = rewritten
-        lifted = _lift_literals(Outline(lifted, profiles), pieces)
-        lifted = with_plain_text(Outline(lifted, profiles))
-        lifted = relabel(outline := Outline(lifted, profiles), _followed_by_labels(outline))
-        lifted = _annotate(Outline(lifted, profiles))
-        read_parameters(lifted, profiles)
+        source = _move_constants(Outline(code, profiles), pieces)
+        while (rewritten := without_query_strings(Outline(source, profiles))) != source:
+            source = rewritten
+        source = _replace_literals(Outline(source, profiles), pieces)
+        source = escape_parameters(Outline(source, profiles))
+        source = relabel(outline := Outline(source, profiles), _label_values(outline))
+        source = _annotate(Outline(source, profiles))
+        read_parameters(source, profiles)
     except (SourceError, SyntaxError, ValueError):
         return code
-    return lifted
+    return source
 
 
-def _promote_variables(outline: Outline, question: list[Piece]) -> str:
-    """`limit = 40` at the top level of `run` is a parameter in all but place, and already has a name."""
+def _move_constants(outline: Outline, question: list[Piece]) -> str:
+    """Moves a constant such as `limit = 40` from the body of `run` into its signature."""
     edits, added = Edits(outline), []
-    stored = [
-        node.id for node in outline.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    ]
     for statement in outline.run.body[:-1]:
         match statement:
             case ast.Assign(
                 targets=[ast.Name(id=name)], value=ast.Constant() | ast.UnaryOp() | ast.List() as node
             ):
                 items = items_of(literal(node))
-                free = stored.count(name) == 1 and name not in outline.defaults and _is_usable(name)
+                free = outline.times_assigned(name) == 1 and name not in outline.defaults and _is_usable(name)
                 alone = not any(
                     value in items
                     for other, value in outline.constants
@@ -67,20 +103,22 @@ def _promote_variables(outline: Outline, question: list[Piece]) -> str:
                     free
                     and alone
                     and items
-                    and all(outline.find_column(item) or is_asked(question, item) for item in items)
+                    and all(outline.find_column(item) or _in_question(question, item) for item in items)
                 ):
                     edits.remove_statement(statement)
                     added.append(f"{name}={render(literal(node))}")
     return _with_parameters(outline, edits, added)
 
 
-def _lift_literals(outline: Outline, question: list[Piece]) -> str:
+def _replace_literals(outline: Outline, question: list[Piece]) -> str:
     edits, added = Edits(outline), []
     taken = set(outline.modules)
     for node in ast.walk(outline.tree):
         taken |= {name for field in ("id", "name") if isinstance(name := getattr(node, field, None), str)}
         taken |= {node.arg} if isinstance(node, ast.arg) else set()
-    for item in liftables(outline, question)[: MAX_PARAMETERS - len(outline.defaults) - len(outline.tables)]:
+    for item in _candidates(outline, question)[
+        : MAX_PARAMETERS - len(outline.defaults) - len(outline.tables)
+    ]:
         name = _free_name(item.names, taken)
         taken.add(name)
         added.append(f"{name}: {_annotation(item.value, item.whole_number)} = {render(item.value)}")
@@ -107,7 +145,7 @@ def _annotation(value: Any, whole_number: bool) -> str:
     if isinstance(value, list):
         inner = {_annotation(item, whole_number) for item in value}
         return f"list[{inner.pop()}]" if len(inner) == 1 else "list"
-    return "float" if is_number(value) and not whole_number else _ANNOTATIONS[shape_of_value(value).type]
+    return "float" if is_number(value) and not whole_number else _ANNOTATIONS[type_of_value(value).type]
 
 
 def _with_parameters(outline: Outline, edits: Edits, added: Iterable[str]) -> str:
@@ -121,8 +159,8 @@ def _with_parameters(outline: Outline, edits: Edits, added: Iterable[str]) -> st
     return edits.apply()
 
 
-def _followed_by_labels(outline: Outline) -> dict[str, Any]:
-    """Parameters whose value, met in a label, can only mean that parameter."""
+def _label_values(outline: Outline) -> dict[str, Any]:
+    """The parameters whose default no other parameter or literal shares, so that a label can follow it."""
     fixed = [
         value
         for node, value in outline.constants
@@ -135,8 +173,10 @@ def _followed_by_labels(outline: Outline) -> dict[str, Any]:
     ]
     values = {}
     for name, default in outline.defaults.items():
-        kinds = {use_of(outline, read).kind for read in outline.reads_of(name)}
-        if (isinstance(default, str) or is_number(default)) and kinds - {"label", "style", "decimals"}:
+        if (isinstance(default, str) or is_number(default)) and kinds_of(outline, name) - {
+            "style",
+            "decimals",
+        }:
             values[name] = default
     defaults = list(values.values())
     return {
@@ -145,13 +185,167 @@ def _followed_by_labels(outline: Outline) -> dict[str, Any]:
 
 
 def _annotate(outline: Outline) -> str:
+    """Annotates the parameters that the author left without a type."""
     edits = Edits(outline)
     for argument, default in arguments_of(outline.run)[1:]:
         value = literal(default)
         if argument.annotation is None and default is not None and value is not NOT_LITERAL:
-            shape = shape_of(outline, argument, value)
-            if shape.type in _ANNOTATIONS:
-                edits.replace_argument(argument, default, _ANNOTATIONS[shape.type])
-            elif isinstance(default, ast.List) and shape.item_type in _ANNOTATIONS:
-                edits.replace_argument(argument, default, f"list[{_ANNOTATIONS[shape.item_type]}]")
+            inferred = parameter_type(outline, argument, value)
+            if inferred.type in _ANNOTATIONS:
+                edits.replace_argument(argument, default, _ANNOTATIONS[inferred.type])
+            elif isinstance(default, ast.List) and inferred.item_type in _ANNOTATIONS:
+                edits.replace_argument(argument, default, f"list[{_ANNOTATIONS[inferred.item_type]}]")
     return edits.apply()
+
+
+def _candidates(outline: Outline, question: list[Piece]) -> list[_Candidate]:
+    found = [*_column_candidates(outline, question), *_value_candidates(outline, question)]
+    found = [item for item in found if all(outline.run in outline.ancestors(node) for node in item.nodes)]
+    return _merge_lists(outline, found)
+
+
+def is_decimal_places(question: list[Piece], index: int) -> bool:
+    """True for the 2 of "to 2 decimals"."""
+    return any(following.text in _DECIMAL_WORDS for following in question[index + 1 : index + 2])
+
+
+def _in_question(question: list[Piece], value: Any) -> bool:
+    if any(piece.names(value) for piece in question):
+        return True
+    words = split_words(" ".join(piece.text for piece in question))
+    wanted = split_words(value) if isinstance(value, str) else []
+    return bool(wanted) and any(words[at : at + len(wanted)] == wanted for at in range(len(words)))
+
+
+def _labels_are_neutral(outline: Outline) -> bool:
+    """False when a label such as `oldest` may describe a value that the question does not spell out."""
+    spelled = [*column_mentions(outline), *(outline.value_of(node) for node, _ in comparisons(outline))]
+    return all(
+        word in NEUTRAL_WORDS or any(find_spelling(word, value) for value in spelled)
+        for _, text in label_nodes(outline)
+        for word in split_words(text)
+    )
+
+
+def _column_candidates(outline: Outline, question: list[Piece]) -> Iterator[_Candidate]:
+    # A column stays fixed if any use of it cannot take a parameter: half a change gives a wrong answer.
+    fixed = [
+        *formula_columns(outline),
+        *(item for value in outline.defaults.values() for item in items_of(value)),
+    ]
+    for node in outline.nodes:
+        if isinstance(node, ast.Attribute) and outline.may_be_column_attribute(node):
+            fixed += [] if outline.is_frame(node.value) else [node.attr]
+        elif isinstance(node, ast.MatchValue):
+            fixed.append(literal(node.value))
+    fixed += [text for node, text in label_nodes(outline) if isinstance(node, ast.keyword)]
+    filtered = {use.against for _, use in comparisons(outline)}
+    neutral = _labels_are_neutral(outline)
+    mentioned = column_mentions(outline)
+    for name, mentions in mentioned.items():
+        uses = [use_of(outline, node) for node in mentions]
+        kinds = {use.kind for use in uses}
+        if name in fixed or kinds <= {"label", "created"} or is_created(outline, mentions):
+            continue
+        if name in _LIBRARY_WORDS and (kinds - {"column", "group"} or _is_made_by_pandas(outline, name)):
+            continue
+        if not neutral and not _in_question(question, name):
+            continue
+        names = [use.word for use in uses if use.word in ("x", "y", "value", "time", "row")][:1]
+        if "group" in kinds and not names:
+            names = ["group", "second_group"]
+        elif len(mentioned) > 1 and all(node in filtered for node in mentions):
+            names = ["filter_column", "second_filter_column"]
+        yield _Candidate(name, mentions, [*names, "column", "second_column", "third_column"])
+
+
+def _is_made_by_pandas(outline: Outline, name: str) -> bool:
+    """Whether the code calls something that makes a column or row of this name."""
+    makers = {
+        "count": ("value_counts", "describe"), "proportion": ("value_counts",), "index": ("reset_index",),
+        "value": ("melt",), "variable": ("melt",), "size": ("size",),
+    }  # fmt: skip
+    called = [called_name(node) for node in outline.nodes]
+    options = [text for node, text in outline.constants if use_of(outline, node).kind == "option"]
+    return name in options or any(maker in called for maker in makers.get(name, ("describe",)))
+
+
+def _value_candidates(outline: Outline, question: list[Piece]) -> Iterator[_Candidate]:
+    """One parameter for each value in each role, so a 2 that is a limit never changes the rounding."""
+    roles: dict[tuple[Any, ...], list[ast.expr]] = defaultdict(list)
+    has_parameter = {
+        (outline.value_of(use.against), str(outline.value_of(node)))
+        for node, use in comparisons(outline)
+        if isinstance(node, ast.Name) and use.against and isinstance(outline.value_of(use.against), str)
+    }
+    for node, value in outline.constants:
+        use = use_of(outline, node)
+        owner = category_column_node(outline, node) or use.against
+        column = outline.value_of(owner) if owner else None
+        if isinstance(outline.parents[node], ast.JoinedStr) or (column, str(value)) in has_parameter:
+            continue
+        if _can_replace(use, value, question, owner is not None) or (
+            use.kind == "category" and isinstance(value, str) and _labels_are_neutral(outline)
+        ):
+            kind = "category" if use.kind == "lookup" else use.kind
+            roles[value, "pattern" if is_meant_as_pattern(outline, node) else kind, str(column)].append(node)
+    for (value, kind, column), nodes in roles.items():
+        use = use_of(outline, nodes[0])
+        whole = isinstance(value, int) and kind not in ("threshold", "amount")
+        yield _Candidate(value, nodes, _value_names(kind, use.word, column), whole)
+
+
+def _can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) -> bool:
+    if not is_number(value):
+        return has_column and _in_question(question, value)
+    as_places = [is_decimal_places(question, at) for at, piece in enumerate(question) if piece.names(value)]
+    asked = not all(as_places)
+    if use.kind == "decimals":
+        return any(as_places)
+    if use.kind == "amount" and use.word in ("quantile", "q"):
+        return asked or any(piece.number == round(value * 100, 9) for piece in question)
+    if use.kind == "amount" and not use.word and value in (0, 1, 2, 100):
+        return False  # Far likelier part of a formula than the question's number.
+    if use.kind in ("category", "match"):
+        return has_column and asked
+    return use.kind in ("threshold", "count", "amount") and asked
+
+
+def _value_names(kind: str, word: str, column: str) -> list[str]:
+    own = "_".join(split_words(column)) if column != "None" else ""
+    if word in _NUMBER_NAMES:
+        return [_NUMBER_NAMES[word]]
+    if kind == "threshold":
+        return ["threshold", f"{own}_threshold", "second_threshold"]
+    if kind == "count":
+        return ["top_n" if word in _TOP else "n"]
+    if kind == "match":
+        return ["text" if word in ("contains", "startswith", "endswith") else "match"]
+    if kind == "category":
+        return [own, f"{own}_value", f"second_{own}", "category"] if len(own) <= 24 else ["category"]
+    return [kind]
+
+
+def _merge_lists(outline: Outline, found: list[_Candidate]) -> list[_Candidate]:
+    """Joins values that only ever stand together in one list, which may then change in length."""
+    owner = {node: item for item in found for node in item.nodes}
+    for node in outline.nodes:
+        if not isinstance(node, ast.List) or not node.elts or any(item not in owner for item in node.elts):
+            continue
+        members = [owner[item] for item in node.elts]
+        lists = list(dict.fromkeys(outline.parents[place] for member in members for place in member.nodes))
+        same = [other for other in lists if isinstance(other, ast.List) and literal(other) == literal(node)]
+        kind = use_of(outline, node).kind
+        if len(same) < len(lists) or members[0] not in found or kind in ("threshold", "amount", "label"):
+            continue
+        is_column = kind not in ("category", "match") and outline.find_column(members[0].value)
+        first = members[0].names[0]
+        names = (
+            ["groups" if kind == "group" else "columns", "other_columns"]
+            if is_column
+            else [f"{first}_values"]
+        )
+        place = found.index(members[0])
+        found = [item for item in found if item not in members]
+        found.insert(place, _Candidate(literal(node), [*same], names, members[0].whole_number))
+    return found

@@ -1,13 +1,13 @@
-"""A parsed tool beside its tables: which expressions are tables, and which name a column."""
+"""A parsed tool with its tables' profiles: finds its tables, columns and parameters in the syntax tree."""
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property, lru_cache
 from typing import Any
 
 from toolkiln.toolcode import syntax
-from toolkiln.toolcode.syntax import NOT_LITERAL, called_name, chain, literal
+from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, called_name, chain, literal
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import MAIN_TABLE
 from toolkiln.wording import word_set
@@ -49,7 +49,7 @@ class Outline:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        """The nodes that compute, in reading order: no docstrings, annotations or defaults of `run`."""
+        """Every node in source order, except docstrings and the signature of `run`."""
         found: list[ast.AST] = []
         waiting: list[ast.AST] = [self.tree]
         while waiting:
@@ -88,8 +88,34 @@ class Outline:
             if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load)
         ]
 
+    def times_assigned(self, name: str) -> int:
+        named = (node for node in self.nodes if isinstance(node, ast.Name) and node.id == name)
+        return sum(not isinstance(node.ctx, ast.Load) for node in named)
+
+    def parameters_in(self, node: ast.AST, depth: int = 0) -> set[str]:
+        """The parameters that an expression reads, directly or through variables."""
+        names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        sources = [value for name in names for value in self.assigned.get(name, [])] if depth < 3 else []
+        return (names & self.defaults.keys()).union(*(self.parameters_in(v, depth + 1) for v in sources))
+
+    def trace(self, name: str, through: Collection[str], depth: int = 0) -> Iterator[ast.expr]:
+        """Where the value of `name` is used, following it into variables and the calls named in `through`."""
+        for read in self.reads_of(name):
+            node: ast.expr = read
+            while True:
+                parent = self.parents[node]
+                call = self.parents[parent] if isinstance(parent, ast.Attribute) else parent
+                if not isinstance(call, ast.Call) or called_name(call) not in through:
+                    break
+                node = call
+            match parent:
+                case ast.Assign(targets=[ast.Name(id=alias)]) if alias != name and depth < 5:
+                    yield from self.trace(alias, through, depth + 1)
+                case _:
+                    yield node
+
     def value_of(self, node: ast.AST) -> Any:
-        """What a literal, a parameter at its default or the `age` of `df.age` stands for."""
+        """A literal's value, a parameter's default, or "age" for `df.age`."""
         if isinstance(node, ast.Name):
             return self.defaults.get(node.id, NOT_LITERAL)
         return node.attr if isinstance(node, ast.Attribute) else literal(node)
@@ -112,7 +138,7 @@ class Outline:
         return MAIN_TABLE
 
     def is_frame(self, node: ast.AST, seen: tuple[str, ...] = ()) -> bool:
-        """True only for what is surely a table, or a grouped one, with the original columns."""
+        """Whether `node` is certainly a DataFrame, grouped or not, that has the original columns."""
         match node:
             case ast.Name(id=name) if name in self.tables or name in seen:
                 return True
@@ -140,7 +166,7 @@ class Outline:
         )
 
     def may_be_column_attribute(self, node: ast.Attribute) -> bool:
-        """Also true for `row.age`, where it is not known what `row` is."""
+        """Like `is_column_attribute`, but also true for `row.age`, where the type of `row` is unknown."""
         parent, base = self.parents[node], node.value
         return not (
             node.attr in _FRAME_ATTRIBUTES
@@ -151,7 +177,7 @@ class Outline:
         )
 
     def column_behind(self, series: ast.expr, depth: int = 0) -> tuple[ast.expr | None, bool]:
-        """The node that names the column `series` comes from, and whether its cells are unaltered."""
+        """The node that names the source column of `series`, and whether its cells are unaltered."""
         unaltered = True
         for link in chain(series):
             if self.is_column_attribute(link):
@@ -176,3 +202,12 @@ class Outline:
             ):
                 return self.column_behind(link.args[0], depth + 1)[0], False
         return None, False
+
+
+@lru_cache(maxsize=256)
+def outline_of(source: str) -> Outline | None:
+    """A stored tool without profiles, cached across its calls. None if it does not parse."""
+    try:
+        return Outline(source, {})
+    except SourceError:
+        return None

@@ -1,24 +1,26 @@
-"""Keeps a parameter that holds plain text from being read as a regular expression."""
+"""Keeps a text parameter from being read as a regular expression, or as part of a query string."""
 
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from toolkiln.toolcode.edits import Edits
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.outline import Outline, outline_of
 from toolkiln.toolcode.syntax import NOT_LITERAL, arguments_of, called_name, items_of, literal
 from toolkiln.wording import word_set
 
-SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
+_SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
+_SEARCH = r"\.str\.(?:contains|count|match|fullmatch)\(\s*"
 _NAMED_A_PATTERN = re.compile(r"pattern|regex|(?:^|_)(?:pat|re|rx|expr|expression)(?:_|$)", re.IGNORECASE)
 _OF_PANDAS = word_set("contains count extract extractall findall fullmatch match split")
 _OF_RE = word_set("compile findall finditer fullmatch match search split sub subn")
-_RESPELLING = word_set("capitalize casefold lower lstrip rstrip strip title upper")
+_CASE_AND_STRIP = word_set("capitalize casefold lower lstrip rstrip strip title upper")
 
 
 def has_special(value: Any) -> bool:
-    return any(isinstance(item, str) and SPECIAL.search(item) for item in items_of(value))
+    return any(isinstance(item, str) and _SPECIAL.search(item) for item in items_of(value))
 
 
 def _pattern_of(call: ast.AST) -> ast.expr | None:
@@ -38,7 +40,7 @@ def _pattern_of(call: ast.AST) -> ast.expr | None:
 
 
 def is_meant_as_pattern(outline: Outline, node: ast.expr) -> bool:
-    """Whether a literal, or a parameter at its default, is handed over as a pattern on purpose."""
+    """Whether a literal, or a parameter at its default, is passed as a regular expression on purpose."""
     parent = outline.parents[node]
     call = outline.parents[parent] if isinstance(parent, ast.keyword) else parent
     return _pattern_of(call) is node and (_asks_for_regex(call) or _is_pattern(outline.value_of(node), call))
@@ -53,8 +55,8 @@ def _is_pattern(value: Any, call: ast.AST) -> bool:
     return has_special(value) and not (one_separator and ".str.split(" in ast.unparse(call))
 
 
-def with_plain_text(outline: Outline) -> str:
-    """Source that does the same at its defaults, and looks for other texts as they are written."""
+def escape_parameters(outline: Outline) -> str:
+    """The source with `regex=False` or `re.escape` wherever a text parameter is used as a pattern."""
     edits, imports = Edits(outline), False
     module = "_re" if "re" in (*outline.assigned, *outline.defaults) else "re"
     for call, node, name in _searches(outline):
@@ -73,26 +75,45 @@ def with_plain_text(outline: Outline) -> str:
     return edits.apply()
 
 
-def dotted_texts(outline: Outline) -> set[str]:
-    """Parameters with a default such as "St.", which its author may have meant as text or as a pattern."""
-    return {
-        name
-        for call, _, name in _searches(outline)
-        if _is_pattern(default := outline.defaults[name], call)
+@lru_cache(maxsize=256)
+def escaped_source(source: str) -> str:
+    """`escape_parameters` for a stored tool, which may have been written without it."""
+    outline = outline_of(source)
+    return escape_parameters(outline) if outline else source
+
+
+@lru_cache(maxsize=256)
+def unescaped_uses(source: str, name: str) -> tuple[bool, bool]:
+    """What escaping cannot fix: whether the parameter is read as a pattern, and is spliced into a query."""
+    outline = outline_of(source)
+    if outline is None:
+        return False, False
+    calls = [node for node in outline.nodes if isinstance(node, ast.Call)]
+    given = [part for call in calls if called_name(call) in ("query", "eval") for part in call.args[:1]]
+    given += [value for part in given for value in outline.assigned.get(getattr(part, "id", ""), [])]
+    queries = " ".join(map(ast.unparse, given))
+    plain = not has_special(outline.defaults.get(name)) and "regex=" not in queries
+    searched = plain and re.search(rf"{_SEARCH}(?:@{name}\b|\\?['\"]?\{{{name}\b)", queries)
+    # A default such as "St." may have been meant as text or as a pattern, so it is not escaped.
+    dotted = any(
+        _is_pattern(default := outline.defaults[name], call)
         and not has_special("".join(map(str, items_of(default))).replace(".", ""))
-    }
+        for call, _, parameter in _searches(outline)
+        if parameter == name
+    )
+    return bool(searched) or dotted, bool(re.search(rf"['\"`]\{{{name}\}}", queries))
 
 
 def _searches(outline: Outline) -> Iterator[tuple[ast.Call, ast.expr, str]]:
-    """Each expression in a pattern that is a parameter's text, unless the code calls it a pattern."""
+    """Each text parameter inside a regular expression, unless the code marks it as a pattern."""
     for call in outline.nodes:
         if isinstance(call, ast.Call) and (pattern := _pattern_of(call)):
-            for node, name in _texts(outline, pattern):
+            for node, name in _text_parameters(outline, pattern):
                 if not _NAMED_A_PATTERN.search(name) and not (node is pattern and _asks_for_regex(call)):
                     yield call, node, name
 
 
-def _texts(outline: Outline, node: ast.expr, depth: int = 0) -> Iterator[tuple[ast.expr, str]]:
+def _text_parameters(outline: Outline, node: ast.expr, depth: int = 0) -> Iterator[tuple[ast.expr, str]]:
     if name := _parameter_behind(outline, node):
         yield node, name
         return
@@ -109,16 +130,16 @@ def _texts(outline: Outline, node: ast.expr, depth: int = 0) -> Iterator[tuple[a
         case ast.Name(id=variable):
             parts = outline.assigned.get(variable, [])
     for part in parts if depth < 10 else ():
-        yield from _texts(outline, part, depth + 1)
+        yield from _text_parameters(outline, part, depth + 1)
 
 
 def _parameter_behind(outline: Outline, node: ast.expr, depth: int = 0) -> str | None:
     """The parameter whose text `node` holds, perhaps in another case, or as an item of a list."""
     match node:
-        case ast.Call(func=ast.Attribute(attr=method, value=text)) if method in _RESPELLING:
+        case ast.Call(func=ast.Attribute(attr=method, value=text)) if method in _CASE_AND_STRIP:
             return _parameter_behind(outline, text, depth)
         case ast.Name(id=name) if name in outline.defaults:
-            return name if _is_text(outline, name) and not _was_rebuilt(outline, node) else None
+            return name if _is_text(outline, name) and not _was_reassigned(outline, node) else None
         case ast.Name(id=name) if depth < 5:
             sources = outline.assigned.get(name) or [
                 loop.iter
@@ -138,13 +159,13 @@ def _is_text(outline: Outline, name: str) -> bool:
     return all(isinstance(item, str) for item in items_of(default))
 
 
-def _was_rebuilt(outline: Outline, read: ast.Name) -> bool:
+def _was_reassigned(outline: Outline, read: ast.Name) -> bool:
     """After `words = "|".join(words)`, the name holds a pattern and no longer the argument."""
     changes = [
         node.value
         for node in outline.nodes
         if isinstance(node, ast.Assign | ast.AugAssign)
         and getattr(node.targets[0] if isinstance(node, ast.Assign) else node.target, "id", "") == read.id
-        and called_name(node.value) not in _RESPELLING
+        and called_name(node.value) not in _CASE_AND_STRIP
     ]
     return bool(changes) and changes[0] not in outline.ancestors(read)

@@ -1,6 +1,6 @@
 """Early feedback on imports and calls that the sandbox would stop anyway.
 
-This is no boundary: it only has to be right about honest code, so that a model learns at once what to change.
+This is not a security boundary. It only tells the author of well-meant code what to change.
 """
 
 import ast
@@ -33,8 +33,7 @@ _BUILTINS = {
 }
 _READERS = word_set(
     "io.open io.FileIO numpy.load numpy.loadtxt numpy.genfromtxt numpy.fromfile numpy.memmap "
-    "pandas.ExcelFile "
-    "pandas.HDFStore seaborn.load_dataset scipy.io.loadmat"
+    "pandas.ExcelFile pandas.HDFStore seaborn.load_dataset scipy.io.loadmat"
 )
 _WRITERS = word_set("numpy.save numpy.savez numpy.savez_compressed numpy.savetxt pandas.ExcelWriter")
 _WRITING_METHODS = word_set(
@@ -107,7 +106,7 @@ def _call_problems(tree: ast.Module) -> Iterator[tuple[int, str]]:
                 buffers.add(name)
     for node in ast.walk(tree):
         match node:
-            # A price table's `open` is an honest variable.
+            # A price table's `open` is an ordinary variable.
             case ast.Name(id=name) if name in _BUILTINS and name not in bound and name not in aliases:
                 yield node.lineno, f"`{name}` is not allowed. {_BUILTINS[name]}"
             case (

@@ -54,12 +54,12 @@ class _Translator:
         self._outline = outline
         self._rows = rows
         self._spliced: list[str] = []
-        self._stand_ins: dict[str, ast.expr] = {}
+        self._placeholders: dict[str, ast.expr] = {}
 
     def translate(self, text: ast.expr) -> str:
         query = "".join(map(self._flatten, text.values if isinstance(text, ast.JoinedStr) else [text]))
         return ast.unparse(
-            self._convert(ast.parse(_PART.sub(self._stand_in, query).strip(), mode="eval").body)
+            self._convert(ast.parse(_PART.sub(self._placeholder, query).strip(), mode="eval").body)
         )
 
     def _flatten(self, part: ast.expr) -> str:
@@ -68,27 +68,27 @@ class _Translator:
                 return text
             case ast.FormattedValue(value=ast.Name(id=name), conversion=conversion, format_spec=None):
                 default = self._outline.defaults.get(name)
-                if self._stores(name) or (isinstance(default, str) and re.search(r"['\"`\\]", default)):
+                if self._outline.times_assigned(name) or (
+                    isinstance(default, str) and re.search(r"['\"`\\]", default)
+                ):
                     raise _Untranslatable  # What the query would have read is not the plain value.
                 self._spliced.append(name)
                 marker = f"\0{len(self._spliced) - 1}\0"
                 return f"'{marker}'" if conversion == ord("r") else marker
         raise _Untranslatable
 
-    def _stores(self, name: str) -> int:
-        named = (node for node in self._outline.nodes if isinstance(node, ast.Name) and node.id == name)
-        return sum(isinstance(node.ctx, ast.Store) for node in named)
-
     def _value(self, node: ast.expr) -> Any:
-        """Of a literal, a parameter that keeps its value, or a variable that is set once to a literal."""
+        """The value of a literal, of a parameter that is never reassigned, or of a constant variable."""
         if not isinstance(node, ast.Name):
             return literal(node)
         values = self._outline.assigned.get(node.id, [])
         if node.id in self._outline.defaults:
-            return NOT_LITERAL if self._stores(node.id) else self._outline.defaults[node.id]
-        return literal(values[0]) if len(values) == self._stores(node.id) == 1 else NOT_LITERAL
+            return NOT_LITERAL if self._outline.times_assigned(node.id) else self._outline.defaults[node.id]
+        return (
+            literal(values[0]) if len(values) == self._outline.times_assigned(node.id) == 1 else NOT_LITERAL
+        )
 
-    def _stand_in(self, match: re.Match[str]) -> str:
+    def _placeholder(self, match: re.Match[str]) -> str:
         part = match[0]
         if part in "&|":  # In a query these bind as loosely as `and` and `or`.
             return " and " if part == "&" else " or "
@@ -108,8 +108,8 @@ class _Translator:
             return part
         else:
             node = ast.Name(part[1:]) if part[0] == "@" else self._column(part[1:-1])
-        name = f"_part{len(self._stand_ins)}_"
-        self._stand_ins[name] = node
+        name = f"_part{len(self._placeholders)}_"
+        self._placeholders[name] = node
         return f" {name} "
 
     def _column(self, name: str) -> ast.expr:
@@ -122,7 +122,7 @@ class _Translator:
             case ast.Constant():
                 return node
             case ast.Name(id=name):
-                return self._stand_ins.get(name) or self._column(name)
+                return self._placeholders.get(name) or self._column(name)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return ast.List([self._convert(item) for item in items])
             case ast.BoolOp(op=operator, values=values):

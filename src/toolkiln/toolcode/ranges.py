@@ -1,4 +1,7 @@
-"""The numbers that make sense for a parameter. pandas takes `head(-1)` for "all but the last"."""
+"""Infers the valid range of a numeric parameter from its uses.
+
+pandas accepts most values outside it, with another meaning: `head(-1)` is all rows but the last.
+"""
 
 import ast
 import math
@@ -8,8 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from toolkiln.toolcode.flow import outline_of, places
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.outline import Outline, outline_of
 from toolkiln.toolcode.syntax import called_name, is_number, items_of, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.wording import word_set
@@ -21,7 +23,7 @@ class Range:
     high: float = math.inf
     whole: bool = False
 
-    def holds(self, value: Any) -> bool:
+    def contains(self, value: Any) -> bool:
         return is_number(value) and self.low <= value <= self.high and not (self.whole and value % 1)
 
     def __str__(self) -> str:
@@ -47,19 +49,20 @@ _KEYWORDS = {
 
 @lru_cache(maxsize=256)
 def ranges_of(source: str) -> dict[str, Range]:
-    """By parameter. A range that the author's own default breaks is not the author's."""
+    """Ranges by parameter. One that excludes the parameter's own default is dropped."""
     outline = outline_of(source)
+    if outline is None:
+        return {}
     found = {}
-    for name, default in outline.defaults.items() if outline else ():
-        assert outline is not None
-        used = list(places(outline, name, _ROUNDING))
+    for name, default in outline.defaults.items():
+        used = list(outline.trace(name, _ROUNDING))
         ranges = [limit for node in used for limit in _ranges_at(outline, node)]
         # A category is named after its column, which may be called anything.
         if is_number(default) and all(use_of(outline, node).kind != "category" for node in used):
             ranges += [limit for pattern, limit in _NAMES.items() if pattern.fullmatch(name)]
             ranges += [_SHARE] if name == "alpha" and "sklearn" not in source else []
         numbers = list(filter(is_number, items_of(default)))
-        ranges = [limit for limit in ranges if all(map(limit.holds, numbers))]
+        ranges = [limit for limit in ranges if all(map(limit.contains, numbers))]
         if ranges and not isinstance(default, str | bool):
             low = min([max(limit.low for limit in ranges), *_special_values(outline, used)])
             high = min(limit.high for limit in ranges)
@@ -104,14 +107,14 @@ def _is_position(outline: Outline, node: ast.expr) -> bool:
 
 
 def _ends_as_count(outline: Outline, node: ast.expr) -> bool:
-    """As the `len(df) * share` of `head(int(len(df) * share))` does."""
+    """Whether a product is used as a count, as in `head(int(len(df) * share))`."""
     while isinstance(parent := outline.parents[node], ast.BinOp | ast.Call):
         if isinstance(parent, ast.Call) and called_name(parent) not in _ROUNDING:
             break
         node = parent
     match outline.parents[node]:
         case ast.Assign(targets=[ast.Name(id=alias)]):
-            return any(use_of(outline, place).kind == "count" for place in places(outline, alias, _ROUNDING))
+            return any(use_of(outline, place).kind == "count" for place in outline.trace(alias, _ROUNDING))
     return use_of(outline, node).kind == "count"
 
 

@@ -4,17 +4,16 @@ import ast
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from toolkiln.toolcode.annotations import Shape, accepts, shape_of_annotation, shape_of_value
-from toolkiln.toolcode.columns import category_owner, needed_type
+from toolkiln.toolcode.contract import category_column_node, needed_type
 from toolkiln.toolcode.outline import Outline
 from toolkiln.toolcode.patterns import is_meant_as_pattern
 from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, arguments_of, items_of, literal
-from toolkiln.toolcode.uses import use_of
+from toolkiln.toolcode.uses import kinds_of, use_of
 from toolkiln.tools.data import Profile
-from toolkiln.tools.tool import Parameter
+from toolkiln.tools.tool import Parameter, ValueType
 
 # A promoted tool takes these beside its own parameters.
 RESERVED_NAMES = ("data_path", "read_options", "tables")
@@ -29,6 +28,21 @@ _PURPOSES = {
     "amount": "Number used in the calculation.",
     "label": "Text for a label.",
 }
+_TYPES: dict[str, ValueType] = {
+    "str": "string", "int": "integer", "float": "number", "bool": "boolean", "dict": "object",
+    "mapping": "object", "list": "array", "tuple": "array", "sequence": "array", "iterable": "array",
+    "dataframe": "table",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class JsonType:
+    """The JSON type of a parameter."""
+
+    type: ValueType = "any"
+    item_type: ValueType | None = None
+    nullable: bool = False
+    choices: list[Any] | None = None
 
 
 def read_parameters(code: str, profiles: Mapping[str, Profile]) -> list[Parameter]:
@@ -75,19 +89,19 @@ def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | Non
             table=name,
             description="A further table.",
         )
-    shape = shape_of(outline, argument, default)
+    declared = parameter_type(outline, argument, default)
     parameter = Parameter(
         name=name,
-        type=shape.type,
-        item_type=shape.item_type,
+        type=declared.type,
+        item_type=declared.item_type,
         required=default_node is None,
-        nullable=shape.nullable or (default_node is not None and default is None),
+        nullable=declared.nullable or (default_node is not None and default is None),
         default=default,
-        choices=shape.choices,
+        choices=declared.choices,
     )
     reads = outline.reads_of(name)
-    if not _as_category(outline, parameter, reads) and not _as_column(outline, parameter, reads):
-        kinds = [use_of(outline, read).kind for read in reads]
+    if not _mark_category(outline, parameter, reads) and not _mark_column(outline, parameter, reads):
+        kinds = {use_of(outline, read).kind for read in reads}
         fallback = name.replace("_", " ").strip().capitalize() + "."
         parameter.description = next((text for kind, text in _PURPOSES.items() if kind in kinds), fallback)
         if any(is_meant_as_pattern(outline, read) for read in reads):
@@ -101,22 +115,73 @@ def _finite(value: Any) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def shape_of(outline: Outline, argument: ast.arg, default: Any) -> Shape:
+def parameter_type(outline: Outline, argument: ast.arg, default: Any) -> JsonType:
     """The annotated type, or the default's where there is none or the two disagree."""
-    shape = shape_of_annotation(argument.annotation)
-    if shape.choices is not None and default is not None and default not in shape.choices:
+    declared = _type_of_annotation(argument.annotation)
+    if declared.choices is not None and default is not None and default not in declared.choices:
         raise SourceError(f"The default of `{argument.arg}` is not one of the choices in its annotation.")
-    if argument.annotation is not None and accepts(shape, default):
-        return shape
-    shape = shape_of_value(default)
-    kinds = {use_of(outline, read).kind for read in outline.reads_of(argument.arg)} - {"label"}
-    if shape.type == "integer" and "threshold" in kinds and kinds <= {"threshold", "amount"}:
-        return replace(shape, type="number")  # A limit of 40 may as well be 40.5.
-    return shape
+    actual = type_of_value(default)
+    agrees = declared.type in ("any", actual.type) or (declared.type, actual.type) == ("number", "integer")
+    if argument.annotation is not None and (default is None or agrees):
+        return declared
+    kinds = kinds_of(outline, argument.arg)
+    if actual.type == "integer" and "threshold" in kinds and kinds <= {"threshold", "amount"}:
+        return replace(actual, type="number")  # A limit of 40 may as well be 40.5.
+    return actual
 
 
-def _as_category(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
-    owners = [owner for read in reads if (owner := category_owner(outline, read)) is not None]
+def type_of_value(value: Any) -> JsonType:
+    if isinstance(value, list):
+        return JsonType("array", _union([type_of_value(item) for item in value]).type)
+    return JsonType(_TYPES.get(type(value).__name__, "any"), nullable=value is None)
+
+
+def _type_of_annotation(node: ast.expr | None) -> JsonType:
+    match node:
+        case ast.Constant(value=None):
+            return JsonType(nullable=True)
+        case ast.Constant(value=str() as text):
+            try:
+                return _type_of_annotation(ast.parse(text, mode="eval").body)
+            except (SyntaxError, ValueError):
+                return JsonType()
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return JsonType(_TYPES.get(name.lower(), "any"))
+        case ast.BinOp(op=ast.BitOr(), left=left, right=right):
+            return _union([_type_of_annotation(left), _type_of_annotation(right)])
+        case ast.Subscript(value=ast.Name(id=name) | ast.Attribute(attr=name), slice=inner):
+            return _generic(name.lower(), inner)
+    return JsonType()
+
+
+def _generic(name: str, inner: ast.expr) -> JsonType:
+    if name == "literal" and literal(inner) is not NOT_LITERAL:
+        choices = items_of(literal(inner))
+        union = _union([type_of_value(choice) for choice in choices])
+        return replace(union, choices=[choice for choice in choices if choice is not None])
+    parts = inner.elts if isinstance(inner, ast.Tuple) else [inner]
+    members = [_type_of_annotation(part) for part in parts if getattr(part, "value", None) is not ...]
+    if name == "annotated" and members:
+        return members[0]
+    union = _union(members)
+    if name in ("optional", "union"):
+        return replace(union, nullable=union.nullable or name == "optional")
+    outer = _TYPES.get(name, "any")
+    return JsonType(outer, union.type if outer == "array" else None)
+
+
+def _union(members: list[JsonType]) -> JsonType:
+    nullable = any(member.nullable for member in members)
+    real = [member for member in members if member != JsonType(nullable=True)]
+    if real and all(member == real[0] for member in real):
+        return replace(real[0], nullable=nullable)
+    numeric = {member.type for member in real} == {"integer", "number"}
+    return JsonType("number" if numeric else "any", nullable=nullable)
+
+
+def _mark_category(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
+    """Marks the parameter as a value of one column, if it is used as one."""
+    owners = [owner for read in reads if (owner := category_column_node(outline, read)) is not None]
     if not owners or len({str(outline.value_of(owner)) for owner in owners}) > 1:
         return False
     owner = owners[0]
@@ -134,7 +199,8 @@ def _as_category(outline: Outline, parameter: Parameter, reads: list[ast.Name]) 
     return True
 
 
-def _as_column(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
+def _mark_column(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
+    """Marks the parameter as the name of a column, if it is used as one."""
     if parameter.type not in ("string", "array", "any"):
         return False
     kinds = {use_of(outline, read).kind for read in reads}

@@ -1,4 +1,4 @@
-"""Parsing, and small questions about single nodes."""
+"""Parses a tool's source, with helpers for single syntax nodes."""
 
 import ast
 from typing import Any
@@ -82,20 +82,10 @@ def called_name(node: ast.AST | None) -> str:
     return ""
 
 
-def receiver(node: ast.AST) -> ast.expr | None:
-    """The previous link of a chain of attributes, subscripts and calls."""
-    if isinstance(node, ast.Attribute | ast.Subscript):
-        return node.value
-    return node.func if isinstance(node, ast.Call) else None
-
-
 def chain(node: ast.expr) -> list[ast.expr]:
-    """`node` and every link before it, down to the name that the chain starts with."""
+    """The links of a chain of attributes, subscripts and calls, from `node` back to the first name."""
     links = [node]
-    while previous := receiver(links[-1]):
-        links.append(previous)
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+        links.append(node)
     return links
-
-
-def position(node: ast.AST) -> tuple[int, int]:
-    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)

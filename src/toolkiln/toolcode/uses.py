@@ -1,4 +1,4 @@
-"""What a literal or a parameter is used for, judged by where it stands."""
+"""Classifies what a literal or a parameter is used for, from its place in the syntax tree."""
 
 import ast
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ Kind = Literal[
     "amount",  # quantile(x), df.price * x
     "label",  # A key of the result, or a chart's title
     "lookup",  # something[x], where something is not known to be a table
-    "option",  # agg(x), kind=x: a word of the library's own
+    "option",  # agg(x), kind=x: a keyword of the library
     "style",  # figsize, axis: no bearing on the question
     "formula",  # query(x), ols(x)
     "other",
@@ -46,8 +46,8 @@ _KIT_ARGUMENTS = {
 _POSITIONAL: dict[str, tuple[Kind, ...]] = {
     "groupby": ("group",), "value_counts": ("group",), "sort_values": ("column",), "set_index": ("column",),
     "drop_duplicates": ("column",), "duplicated": ("column",), "explode": ("column",),
-    "nlargest": ("count", "column"), "nsmallest": ("count", "column"), "pivot_table": ("column", "group",
-     "group"),
+    "nlargest": ("count", "column"), "nsmallest": ("count", "column"),
+    "pivot_table": ("column", "group", "group"),
     "head": ("count",), "tail": ("count",), "rolling": ("count",), "most_common": ("count",),
     "quantile": ("amount",), "percentile": ("other", "amount"), "cut": ("other", "count"),
     "qcut": ("other", "count"), "ttest_1samp": ("other", "amount"), "get": ("lookup",),
@@ -72,6 +72,7 @@ _KEYWORDS: dict[Kind, frozenset[str]] = {
         "marker palette random_state rotation s startangle va"
     ),
 }
+_MODEL_FUNCTIONS = word_set("dmatrices from_formula glm logit ols poisson probit wls")
 _LABELLERS = word_set("print rename set_title set_xlabel set_ylabel suptitle title to_frame xlabel ylabel")
 _COMPARING: dict[str, Kind] = {
     **dict.fromkeys(("eq", "ne", "isin"), "category"),
@@ -116,6 +117,22 @@ def use_of(outline: Outline, node: ast.expr) -> Use:
     return Use("other")
 
 
+def uses_of(outline: Outline, parameter: str) -> list[Use]:
+    return [use_of(outline, read) for read in outline.reads_of(parameter)]
+
+
+def kinds_of(outline: Outline, parameter: str) -> set[Kind]:
+    """What a parameter is used for, other than in labels."""
+    return {use.kind for use in uses_of(outline, parameter) if use.kind != "label"}
+
+
+def comparisons(outline: Outline) -> list[tuple[ast.expr, Use]]:
+    """Each literal or parameter that a column is compared with."""
+    nodes = [node for node, _ in outline.constants]
+    nodes += [node for name in outline.defaults for node in outline.reads_of(name)]
+    return [(node, use) for node in nodes if (use := use_of(outline, node)).against is not None]
+
+
 def _in_tuple(outline: Outline, node: ast.expr, parent: ast.Tuple) -> Use:
     outer = outline.parents[parent]
     holder = outline.parents[outer] if isinstance(outer, ast.Dict) else outer
@@ -143,7 +160,7 @@ def _in_comparison(outline: Outline, node: ast.expr, comparison: ast.Compare) ->
     if isinstance(other, ast.Name) and other.id in outline.defaults and isinstance(node, ast.Constant):
         return Use("other")
     if isinstance(node, ast.Name) and isinstance(other, ast.Constant):
-        # The test of a label that keeps its first wording: `"temp" if column == "temperature" else column`.
+        # The test in a label that `relabel` wrote: `"temp" if column == "temperature" else column`.
         outer = outline.parents[comparison]
         return use_of(outline, outer) if isinstance(outer, ast.IfExp) else Use("other")
     if isinstance(operator, ast.In | ast.NotIn) and not index:
@@ -169,34 +186,31 @@ def _in_dict(outline: Outline, node: ast.expr, parent: ast.Dict) -> Use:
     return Use("label")
 
 
-def _in_call(outline: Outline, call: ast.Call, slot: int | str) -> Use:
+def _in_call(outline: Outline, call: ast.Call, argument: int | str) -> Use:
     function = called_name(call)
     start = chain(call)[-1]
     on_module = isinstance(start, ast.Name) and (start.id in outline.modules or start is call.func)
     if function in _KIT_ARGUMENTS and on_module and call.args and outline.is_frame(call.args[0]):
         names = ["df", *_KIT_ARGUMENTS[function].split()]
-        if isinstance(slot, int):
-            slot = names[slot] if slot < len(names) else "method"
-    elif function in _COMPARING and isinstance(call.func, ast.Attribute) and isinstance(slot, int):
+        if isinstance(argument, int):
+            argument = names[argument] if argument < len(names) else "method"
+    elif function in _COMPARING and isinstance(call.func, ast.Attribute) and isinstance(argument, int):
         against, unaltered = outline.column_behind(call.func.value)
         kind = _COMPARING[function]
-        word = f"between{slot}" if function == "between" else function
+        word = f"between{argument}" if function == "between" else function
         return Use("match" if kind == "category" and not unaltered else kind, against, word)
-    if isinstance(slot, str):
-        return _by_keyword(function, slot)
+    if isinstance(argument, str):
+        return _by_keyword(function, argument)
     if function == "round":
-        return Use("decimals" if slot or not on_module else "other")
+        return Use("decimals" if argument or not on_module else "other")
     if function in _LABELLERS:
         return Use("label")
-    if function in ("Timestamp", "to_datetime") and not slot:
+    if function in ("Timestamp", "to_datetime") and not argument:
         return use_of(outline, call)
-    if (
-        function in ("ols", "logit", "glm", "wls", "probit", "poisson", "from_formula", "dmatrices")
-        and not slot
-    ):
+    if function in _MODEL_FUNCTIONS and not argument:
         return Use("formula")
     kinds = _POSITIONAL.get(function, ())
-    return Use(kinds[slot] if slot < len(kinds) else "other", word=function)
+    return Use(kinds[argument] if argument < len(kinds) else "other", word=function)
 
 
 def _by_keyword(function: str, keyword: str) -> Use:

@@ -1,6 +1,6 @@
 """Promotes code for a question as the pipeline would, into a real registry, without a sandbox."""
 
-from toolkiln.pipeline.reuse import question_keys
+from toolkiln.pipeline.reuse.keys import question_keys
 from toolkiln.toolcode.contract import needed_columns
 from toolkiln.toolcode.lift import lift_parameters
 from toolkiln.toolcode.signature import read_parameters

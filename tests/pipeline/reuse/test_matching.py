@@ -2,7 +2,7 @@ import pytest
 
 from tests.pipeline.reuse.catalogue import always_yes, promote
 from tests.toolcode.tables import PEOPLE, PROFILES, profile_of
-from toolkiln.pipeline.reuse import find_match
+from toolkiln.pipeline.reuse.matching import find_match
 
 MEAN_AGE = 'def run(df):\n    return df["age"].mean()\n'
 

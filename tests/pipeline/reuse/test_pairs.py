@@ -5,7 +5,7 @@ import pytest
 from benchmarks.reuse_cases import CASES, members, source
 from tests.pipeline.reuse.catalogue import always_yes, promote
 from tests.toolcode.tables import call, profile_of
-from toolkiln.pipeline.reuse import find_match
+from toolkiln.pipeline.reuse.matching import find_match
 
 MEMBERS = members()
 PROFILES = {"df": profile_of(MEMBERS)}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolkiln import Kiln
-from toolkiln.app import inspection_text
+from toolkiln.app.inspection import inspection_text
 from toolkiln.errors import InputError, TableError, ToolFailedError, UnknownToolError
 
 

@@ -5,7 +5,7 @@ from mcp import Client
 
 from tests.jobs.conftest import workers  # noqa: F401
 from toolkiln import Kiln
-from toolkiln.server import build_server
+from toolkiln.server.serving import build_server
 from toolkiln.settings import load_settings
 
 
@@ -16,7 +16,7 @@ def connect(sandbox, ollama, workers):  # noqa: F811
     @asynccontextmanager
     async def connected(settings=None, **options):
         kiln = stack.enter_context(Kiln(settings=load_settings(overrides=settings), sandbox=sandbox))
-        server = build_server(kiln, workers.queue(kiln._services))
+        server = build_server(kiln, workers.queue(kiln))
         async with Client(server._mcp_server, **options) as client:
             yield client
 

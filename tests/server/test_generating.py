@@ -156,17 +156,17 @@ async def test_a_client_that_asks_for_tasks_gets_a_job_as_one(kiln, ollama, peop
     from fastmcp import Client
     from fastmcp_tasks import call_tool_task
 
-    from toolkiln.server import build_server
+    from toolkiln.server.serving import build_server
 
     ollama.script(Delay(120, MEAN))
     ask = {"query": QUESTION, "data_path": str(people)}
-    async with Client(build_server(kiln, workers.queue(kiln._services))) as client:
+    async with Client(build_server(kiln, workers.queue(kiln))) as client:
         slow = await call_tool_task(client, "generate_tool", ask)
         assert (await slow.status()).status == "working"
         result = await (await call_tool_task(client, "generate_tool", ask | {"code": MEAN})).result()
         assert the_value(result.structured_content) == pytest.approx(MEAN_AGE)
         await slow.cancel()
         assert (await slow.status()).status == "cancelled"
-    async with Client(build_server(kiln, workers.queue(kiln._services))) as client:
+    async with Client(build_server(kiln, workers.queue(kiln))) as client:
         later = await client.call_tool("get_job", {"job_id": slow.task_id})
         assert later.structured_content["status"] == "cancelled"

@@ -17,11 +17,10 @@ from tests.server.calls import answer, http_process, promote, refusal, the_value
 from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
 from toolkiln.errors import SettingsError, StorageError
-from toolkiln.jobs import Work
+from toolkiln.jobs.job import Work
 from toolkiln.server.auth import verifier_for
-from toolkiln.server.backend import Backend
-from toolkiln.server.doorman import RateLimit
-from toolkiln.server.http import http_app
+from toolkiln.server.http import RateLimit, http_app
+from toolkiln.server.state import ServerState
 from toolkiln.settings import load_settings
 from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Reply, Request
@@ -42,13 +41,13 @@ HELLO = {
 
 
 @pytest.fixture
-def backend_with(sandbox, tmp_path, workers):
-    def backend(settings=None):
+def state_with(sandbox, tmp_path, workers):
+    def state(settings=None):
         chosen = load_settings(overrides={"data.roots": [tmp_path]} | (settings or {}))
         kiln = Kiln(settings=chosen, sandbox=sandbox)
-        return Backend(kiln, workers.queue(kiln._services), shared=True)
+        return ServerState(kiln, workers.queue(kiln), shared=True)
 
-    return backend
+    return state
 
 
 def signed(key=JWT_KEY, **claims):
@@ -57,8 +56,8 @@ def signed(key=JWT_KEY, **claims):
 
 
 @asynccontextmanager
-async def serving(backend):
-    config = uvicorn.Config(http_app(backend, "127.0.0.1"), "127.0.0.1", 0, log_config=None, ws="none")
+async def serving(state):
+    config = uvicorn.Config(http_app(state, "127.0.0.1"), "127.0.0.1", 0, log_config=None, ws="none")
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
@@ -67,7 +66,7 @@ async def serving(backend):
         yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}/mcp"
     finally:
         await server.shutdown()
-        backend.kiln.close()
+        state.kiln.close()
 
 
 @asynccontextmanager
@@ -100,19 +99,19 @@ async def status(url, token=None, body=HELLO, **headers):
         ({"server.jwt.audience": "us"}, "127.0.0.1", "exactly one"),
     ],
 )
-def test_unsafe_settings_are_refused_before_anything_listens(backend_with, settings, host, cause):
+def test_unsafe_settings_are_refused_before_anything_listens(state_with, settings, host, cause):
     with pytest.raises(SettingsError, match=cause):
-        http_app(backend_with(settings), host)
+        http_app(state_with(settings), host)
 
 
-async def test_tokens_hosts_origins_and_sizes_are_checked(backend_with):
+async def test_tokens_hosts_origins_and_sizes_are_checked(state_with):
     settings = {
         "server.token": TOKEN,
         "server.jwt": JWT,
         "server.allowed_hosts": ["kiln.example"],
         "server.max_request_bytes": 2000,
     }
-    async with serving(backend_with(settings)) as url:
+    async with serving(state_with(settings)) as url:
         for token in (TOKEN, signed()):
             assert await status(url, token) == 200
         for token in (
@@ -130,27 +129,27 @@ async def test_tokens_hosts_origins_and_sizes_are_checked(backend_with):
         assert await status(url, TOKEN, HELLO | {"padding": "x" * 2000}) == 413
 
 
-async def test_with_no_token_set_the_server_makes_one_and_keeps_it(backend_with, home):
+async def test_with_no_token_set_the_server_makes_one_and_keeps_it(state_with, home):
     file = home / ".http-token"
-    async with serving(backend_with({"server.token": " "})) as url:
+    async with serving(state_with({"server.token": " "})) as url:
         assert [await status(url, token) for token in (None, "x")] == [401, 401]
         token = file.read_text()
         assert len(token) >= 32
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         assert await status(url, token) == 200
     file.chmod(0o644)
-    async with serving(backend_with()) as url:
+    async with serving(state_with()) as url:
         assert await status(url, token) == 200
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     for settings in ({"server.token": TOKEN}, {"server.jwt": JWT}):
-        async with serving(backend_with(settings)) as url:
+        async with serving(state_with(settings)) as url:
             assert await status(url, token) == 401
     file.write_text("\n")
-    async with serving(backend_with()) as url:
+    async with serving(state_with()) as url:
         assert [await status(url, given) for given in (token, file.read_text())] == [401, 200]
     file.write_bytes(b"\xff")
     with pytest.raises(StorageError, match="Delete that file"):
-        http_app(backend_with(), "127.0.0.1")
+        http_app(state_with(), "127.0.0.1")
 
 
 async def test_servers_that_start_at_once_agree_on_the_token(home):
@@ -175,8 +174,8 @@ async def test_the_server_says_where_its_token_is_and_never_what_it_is(tmp_path,
     assert stored_bytes(home).count(token.encode()) == 1
 
 
-async def test_wrong_tokens_count_towards_the_rate_and_health_does_not(backend_with):
-    async with serving(backend_with({"server.token": TOKEN, "server.requests_per_minute": 2})) as url:
+async def test_wrong_tokens_count_towards_the_rate_and_health_does_not(state_with):
+    async with serving(state_with({"server.token": TOKEN, "server.requests_per_minute": 2})) as url:
         assert [await status(url, "wrong") for _ in range(3)] == [401, 401, 429]
         async with httpx2.AsyncClient(trust_env=False) as http:
             assert (await http.get(url.replace("/mcp", "/health"))).json() == {"status": "ok"}
@@ -190,7 +189,7 @@ def test_the_rate_is_per_client_and_recovers():
     assert [limit.seconds_to_wait("a") for _ in range(2)] == [0, 30]
 
 
-async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
+async def test_every_handshake_client_hears_of_a_change(state_with, kiln):
     promote(kiln)
     heard = asyncio.Event()
 
@@ -199,7 +198,7 @@ async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
             heard.set()
 
     async with (
-        serving(backend_with({"server.token": TOKEN})) as url,
+        serving(state_with({"server.token": TOKEN})) as url,
         connected(url, mode="legacy", message_handler=listen) as idle,
         connected(url) as busy,
     ):
@@ -208,16 +207,16 @@ async def test_every_handshake_client_hears_of_a_change(backend_with, kiln):
         await asyncio.wait_for(heard.wait(), 30)
 
 
-async def test_a_job_on_a_file_outside_the_roots_is_not_shown(backend_with, people, tmp_path):
+async def test_a_job_on_a_file_outside_the_roots_is_not_shown(state_with, people, tmp_path):
     (tmp_path / "root").mkdir()
-    backend = backend_with({"data.roots": [tmp_path / "root"], "server.token": TOKEN})
+    state = state_with({"data.roots": [tmp_path / "root"], "server.token": TOKEN})
     theirs, ours = (
-        backend.jobs.record(
+        state.jobs.record(
             Work(request=Request(query="?", inputs=open_inputs(path))), Reply(status="reused")
         ).id
         for path in (people, shutil.copy(people, tmp_path / "root"))
     )
-    async with serving(backend) as url, connected(url) as client:
+    async with serving(state) as url, connected(url) as client:
         assert (await answer(client, "get_job", job_id=ours))["status"] == "reused"
         for tool in ("get_job", "cancel_job"):
             assert "outside this server's data roots" in await refusal(client, tool, job_id=theirs)

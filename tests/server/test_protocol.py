@@ -9,7 +9,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from tests.server.calls import CHART, answer, promote
-from toolkiln.jobs import JobQueue
+from toolkiln.jobs.queue import JobQueue
 
 BOTH_MODES = pytest.mark.parametrize("mode", ["auto", "legacy"])
 
@@ -90,7 +90,7 @@ async def test_a_subscribed_client_hears_of_a_new_chart(connect, kiln, people):
 
 def test_cleaning_forgets_only_the_files_that_are_gone(kiln, people, tmp_path):
     files = {"here": people, "gone": tmp_path / "gone.png"}
-    with closing(JobQueue(kiln._services)) as jobs:
+    with closing(JobQueue(kiln)) as jobs:
         jobs.grant("ada", files)
         jobs.clean(dry_run=True)
         assert jobs.granted("ada", limit=5) == files

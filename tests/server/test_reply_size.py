@@ -3,14 +3,14 @@ import os
 
 import pytest
 
-from toolkiln.server.backend import Backend
 from toolkiln.server.results import reply_result
+from toolkiln.server.state import ServerState
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Plot, Result, Table
 
 
 def sent(kiln, **fields):
-    result = reply_result(Backend(kiln), Reply(status="ok", **fields))
+    result = reply_result(ServerState(kiln), Reply(status="ok", **fields))
     wire = {"content": [block.model_dump() for block in result.content], "s": result.structured_content}
     assert len(json.dumps(wire, ensure_ascii=False, separators=(",", ":")).encode()) < 1_000_000
     return result

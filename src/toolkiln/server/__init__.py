@@ -1,6 +1,7 @@
-"""The MCP server: the only part of Toolkiln that imports FastMCP."""
+"""The MCP server: the only part of Toolkiln that imports FastMCP.
 
-from toolkiln.server.build import build_server
-from toolkiln.server.serving import serve
+A call goes from a transport (`stdio`, `http`) through `tool_list` to one of the `handlers` or
+`job_handlers`, which calls `Kiln`. `results` turns the reply into an MCP result.
+"""
 
-__all__ = ["build_server", "serve"]
+from toolkiln.server.serving import serve as serve  # Until the command line imports it from there.

@@ -1,4 +1,4 @@
-"""Which files the server's clients may read. Exported servers use `Access` too."""
+"""Who is calling, and which files the server's clients may read. Exported servers use `Access` too."""
 
 import os
 import time
@@ -10,10 +10,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from fastmcp.server.dependencies import get_access_token
+
 from toolkiln.errors import SettingsError
 from toolkiln.sources.access import PathGuard, is_sendable
 from toolkiln.tables.limits import TABLE_SUFFIXES
 
+# A client on stdio. Over HTTP, no request gets as far as a handler without a token.
+LOCAL = ""
 MAX_FILES = 200
 SEARCH_SECONDS = 5
 _NOT_DATA = ("node_modules", "__pycache__", "site-packages")
@@ -84,3 +88,9 @@ def _is_skipped(name: str) -> bool:
 
 def _matches(word: str, relative: str) -> bool:
     return word in relative or fnmatchcase(relative, word) or fnmatchcase(relative.rpartition("/")[2], word)
+
+
+def caller() -> str:
+    """The current client, which owns the jobs and files that it makes. `auth` derives it from the token."""
+    token = get_access_token()
+    return token.client_id if token else LOCAL

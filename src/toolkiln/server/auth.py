@@ -21,7 +21,7 @@ class _Verifier(TokenVerifier):
     def __init__(self, token: str | None, jwt: JWTVerifier | None) -> None:
         super().__init__()
         self._digest = _digest(token) if token else b""
-        # An owner is stored with each job, so it is made slow to try guesses of the token against.
+        # The owner is stored with each job. A slow hash keeps it from giving the token away to guessing.
         self._owner = hashlib.pbkdf2_hmac("sha256", self._digest, b"owner", 100_000).hex()
         self._jwt = jwt
 
@@ -35,7 +35,7 @@ class _Verifier(TokenVerifier):
 
 def verifier_for(settings: Settings) -> TokenVerifier:
     if path := token_file(settings):
-        return _Verifier(_kept_token(path), None)
+        return _Verifier(_stored_token(path), None)
     jwt = settings.server.jwt
     return _Verifier(_configured_token(settings), _jwt_verifier(jwt) if jwt != JwtSettings() else None)
 
@@ -51,7 +51,7 @@ def _configured_token(settings: Settings) -> str:
     return settings.server.token.get_secret_value().strip() if settings.server.token else ""
 
 
-def _kept_token(path: Path) -> str:
+def _stored_token(path: Path) -> str:
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with FileLock(f"{path}.lock", mode=0o600):
@@ -70,7 +70,7 @@ def _kept_token(path: Path) -> str:
 
 
 def _owner_of(access: AccessToken) -> str:
-    """The same for a refreshed token. One that names nobody shares with no other token."""
+    """The owner stays the same when a token is refreshed. A token with no identity is its own owner."""
     for kind, claim in [("subject", "sub"), ("client", "client_id"), ("client", "azp")]:
         if name := access.claims.get(claim):
             return digest_of([access.claims.get("iss"), kind, name])

@@ -13,20 +13,20 @@ from fastmcp.utilities.versions import VersionSpec
 from pydantic import AnyUrl
 
 from toolkiln.errors import InputError, ToolkilnError
-from toolkiln.server.backend import Backend
 from toolkiln.server.guide import GUIDE
+from toolkiln.server.state import ServerState
 
 MAX_RESOURCE_BYTES = 20_000_000
 MIME_TYPES = {".py": "text/x-python", ".png": "image/png", ".csv": "text/csv"}
 
 
-def add_resources(server: FastMCP, backend: Backend) -> None:
-    async def reading(read: Callable[[], bytes]) -> bytes:
+def add_resources(server: FastMCP, state: ServerState) -> None:
+    async def read_in_thread(read: Callable[[], bytes]) -> bytes:
         try:
             return await asyncio.to_thread(read)
         except ToolkilnError as error:
             kind = ValidationError if isinstance(error, InputError) else ResourceError
-            raise kind(backend.scrub(str(error)), log_level=logging.DEBUG) from None
+            raise kind(state.scrub(str(error)), log_level=logging.DEBUG) from None
 
     @server.resource("toolkiln://guide", title="How to write a tool", mime_type="text/markdown")
     async def guide() -> str:
@@ -36,42 +36,40 @@ def add_resources(server: FastMCP, backend: Backend) -> None:
     @server.resource("toolkiln://tools/{name}/source", title="A tool's source", mime_type=MIME_TYPES[".py"])
     async def source(name: str) -> str:
         """The checked source of the version in service."""
-        return (await reading(lambda: backend.kiln.inspect(name).source.encode())).decode()
+        return (await read_in_thread(lambda: state.kiln.inspect(name).source.encode())).decode()
 
     @server.resource(
         "toolkiln://records/{job_id}", title="A generation's record", mime_type="application/json"
     )
     async def record(job_id: str) -> str:
         """The question, each attempt, the checks, the result and the timings of a finished job."""
-        return (await reading(lambda: _record(backend, job_id))).decode()
+        return (await read_in_thread(lambda: _record(state, job_id))).decode()
 
     @server.resource("toolkiln://tables/{name}", title="A full table", mime_type=MIME_TYPES[".csv"])
     async def table(name: str) -> str:
         """All rows of a table that a reply cut short."""
-        content = await reading(lambda: _content(backend.outputs.path(f"toolkiln://tables/{name}")))
+        content = await read_in_thread(lambda: _content(state.outputs.path(f"toolkiln://tables/{name}")))
         return content.decode("utf-8-sig", "replace")
 
     @server.resource("toolkiln://plots/{name}", title="A chart", mime_type=MIME_TYPES[".png"])
     async def plot(name: str) -> bytes:
         """A chart that a reply named."""
-        return await reading(lambda: _content(backend.outputs.path(f"toolkiln://plots/{name}")))
+        return await read_in_thread(lambda: _content(state.outputs.path(f"toolkiln://plots/{name}")))
 
-    server.add_provider(_Listed(backend))
+    server.add_provider(_ResourceList(state))
 
 
-class _Listed(Provider):
-    """Names what the templates can read, for clients that show a list and nothing else."""
+class _ResourceList(Provider):
+    """Lists what the templates can read, for clients that do not show templates."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, state: ServerState) -> None:
         super().__init__()
-        self._backend = backend
+        self._state = state
 
     async def _list_resources(self) -> Sequence[Resource]:
-        backend = self._backend
-        tools = await asyncio.to_thread(
-            backend.services.registry.most_useful, backend.settings.server.max_listed_tools
-        )
-        files = await asyncio.to_thread(backend.outputs.recent)
+        state = self._state
+        tools = await asyncio.to_thread(state.kiln.most_useful_tools, state.settings.server.max_listed_tools)
+        files = await asyncio.to_thread(state.outputs.recent)
         sources = [
             _entry(f"toolkiln://tools/{tool.name}/source", f"{tool.name}.py", tool.description)
             for tool in tools
@@ -88,9 +86,9 @@ def _entry(uri: str, name: str, description: str) -> Resource:
     )
 
 
-def _record(backend: Backend, job_id: str) -> bytes:
-    job = backend.job(job_id)
-    if not backend.access.allows(backend.jobs.work(job.id).paths):
+def _record(state: ServerState, job_id: str) -> bytes:
+    job = state.job(job_id)
+    if not state.access.allows(state.jobs.work(job.id).paths):
         raise InputError("That record is about a file outside this server's data roots.")
     if job.reply is None or job.reply.record_path is None:
         raise InputError(f"Job {job.id} has no record. Only a generation that has ended leaves one.")

@@ -11,7 +11,7 @@ from mcp_types import ContentBlock, ImageContent, TextContent
 
 from toolkiln.running import reply_text
 from toolkiln.running.markdown import span
-from toolkiln.server.backend import Backend
+from toolkiln.server.state import ServerState
 from toolkiln.tools.reply import Reply
 
 # Claude Desktop refuses a result of 1 MB. The rest is for the envelope and the closing notes.
@@ -25,25 +25,25 @@ def plain_result(text: str, structured: dict[str, Any] | None, is_error: bool = 
     return ToolResult(content=[_text(text)], structured_content=structured, is_error=is_error)
 
 
-def error_result(backend: Backend, message: str) -> ToolResult:
-    return plain_result(backend.scrub(message)[:MAX_ERROR_CHARACTERS], None, is_error=True)
+def error_result(state: ServerState, message: str) -> ToolResult:
+    return plain_result(state.scrub(message)[:MAX_ERROR_CHARACTERS], None, is_error=True)
 
 
-def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResult:
-    reply = backend.access.without_outside_evidence(reply)
-    text = _cut(reply_text(reply))
+def reply_result(state: ServerState, reply: Reply, closing: str = "") -> ToolResult:
+    reply = state.access.without_outside_evidence(reply)
+    text = _cut_middle(reply_text(reply))
     structured = reply.structured()
     size = _size(text) + _size(structured)
     if size > MAX_BYTES:
-        structured = _shrunk(structured, MAX_BYTES - _size(text))
+        structured = _shrink_to_fit(structured, MAX_BYTES - _size(text))
         size = _size(text) + _size(structured)
-    images, left_out = _images(reply, MAX_BYTES - size) if backend.settings.server.images else ([], 0)
+    images, left_out = _images(reply, MAX_BYTES - size) if state.settings.server.images else ([], 0)
     notes = [text, closing]
     if left_out:
         notes.append(
             f"Charts not attached, as a reply may hold only 1 MB: {left_out}. Their files are named above."
         )
-    if resources := _resources(backend, reply):
+    if resources := _resources(state, reply):
         structured["resources"] = resources
         notes.append(f"Resources: {', '.join(map(span, resources))}")
     return ToolResult(
@@ -53,12 +53,12 @@ def reply_result(backend: Backend, reply: Reply, closing: str = "") -> ToolResul
     )
 
 
-def _resources(backend: Backend, reply: Reply) -> list[str]:
+def _resources(state: ServerState, reply: Reply) -> list[str]:
     result = reply.result
     files = (
         [*(plot.path for plot in result.plots), *(table.path for table in result.tables)] if result else []
     )
-    uris = backend.outputs.hand_out([Path(file) for file in files if file])
+    uris = state.outputs.grant([Path(file) for file in files if file])
     if reply.job_id and reply.record_path:
         uris.append(f"toolkiln://records/{reply.job_id}")
     return uris
@@ -82,7 +82,7 @@ def _images(reply: Reply, room: int) -> tuple[list[ContentBlock], int]:
     return images, left_out
 
 
-def _shrunk(structured: dict[str, Any], room: int) -> dict[str, Any]:
+def _shrink_to_fit(structured: dict[str, Any], room: int) -> dict[str, Any]:
     """Halves the tables, then leaves out the largest parts whole: half a list could pass for all of it."""
     result = structured.get("result") or {"tables": [], "values": {}, "warnings": []}
     result["warnings"].append("The reply was too large for a client, so rows or values were left out of it.")
@@ -100,7 +100,7 @@ def _shrunk(structured: dict[str, Any], room: int) -> dict[str, Any]:
     return structured
 
 
-def _cut(text: str) -> str:
+def _cut_middle(text: str) -> str:
     """Keeps both ends: the answer comes first, and its warnings and label last."""
     if _size(text) <= MAX_TEXT_BYTES:
         return text

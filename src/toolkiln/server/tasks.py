@@ -23,9 +23,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from toolkiln.errors import ToolkilnError
-from toolkiln.jobs import Job
-from toolkiln.server.backend import Backend
-from toolkiln.server.following import job_result, status_of
+from toolkiln.jobs.job import Job
+from toolkiln.server.job_handlers import job_result, status_of
+from toolkiln.server.state import ServerState
 
 TASK_TOOLS = ("generate_tool", "run_batch")
 
@@ -51,8 +51,8 @@ class _Task(BaseModel):
 class JobTasks(ServerExtension):
     identifier = TASKS_EXTENSION_ID
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, state: ServerState) -> None:
+        self._state = state
 
     def methods(self) -> Sequence[MethodBinding]:
         handlers: dict[str, ExtensionRequestHandler] = {
@@ -73,32 +73,32 @@ class JobTasks(ServerExtension):
         started = await self.server.call_tool(params.name, arguments | {"wait_seconds": 0})
         if not (job_id := (started.structured_content or {}).get("job_id")):
             return started
-        return self._task(await self._look(job_id), "task")
+        return self._task(await self._owned_job(job_id), "task")
 
     async def _get(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> _Task:
-        job = await self._look(params.task_id)
+        job = await self._owned_job(params.task_id)
         task = self._task(job, "complete")
         if task.status == "completed":
-            task.result = _on_the_wire(await job_result(self._backend, job))
-            await self._backend.announce_outputs()
+            task.result = _as_json(await job_result(self._state, job))
+            await self._state.notify_of_outputs()
         return task
 
     async def _update(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> dict[str, Any]:
         """A job never asks for input, so there is nothing to take in."""
-        await self._look(params.task_id)
+        await self._owned_job(params.task_id)
         return {}
 
     async def _cancel(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> dict[str, Any]:
-        job = await self._look(params.task_id, revive=False)
-        await asyncio.to_thread(self._backend.jobs.cancel, job.id)
+        job = await self._owned_job(params.task_id, restart_worker=False)
+        await asyncio.to_thread(self._state.jobs.cancel, job.id)
         return {}
 
-    async def _look(self, job_id: str, revive: bool = True) -> Job:
+    async def _owned_job(self, job_id: str, restart_worker: bool = True) -> Job:
         try:
-            job = await asyncio.to_thread(self._backend.job, job_id)
-            return await asyncio.to_thread(self._backend.jobs.look, job.id) if revive else job
+            job = await asyncio.to_thread(self._state.job, job_id)
+            return await asyncio.to_thread(self._state.jobs.look, job.id) if restart_worker else job
         except ToolkilnError as error:
-            raise MCPError(code=INVALID_PARAMS, message=self._backend.scrub(str(error))) from None
+            raise MCPError(code=INVALID_PARAMS, message=self._state.scrub(str(error))) from None
 
     def _task(self, job: Job, result_type: Literal["task", "complete"]) -> _Task:
         # A task whose tool reports an error has completed; "failed" is for faults of the protocol.
@@ -109,7 +109,7 @@ class JobTasks(ServerExtension):
             status_message=job.state if job.finished else status_of(job).message,
             created_at=datetime.fromtimestamp(job.created, UTC).isoformat(),
             last_updated_at=datetime.fromtimestamp(job.updated, UTC).isoformat(),
-            ttl_ms=int(self._backend.settings.jobs.keep_days * 86_400_000),
+            ttl_ms=int(self._state.settings.jobs.keep_days * 86_400_000),
         )
 
 
@@ -119,7 +119,7 @@ def _wants_tasks(context: Context) -> bool:
     return modern and context.client_extension_settings(TASKS_EXTENSION_ID) is not None
 
 
-def _on_the_wire(result: ToolResult) -> dict[str, Any]:
+def _as_json(result: ToolResult) -> dict[str, Any]:
     wire = CallToolResult(
         content=result.content, structured_content=result.structured_content, is_error=result.is_error
     )

@@ -1,4 +1,4 @@
-"""Tells every client when the tools change, whichever process changed them, and each of its own new files."""
+"""Notifies clients when the tools change, in whichever process, or when they have new resources."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from mcp.server.connection import Connection
 from mcp.server.subscriptions import ResourcesListChanged, ServerEvent, ToolsListChanged
 
 from toolkiln.errors import ToolkilnError
-from toolkiln.server.caller import caller
+from toolkiln.server.access import caller
 
 POLL_SECONDS = 0.5
 SEND_SECONDS = 2
@@ -18,13 +18,13 @@ SEND_SECONDS = 2
 Listener = Callable[[ServerEvent], None]
 
 
-class Announcer(Middleware):
-    """Clients on 2026-07-28 subscribe, with this as their bus. Handshake clients are told one by one."""
+class ChangeNotifier(Middleware):
+    """Clients on protocol 2026-07-28 subscribe to this. Older ones are notified by connection."""
 
     def __init__(self, revision: Callable[[], int]) -> None:
         self._revision = revision
-        self._announced: int | None = None
-        # Each with its owner.
+        self._notified_revision: int | None = None
+        # The values are the owners, as `caller` gives them.
         self._connections: dict[Connection, str] = {}
         self._listeners: dict[Listener, str] = {}
 
@@ -50,16 +50,16 @@ class Announcer(Middleware):
             if only in (None, owner):
                 listener(event)
         told = [connection for connection, owner in self._connections.items() if only in (None, owner)]
-        await asyncio.gather(*(_tell(connection, event) for connection in told))
+        await asyncio.gather(*(_notify(connection, event) for connection in told))
 
     def start(self) -> asyncio.Task[None]:
-        self._announced = self._current()
+        self._notified_revision = self._current()
         return asyncio.create_task(self._watch())
 
     async def check(self) -> None:
         revision = await asyncio.to_thread(self._current)
-        if revision != self._announced:
-            self._announced = revision
+        if revision != self._notified_revision:
+            self._notified_revision = revision
             await asyncio.gather(self.publish(ToolsListChanged()), self.publish(ResourcesListChanged()))
 
     async def _watch(self) -> None:
@@ -74,7 +74,7 @@ class Announcer(Middleware):
             return None  # The next call that needs the registry reports it, with the fix.
 
 
-async def _tell(connection: Connection, event: ServerEvent) -> None:
+async def _notify(connection: Connection, event: ServerEvent) -> None:
     # A client that has stopped reading must not hold up the others.
     with suppress(TimeoutError):
         async with asyncio.timeout(SEND_SECONDS):

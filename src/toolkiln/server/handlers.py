@@ -1,0 +1,189 @@
+"""The built-in tools that answer within the call. Each checks its paths, calls `Kiln` and formats."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Any
+
+from fastmcp.tools import ToolResult
+
+from toolkiln.app.inspection import inspection_text
+from toolkiln.errors import InputError, UnknownToolError, nearest
+from toolkiln.running.markdown import as_json, inline, line, row, span
+from toolkiln.server.results import plain_result, reply_result
+from toolkiln.server.schemas import MAX_PAGE, Describe, ListFiles, ListTools, Named, Rollback, Run, RunCode
+from toolkiln.server.state import ServerState
+from toolkiln.tools.cancel import Cancel, in_thread
+from toolkiln.tools.data import Column, Inputs, Profile
+from toolkiln.tools.reply import ToolSummary
+
+MAX_COLUMNS = 2000
+# The reader keeps up to 100 values of each column. A wide table gets fewer, and a very wide one none.
+VALUES_SHOWN, VALUES_IN_ALL = 12, 600
+_SHARED_ARGUMENTS = ("data_path", "read_options", "tables")
+
+
+async def run_tool(state: ServerState, given: Run) -> ToolResult:
+    def run(cancel: Cancel) -> ToolResult:
+        inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
+        reply = state.kiln.run(given.name, inputs, given.arguments, version=given.version, cancel=cancel)
+        return reply_result(state, reply)
+
+    return await in_thread(run)
+
+
+async def run_promoted_tool(
+    state: ServerState, name: str, built_in_names: Collection[str], arguments: dict[str, Any]
+) -> ToolResult:
+    """A promoted tool that is called by its own name, with its parameters beside `data_path`."""
+    shared = {key: value for key, value in arguments.items() if key in _SHARED_ARGUMENTS}
+    own = {key: value for key, value in arguments.items() if key not in shared}
+    try:
+        return await run_tool(state, Run.parse(name, shared | {"name": name, "arguments": own}))
+    except InputError:
+        # Any name at all arrives here, and a wrong name is the fault to report first.
+        await asyncio.to_thread(_require_known, state, name, built_in_names)
+        raise
+
+
+def _require_known(state: ServerState, name: str, built_in_names: Collection[str]) -> None:
+    try:
+        state.kiln.inspect(name)
+    except UnknownToolError:
+        if built_in := nearest(name[:80], built_in_names, cutoff=0.8):
+            raise UnknownToolError(
+                f"There is no tool named {name[:80]!r}. Did you mean {built_in!r}?"
+            ) from None
+        raise
+
+
+async def list_tools(state: ServerState, given: ListTools) -> ToolResult:
+    page = await state.kiln.alist_tools(given.query, limit=min(given.limit, MAX_PAGE), offset=given.offset)
+    structured = page.model_dump(mode="json")
+    end = given.offset + len(page.tools)
+    if page.tools:
+        lines = [f"Tools {given.offset + 1} to {end} of {page.total}. Call one with `run_tool`.", ""]
+        lines += map(_tool_line, page.tools)
+    elif page.total:
+        lines = [f"There are {page.total} tools, and none on this page."]
+    else:
+        lines = [
+            f"{'No tool matches' if given.query else 'There is no tool yet'}. `generate_tool` builds one."
+        ]
+    if page.tools and end < page.total:
+        structured["next_offset"] = end
+        lines += ["", f"For more, call `list_tools` again with `offset` {end}."]
+    return plain_result("\n".join(lines), structured)
+
+
+def _tool_line(tool: ToolSummary) -> str:
+    properties, required = tool.input_schema["properties"], tool.input_schema["required"]
+    arguments = [
+        span(f"{name} (required)" if name in required else f"{name}={as_json(schema.get('default'))}")
+        for name, schema in properties.items()
+        if name not in _SHARED_ARGUMENTS
+    ]
+    tables = ", ".join(map(span, properties["tables"].get("properties", ())))
+    return (
+        f"- {span(tool.name)} (version {tool.version}, {tool.verification}): {inline(tool.description)}"
+        + (f" Arguments: {', '.join(arguments)}." if arguments else "")
+        + (f" Further tables: {tables}." if tables else "")
+    )
+
+
+async def inspect_tool(state: ServerState, given: Named) -> ToolResult:
+    found = state.access.without_outside_evidence(await asyncio.to_thread(state.kiln.inspect, given.name))
+    return plain_result(inspection_text(found), found.structured())
+
+
+async def retire_tool(state: ServerState, given: Named) -> ToolResult:
+    tool = await asyncio.to_thread(state.kiln.retire, given.name)
+    await state.notifier.check()
+    text = f"{span(tool.name)} is retired. Its history is kept, and `rollback_tool` brings it back."
+    return plain_result(text, {"status": "retired", "tool": tool.model_dump(mode="json")})
+
+
+async def rollback_tool(state: ServerState, given: Rollback) -> ToolResult:
+    tool = await asyncio.to_thread(state.kiln.rollback, given.name, given.version)
+    await state.notifier.check()
+    text = f"{span(tool.name)} now serves version {tool.version}."
+    return plain_result(text, {"status": "active", "tool": tool.model_dump(mode="json")})
+
+
+async def list_data_files(state: ServerState, given: ListFiles) -> ToolResult:
+    roots = [str(root) for root in state.access.folders]
+    found = await asyncio.to_thread(state.access.find_tables, given.query)
+    if not roots:
+        lines = [f"No data root is set, so no file may be read. {state.access.how_to_allow()}"]
+    else:
+        kind = "Matching tables" if given.query else "Tables"
+        lines = [f"{kind} under {', '.join(map(span, roots))}: {found.total}.", ""]
+        lines += [f"- {span(file['path'])} ({file['bytes']:,} bytes)" for file in found.files]
+    if found.total > len(found.files):
+        lines += ["", f"The first {len(found.files)} are shown. Narrow the list with `query`."]
+    if not found.complete:
+        lines += ["", "The search ran out of time, so deeper folders were not looked at."]
+    structured = {"files": found.files, "total": found.total, "roots": roots, "complete": found.complete}
+    return plain_result("\n".join(lines).rstrip(), structured)
+
+
+async def describe_data(state: ServerState, given: Describe) -> ToolResult:
+    def describe(cancel: Cancel) -> ToolResult:
+        inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
+        sources = {"df": inputs.data, **inputs.tables}
+        profiles = {
+            name: _shortened_profile(state.kiln.describe(Inputs(data=source), cancel=cancel), len(sources))
+            for name, source in sources.items()
+        }
+        text = "\n\n".join(_profile_text(str(sources[name].path), profiles[name]) for name in sources)
+        structured = profiles["df"].model_dump(mode="json") | {"data_path": str(inputs.data.path)}
+        if inputs.tables:
+            structured["tables"] = {name: profiles[name].model_dump(mode="json") for name in inputs.tables}
+        return plain_result(text, structured)
+
+    return await in_thread(describe)
+
+
+async def run_code(state: ServerState, given: RunCode) -> ToolResult:
+    def run(cancel: Cancel) -> ToolResult:
+        if given.data_path is None:  # `Kiln` refuses further tables without a first one.
+            reply = state.kiln.run_code(given.code, tables=given.tables, cancel=cancel)
+        else:
+            inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
+            reply = state.kiln.run_code(given.code, inputs, cancel=cancel)
+        return reply_result(state, reply)
+
+    return await in_thread(run)
+
+
+def _shortened_profile(profile: Profile, tables: int) -> Profile:
+    kept = profile.columns[: MAX_COLUMNS // tables]
+    count = min(VALUES_SHOWN, VALUES_IN_ALL // max(1, len(kept) * tables))
+    warnings = list(profile.warnings)
+    if len(kept) < len(profile.columns):
+        warnings.append(f"Only the first {len(kept):,} of {len(profile.columns):,} columns are described.")
+    columns = [column.model_copy(update={"values": column.values[:count]}) for column in kept]
+    return profile.model_copy(update={"columns": columns, "warnings": warnings})
+
+
+def _profile_text(path: str, profile: Profile) -> str:
+    read_as = ", ".join(f"{inline(name)} {span(as_json(value))}" for name, value in profile.read_as.items())
+    lines = [
+        f"{span(path)}: {profile.rows} rows, {len(profile.columns)} columns. Read as: {read_as}.",
+        "",
+        row(["Column", "Type", "Missing", "Distinct", "Values"]),
+        row(["---"] * 5),
+    ]
+    for column in profile.columns:
+        distinct = "" if column.distinct is None else str(column.distinct)
+        lines.append(
+            row([inline(column.name), column.type, str(column.missing), distinct, inline(_values(column))])
+        )
+    if profile.warnings:
+        lines += ["", "**Warnings**", *(f"- {line(warning)}" for warning in profile.warnings)]
+    return "\n".join(lines)
+
+
+def _values(column: Column) -> str:
+    if column.minimum is not None and column.type != "text" and not column.lists_every_value:
+        return f"{column.minimum} to {column.maximum}"
+    return ", ".join([*map(as_json, column.values), *([] if column.lists_every_value else ["…"])])

@@ -1,0 +1,237 @@
+"""The tools that a client can call: the built-in ones, then the promoted ones. Routes each call."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fastmcp.server.providers import Provider
+from fastmcp.tools import Tool, ToolResult
+from fastmcp.utilities.versions import VersionSpec
+from mcp_types import ToolAnnotations
+from pydantic import PrivateAttr
+
+from toolkiln.errors import ToolkilnError
+from toolkiln.server import handlers, job_handlers, schemas
+from toolkiln.server.guide import GENERATE_TOOL
+from toolkiln.server.results import error_result
+from toolkiln.server.state import ServerState
+
+Handler = Callable[[dict[str, Any]], Awaitable[ToolResult]]
+
+log = logging.getLogger(__name__)
+
+READS = ToolAnnotations(
+    read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
+)
+ADDS = ToolAnnotations(
+    read_only_hint=False, destructive_hint=False, idempotent_hint=False, open_world_hint=False
+)
+REMOVES = ToolAnnotations(
+    read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
+)
+REPLACES = REMOVES.model_copy(update={"idempotent_hint": False})
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A built-in tool. It is named after its handler, and described for the calling model."""
+
+    handler: Callable[[ServerState, Any], Awaitable[ToolResult]]
+    arguments: type[schemas.Arguments]
+    output_schema: schemas.Schema
+    annotations: ToolAnnotations
+    title: str
+    description: str
+
+    @property
+    def name(self) -> str:
+        return self.handler.__name__
+
+
+BUILT_IN_TOOLS = (
+    BuiltIn(
+        job_handlers.generate_tool, schemas.Generate, schemas.REPLY, ADDS, "Answer a question", GENERATE_TOOL
+    ),
+    BuiltIn(
+        handlers.run_tool,
+        schemas.Run,
+        schemas.REPLY,
+        READS,
+        "Run a tool",
+        "Run a promoted tool on a table, with its default arguments or others. It calls no model. "
+        "Use it for any tool that generate_tool or list_tools named, even one missing from your own list.",
+    ),
+    BuiltIn(
+        job_handlers.run_batch,
+        schemas.RunBatch,
+        schemas.REPLY,
+        READS,
+        "Run a tool on many files",
+        "Run a promoted tool on many files, and get one table with the source file as a column. "
+        "A bad file is reported and the rest go on. While the status is `running`, call get_job.",
+    ),
+    BuiltIn(
+        handlers.list_tools,
+        schemas.ListTools,
+        schemas.TOOL_PAGE,
+        READS,
+        "Find tools",
+        "Search all promoted tools, best match first, with the arguments of each. Run one with run_tool.",
+    ),
+    BuiltIn(
+        handlers.list_data_files,
+        schemas.ListFiles,
+        schemas.FILES,
+        READS,
+        "Find data files",
+        "List the tables under the server's data roots. Use it to find the full path of a file.",
+    ),
+    BuiltIn(
+        handlers.describe_data,
+        schemas.Describe,
+        schemas.PROFILE,
+        READS,
+        "Describe a table",
+        "Show how a file was read, and its columns with their types, missing counts and commonest values. "
+        "Call it before asking about a new file. If the file was misread, pass read_options from then on.",
+    ),
+    BuiltIn(
+        handlers.run_code,
+        schemas.RunCode,
+        schemas.REPLY,
+        READS,
+        "Run a snippet",
+        "Run Python once in the sandbox, with the table as the pandas DataFrame `df`. Returns its output, "
+        "the value of its last expression and its charts. No variable is kept; "
+        "there is no network or file access. For an answer to rely on or repeat, use generate_tool.",
+    ),
+    BuiltIn(
+        job_handlers.get_job,
+        schemas.GetJob,
+        schemas.REPLY,
+        READS,
+        "Follow a job",
+        "Wait for a job that came back as `running`, and return its answer. Call it again for as long as the "
+        "status is `running`: a local model can take minutes. Jobs survive a restart of the server.",
+    ),
+    BuiltIn(
+        job_handlers.cancel_job,
+        schemas.CancelJob,
+        schemas.REPLY,
+        REMOVES,
+        "Cancel a job",
+        "Stop a job that is queued or running. One that has finished stays as it is.",
+    ),
+    BuiltIn(
+        handlers.inspect_tool,
+        schemas.Named,
+        schemas.INSPECTION,
+        READS,
+        "Inspect a tool",
+        "Show a tool's source, its checks, what its verification label rests on, and its versions.",
+    ),
+    BuiltIn(
+        handlers.retire_tool,
+        schemas.Named,
+        schemas.CHANGE,
+        REMOVES,
+        "Retire a tool",
+        "Take a wrong tool out of service, so that it is neither run nor reused. Its history is kept.",
+    ),
+    BuiltIn(
+        handlers.rollback_tool,
+        schemas.Rollback,
+        schemas.CHANGE,
+        REPLACES,
+        "Roll a tool back",
+        "Serve an earlier version of a tool, or bring a retired tool back.",
+    ),
+)
+
+
+class _HandlerTool(Tool):
+    _handler: Handler = PrivateAttr()
+
+    async def run(self, arguments: dict[str, Any]) -> ToolResult:
+        return await self._handler(arguments)
+
+
+class ToolProvider(Provider):
+    def __init__(self, state: ServerState) -> None:
+        super().__init__()
+        self._state = state
+        self._built_in = {entry.name: self._from_built_in(entry) for entry in BUILT_IN_TOOLS}
+
+    async def _list_tools(self) -> Sequence[Tool]:
+        try:
+            promoted = await asyncio.to_thread(self._most_useful)
+        except ToolkilnError as error:
+            # The built-in tools stay, so that a call can tell the user how to mend it.
+            log.warning("Promoted tools are not listed. %s", error)
+            promoted = []
+        return [*self._built_in.values(), *promoted]
+
+    async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool:
+        """Any other name is taken for a promoted tool, listed or not. Its call reports a wrong name."""
+        if built_in := self._built_in.get(name):
+            return built_in
+        handler = partial(handlers.run_promoted_tool, self._state, name, self._built_in)
+        return self._tool(handler, name="promoted_tool", parameters={"type": "object"})
+
+    def _most_useful(self) -> list[Tool]:
+        tools = self._state.kiln.most_useful_tools(self._state.settings.server.max_listed_tools)
+        # By name: an order that followed the use counts would spoil the client's prompt cache.
+        return [
+            self._tool(
+                partial(handlers.run_promoted_tool, self._state, tool.name, self._built_in),
+                name=tool.name,
+                description=f"{tool.description} (Version {tool.version}, {tool.verification}.)",
+                parameters=tool.input_schema,
+                output_schema=schemas.REPLY,
+                annotations=READS,
+            )
+            for tool in sorted(tools, key=lambda tool: tool.name)
+        ]
+
+    def _from_built_in(self, entry: BuiltIn) -> Tool:
+        async def handler(arguments: dict[str, Any]) -> ToolResult:
+            return await entry.handler(self._state, entry.arguments.parse(entry.name, arguments))
+
+        annotations = entry.annotations.model_copy(update={"title": entry.title})
+        return self._tool(
+            handler,
+            name=entry.name,
+            title=entry.title,
+            description=entry.description,
+            parameters=entry.arguments.input_schema(),
+            output_schema=entry.output_schema,
+            annotations=annotations,
+        )
+
+    def _tool(self, handler: Handler, **fields: Any) -> Tool:
+        tool = _HandlerTool(**fields)
+        tool._handler = partial(self._call, handler)
+        return tool
+
+    async def _call(self, handler: Handler, arguments: dict[str, Any]) -> ToolResult:
+        """Every call passes through here. A failure becomes an error result, never a traceback."""
+        state = self._state
+        state.calls_in_flight += 1
+        try:
+            result = await handler(arguments)
+            await state.notify_of_outputs()
+            return result
+        except ToolkilnError as error:
+            return error_result(state, str(error))
+        except Exception as error:
+            log.exception("A call failed")
+            return error_result(
+                state,
+                f"A fault in Toolkiln itself ({type(error).__name__}). Its log has the details: "
+                f"{state.settings.log_file}. `toolkiln doctor` checks the set-up.",
+            )
+        finally:
+            state.calls_in_flight -= 1

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from toolkiln.app.exporting import export_text, write_export
-from toolkiln.app.importing import Imported, import_tools
 from toolkiln.app.inspection import Inspection, inspect_tool
 from toolkiln.app.rechecking import checked_tool, ready_tool
+from toolkiln.app.sharing import Imported, export_text, import_tools, write_export
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
 from toolkiln.running.arguments import Arguments, check_arguments

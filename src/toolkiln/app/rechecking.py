@@ -1,4 +1,4 @@
-"""Puts code that has not been through the checks (a hand edit, an import) through them before it runs."""
+"""Runs the checks on a stored tool that was edited by hand or imported, before it gives an answer."""
 
 from dataclasses import dataclass, replace
 
@@ -29,6 +29,8 @@ class RejectedError(ToolFailedError):
 
 @dataclass(frozen=True)
 class Ready:
+    """A tool that may run, and what its caller must be told about it."""
+
     tool: ToolVersion
     warnings: tuple[str, ...] = ()
     edits: tuple[str, ...] = ()  # Made to its code when it was checked just now.
@@ -39,7 +41,7 @@ def is_untried(tool: Candidate) -> bool:
 
 
 def checked_tool(registry: Registry, name: str, version: int | None) -> ToolVersion | None:
-    """None when it takes `ready_tool`, and so a table, to say what would run."""
+    """The tool, or None if it must first be checked on a table, which `ready_tool` does."""
     try:
         tool = registry.get(name, version)
     except ToolEditedError:
@@ -55,20 +57,20 @@ def ready_tool(
     cancel: Cancel | None = None,
     arguments: Arguments = None,
 ) -> Ready:
-    """The version to run. Asked for by number, that is always the source that was promoted under it."""
-    trial = Trial(services, inputs, arguments, cancel)
+    """The version to run, checked first if need be. A version given by number ignores a hand edit."""
+    rechecker = Rechecker(services, inputs, arguments, cancel)
     try:
-        return trial.tried(services.registry.get(name, version))
+        return rechecker.check_if_imported(services.registry.get(name, version))
     except ToolEditedError as edit:
         if version is None:
-            return trial.accept(edit)
+            return rechecker.promote_edit(edit)
         warning = f"{edit.tool.path.name} was edited by hand. Version {version} ran without the edit."
-        return replace(trial.tried(edit.tool), warnings=(warning,))
+        return replace(rechecker.check_if_imported(edit.tool), warnings=(warning,))
 
 
 @dataclass(frozen=True)
-class Trial:
-    """The file and the arguments at hand, on which code is checked."""
+class Rechecker:
+    """Checks a tool's code on the file and the arguments of the current call."""
 
     services: Services
     inputs: Inputs
@@ -76,7 +78,7 @@ class Trial:
     cancel: Cancel | None
 
     def promote(self, tool: Candidate, description: str | None) -> Ready:
-        """Under the tool's name and question, if its source passes the checks."""
+        """Promotes the source under the tool's name and question, or raises `RejectedError`."""
         from toolkiln.pipeline.runner import generate
 
         profiles = profiles_of(self.services, self.inputs, self.cancel)
@@ -84,7 +86,7 @@ class Trial:
             parameters = self._parameters(tool.source, profiles)
         except SourceError as error:
             raise RejectedError(str(error)) from None
-        # A slip in the call is the caller's, and must not count against the code.
+        # Bad arguments are the caller's mistake, and must not count against the code.
         signature = tool.model_copy(update={"parameters": parameters, "contract": []})
         request = Request(
             query=tool.question,
@@ -102,7 +104,7 @@ class Trial:
             raise RejectedError(reply.reason or "It did not pass the checks.")
         try:
             promoted = self.services.registry.get(reply.tool.name, reply.tool.version)
-        except ToolEditedError as edit:  # The edit came to the very code that its file first held.
+        except ToolEditedError as edit:  # The checks turned the edit back into the original source.
             promoted = edit.tool
         parameters = self._parameters(promoted.source, profiles)
         if _column_roles(parameters) > _column_roles(promoted.parameters):
@@ -110,9 +112,9 @@ class Trial:
         return Ready(promoted, edits=tuple(reply.edits))
 
     def _parameters(self, source: str, profiles: dict[str, Profile]) -> list[Parameter]:
-        """A default column that this file lacks is taken to be like the column given in its place.
+        """The source's parameters. A default column that this file lacks gets the type of the one given.
 
-        Otherwise the parameter would not be known as a column, and its arguments never checked.
+        Otherwise the parameter would not be recognised as a column, and its arguments never checked.
         """
         given = as_object(self.arguments)
         widened = {table: profile.model_copy(deep=True) for table, profile in profiles.items()}
@@ -125,7 +127,7 @@ class Trial:
                     profile.columns += [column.model_copy(update={"name": name}) for name in absent]
         return read_parameters(source, widened)
 
-    def accept(self, edit: ToolEditedError) -> Ready:
+    def promote_edit(self, edit: ToolEditedError) -> Ready:
         old = edit.tool
         try:
             # The edit may have made the old description untrue.
@@ -143,7 +145,7 @@ class Trial:
         )
         return replace(new, warnings=(warning,))
 
-    def tried(self, tool: ToolVersion) -> Ready:
+    def check_if_imported(self, tool: ToolVersion) -> Ready:
         if not is_untried(tool):
             return Ready(tool)
         current = self.services.registry.history(tool.name).current

@@ -1,13 +1,11 @@
 """The built-in tools that answer within the call. Each checks its paths, calls `Kiln` and formats."""
 
 import asyncio
-from collections.abc import Collection
 from typing import Any
 
 from fastmcp.tools import ToolResult
 
 from toolkiln.app.inspection import inspection_text
-from toolkiln.errors import InputError, UnknownToolError, nearest
 from toolkiln.running.markdown import as_json, inline, line, row, span
 from toolkiln.server.results import plain_result, reply_result
 from toolkiln.server.schemas import MAX_PAGE, Describe, ListFiles, ListTools, Named, Rollback, Run, RunCode
@@ -31,29 +29,11 @@ async def run_tool(state: ServerState, given: Run) -> ToolResult:
     return await in_thread(run)
 
 
-async def run_promoted_tool(
-    state: ServerState, name: str, built_in_names: Collection[str], arguments: dict[str, Any]
-) -> ToolResult:
-    """A promoted tool that is called by its own name, with its parameters beside `data_path`."""
+async def run_promoted_tool(state: ServerState, name: str, arguments: dict[str, Any]) -> ToolResult:
+    """`run_tool` for a tool that is called by its own name, with its parameters beside `data_path`."""
     shared = {key: value for key, value in arguments.items() if key in _SHARED_ARGUMENTS}
     own = {key: value for key, value in arguments.items() if key not in shared}
-    try:
-        return await run_tool(state, Run.parse(name, shared | {"name": name, "arguments": own}))
-    except InputError:
-        # Any name at all arrives here, and a wrong name is the fault to report first.
-        await asyncio.to_thread(_require_known, state, name, built_in_names)
-        raise
-
-
-def _require_known(state: ServerState, name: str, built_in_names: Collection[str]) -> None:
-    try:
-        state.kiln.inspect(name)
-    except UnknownToolError:
-        if built_in := nearest(name[:80], built_in_names, cutoff=0.8):
-            raise UnknownToolError(
-                f"There is no tool named {name[:80]!r}. Did you mean {built_in!r}?"
-            ) from None
-        raise
+    return await run_tool(state, Run.parse(name, shared | {"name": name, "arguments": own}))
 
 
 async def list_tools(state: ServerState, given: ListTools) -> ToolResult:

@@ -13,7 +13,7 @@ from fastmcp.utilities.versions import VersionSpec
 from mcp_types import ToolAnnotations
 from pydantic import PrivateAttr
 
-from toolkiln.errors import ToolkilnError
+from toolkiln.errors import InputError, ToolkilnError, UnknownToolError, nearest
 from toolkiln.server import handlers, job_handlers, schemas
 from toolkiln.server.guide import GENERATE_TOOL
 from toolkiln.server.results import error_result
@@ -178,7 +178,7 @@ class ToolProvider(Provider):
         """Any other name is taken for a promoted tool, listed or not. Its call reports a wrong name."""
         if built_in := self._built_in.get(name):
             return built_in
-        handler = partial(handlers.run_promoted_tool, self._state, name, self._built_in)
+        handler = partial(self._run_promoted, name)
         return self._tool(handler, name="promoted_tool", parameters={"type": "object"})
 
     def _most_useful(self) -> list[Tool]:
@@ -186,7 +186,7 @@ class ToolProvider(Provider):
         # By name: an order that followed the use counts would spoil the client's prompt cache.
         return [
             self._tool(
-                partial(handlers.run_promoted_tool, self._state, tool.name, self._built_in),
+                partial(self._run_promoted, tool.name),
                 name=tool.name,
                 description=f"{tool.description} (Version {tool.version}, {tool.verification}.)",
                 parameters=tool.input_schema,
@@ -195,6 +195,24 @@ class ToolProvider(Provider):
             )
             for tool in sorted(tools, key=lambda tool: tool.name)
         ]
+
+    async def _run_promoted(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        try:
+            return await handlers.run_promoted_tool(self._state, name, arguments)
+        except InputError:
+            # Any name at all arrives here, and a wrong name is the fault to report first.
+            await asyncio.to_thread(self._require_known, name)
+            raise
+
+    def _require_known(self, name: str) -> None:
+        try:
+            self._state.kiln.inspect(name)
+        except UnknownToolError:
+            if built_in := nearest(name[:80], self._built_in, cutoff=0.8):
+                raise UnknownToolError(
+                    f"There is no tool named {name[:80]!r}. Did you mean {built_in!r}?"
+                ) from None
+            raise
 
     def _from_built_in(self, entry: BuiltIn) -> Tool:
         async def handler(arguments: dict[str, Any]) -> ToolResult:

@@ -1,4 +1,4 @@
-"""Opens a user's file, without parsing it, and tells one version of it from the next."""
+"""Opens a user's file without following links, and fingerprints it so that a change is noticed."""
 
 import errno
 import hashlib
@@ -21,7 +21,7 @@ _hashes: dict[str, str] = {}  # By stamp.
 
 
 def open_checked(path: Path) -> BinaryIO:
-    """The path was checked with its links resolved, so a link in it now was put there since."""
+    """Opens a resolved path. A link in it was put there after the path was checked, and is refused."""
     try:
         descriptor = _open_without_links(path)
     except OSError as error:
@@ -60,12 +60,12 @@ def _open_without_links(path: Path) -> int:
 
 
 def stamp(status: os.stat_result) -> str:
-    """Unlike the modification time, the change time cannot be set back by whoever edits the file."""
+    """A fingerprint from the file's metadata. It includes the change time, which no edit can set back."""
     return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def version_of(file: BinaryIO) -> str:
-    """A text that differs after any later edit: the file's stamp where that is sound, else its hash."""
+    """A fingerprint that differs after any later edit: the stamp where that is reliable, else the hash."""
     status = os.fstat(file.fileno())
     age = time.time_ns() - status.st_ctime_ns
     # Windows reports the creation time here, and FAT and older file systems count in whole ticks or worse.
@@ -78,7 +78,7 @@ def version_of(file: BinaryIO) -> str:
 
 
 def content_hash(file: BinaryIO) -> str:
-    """Unlike a stamp, it stays the same when the file is copied, or saved again unchanged."""
+    """The file's SHA-256, cached. Unlike a stamp, it is the same for a copy or an unchanged save."""
     version = version_of(file)
     if len(_hashes) >= REMEMBERED_HASHES:
         _hashes.clear()
@@ -87,7 +87,7 @@ def content_hash(file: BinaryIO) -> str:
 
 
 def pinned(source: DataSource) -> DataSource:
-    """The source, held to what its file contains now unless it has a version already."""
+    """The source with the hash of its present content as its version, unless it has one already."""
     if source.version:
         return source
     with open_checked(source.path) as file:
@@ -110,7 +110,4 @@ def has_changed(source: DataSource) -> bool:
 
 def _hashed(file: BinaryIO) -> str:
     file.seek(0)
-    digest = hashlib.sha256()
-    while block := file.read(1 << 20):
-        digest.update(block)
-    return digest.hexdigest()
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]

@@ -23,11 +23,11 @@ Guard = Callable[[Path], None]
 
 
 class HiddenError(InputError):
-    """A guard's refusal of a hidden name."""
+    """A guard refused a hidden file or folder."""
 
 
 class OutsideError(InputError):
-    """A guard's refusal that can name the path as it was typed, but never where its links led."""
+    """A path is outside the roots. The message may use the typed path, never a link's target."""
 
     def __init__(self, wording: Callable[[Path | None], str], typed: Path | None = None) -> None:
         super().__init__(wording(typed))
@@ -55,7 +55,7 @@ def real_path(place: str | Path, guard: Guard | None) -> Path:
 
 
 def resolve_path(text: str | Path, search: Sequence[Path] = (), *, guard: Guard | None = None) -> Path:
-    """The regular file that `text` names. `guard` sees each candidate before anything about it is told."""
+    """The regular file that `text` names. `guard` checks each candidate before any error mentions it."""
     typed = _as_path(text)
     places = [typed] if typed.is_absolute() else [at / typed for at in (*search, working_folder()) if at]
     allowed: list[Path] = []

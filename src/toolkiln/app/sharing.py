@@ -1,0 +1,243 @@
+"""Exports tools, as an export file or as a small MCP server, and imports them.
+
+An export holds names, questions and source, and nothing of the data or the machine. An import trusts
+nothing in the file: the source goes through the checks again.
+"""
+
+import ast
+import json
+import os
+import re
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+from pprint import pformat
+from string import Template
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from toolkiln.app.rechecking import UNTRIED, Rechecker, is_untried
+from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.registry import Registry
+from toolkiln.registry.disk import replace_file
+from toolkiln.registry.names import name_problem, numbered, safe_name
+from toolkiln.running.runs import profiles_of
+from toolkiln.services import Services
+from toolkiln.toolcode.policy import policy_problems
+from toolkiln.toolcode.signature import read_parameters
+from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import Inputs
+from toolkiln.tools.tool import Candidate, Evidence, ToolVersion
+
+FORMAT = 1
+MAX_BUNDLE_BYTES = 64 * 2**20
+MAX_QUESTION = 4000
+# The folders of an absolute path, which leaves its file name. One '/' alone is more often a division.
+_FOLDERS = re.compile(
+    r"""(?<![^\s"'(=`])(?:~/(?:[^\s/]+/)*|(?:file://)?/(?:[^\s/]+/)+|(?:[A-Za-z]:|\\)[\\/](?:[^\s\\/]+[\\/])*)"""
+)
+
+
+class SharedTool(BaseModel):
+    name: str
+    description: str = ""
+    question: str = Field(min_length=1)
+    source: str
+    libraries: dict[str, str] = Field(default_factory=dict)
+
+
+class Bundle(BaseModel):
+    kind: Literal["toolkiln-tools"]
+    format: int
+    tools: list[SharedTool]
+
+
+class Imported(BaseModel):
+    name: str
+    status: Literal["imported", "present", "refused"]
+    version: int | None = None
+    detail: str = ""
+
+
+def export_text(registry: Registry, names: Sequence[str] | None, server: bool) -> str:
+    if not names:
+        _, total = registry.search(None, 0)
+        names = sorted(tool.name for tool in registry.search(None, total)[0])
+    tools = list({tool.name: tool for tool in map(registry.get, names)}.values())
+    if not tools:
+        raise InputError("There are no tools to export. Make one with `toolkiln ask QUESTION FILE`.")
+    if server:
+        return _server_text(tools)
+    bundle = Bundle(kind="toolkiln-tools", format=FORMAT, tools=[_shareable(tool) for tool in tools])
+    return bundle.model_dump_json(indent=1) + "\n"
+
+
+def write_export(text: str, path: Path, overwrite: bool, tools_folder: Path) -> None:
+    path = Path(os.path.realpath(path))  # A link stays a link.
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and tools_folder.exists() and path.parent.samefile(tools_folder):
+        raise InputError(f"{path} is among the stored tools' own files. Choose another folder.")
+    if path.exists() and not (overwrite and path.is_file()):
+        raise InputError(f"{path} exists. Choose another name, or overwrite it (`--force`).")
+    try:
+        replace_file(path, text.encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _shareable(tool: ToolVersion) -> SharedTool:
+    """Leaves out checks and evidence, which quote results and name files."""
+
+    def without_folders(text: str) -> str:
+        return _FOLDERS.sub("", without_data_folder(text))
+
+    def without_data_folder(text: str) -> str:
+        checked_on = tool.evidence.data_path
+        return text.replace(checked_on, Path(checked_on).name) if checked_on else text
+
+    return SharedTool(
+        name=tool.name,
+        description=without_folders(tool.description),
+        question=without_folders(tool.question) or tool.name,
+        source=without_data_folder(tool.source),  # No wider: a literal like "/a/b" may be a cell's value.
+        libraries=tool.libraries,
+    )
+
+
+def _server_text(tools: list[ToolVersion]) -> str:
+    template = resources.files(__package__).joinpath("server.py.template").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        name=repr(tools[0].name if len(tools) == 1 else "toolkiln-export"),
+        tools="".join(map(_definition, tools)),
+    )
+
+
+def _definition(tool: ToolVersion) -> str:
+    """Python source in which every piece of the tool is a literal, so none of it runs in the server."""
+    if is_untried(tool):
+        raise InputError(f"{tool.name} was imported and has never run. Run it once, then export it.")
+    shared = _shareable(tool)
+    fields = {
+        "name": repr(shared.name),
+        "version": repr(tool.version),
+        "description": repr(shared.description),
+        "source": "(\n"
+        + "".join(f"    {line!r}\n" for line in shared.source.splitlines(keepends=True))
+        + ")",
+        "parameters": _literal([p.model_dump(mode="json", exclude_defaults=True) for p in tool.parameters]),
+        "contract": _literal([column.model_dump(mode="json") for column in tool.contract]),
+        "failed_checks": repr([check.name for check in tool.checks if not check.passed]),
+    }
+    body = "".join(f"\n{name}={value}," for name, value in fields.items())
+    return "    EmbeddedTool(" + body.replace("\n", "\n        ") + "\n    ),\n"
+
+
+def _literal(value: object) -> str:
+    return pformat(value, width=96, sort_dicts=False)
+
+
+def import_tools(
+    services: Services, path: Path, inputs: Inputs | None, replace: bool, cancel: Cancel | None
+) -> list[Imported]:
+    """One tool's refusal does not keep the others out."""
+    tools = _read_export(path)
+    if inputs:
+        profiles_of(services, inputs, cancel)  # An unreadable table is no fault of any tool.
+    reports = []
+    for shared in tools:
+        if cancel:
+            cancel.raise_if_requested()
+        try:
+            reports.append(_import(services, shared, inputs, replace, cancel))
+        except (InputError, ToolFailedError) as refusal:
+            reports.append(Imported(name=shared.name[:80], status="refused", detail=str(refusal)))
+    return reports
+
+
+def _read_export(path: Path) -> list[SharedTool]:
+    """The tools of an export file, or the one tool of a .py file."""
+    text = _text_of(path)
+    if path.suffix.lower() == ".py":
+        name = re.sub(r"_v\d+$", "", path.stem)
+        return [SharedTool(name=name, question=f"Run {name}", source=text)]
+    try:
+        content = json.loads(text)
+        found = content.get("format") if isinstance(content, dict) else None
+        if isinstance(found, int) and found > FORMAT:
+            raise InputError(
+                f"{path} was exported by a newer Toolkiln (format {found}). "
+                "Install that version here, from its folder, wheel or git URL."
+            )
+        return Bundle.model_validate_json(text).tools
+    except (ValueError, RecursionError) as error:
+        cause = "it is not JSON"
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}"
+        raise InputError(
+            f"{path} is not a Toolkiln export ({cause}). "
+            "Give a file from `toolkiln export`, or a tool's .py file."
+        ) from None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(
+                f"{path} is not a file. Give a file from `toolkiln export`, or a tool's .py file."
+            )
+        if path.stat().st_size > MAX_BUNDLE_BYTES:
+            raise InputError(f"{path} is over {MAX_BUNDLE_BYTES // 2**20} MB. Export fewer tools at a time.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Give a file from `toolkiln export`.") from None
+
+
+def _import(
+    services: Services, shared: SharedTool, inputs: Inputs | None, replace: bool, cancel: Cancel | None
+) -> Imported:
+    parameters = read_parameters(shared.source, {})
+    if problems := policy_problems(shared.source, services.settings.sandbox):
+        raise InputError(" ".join(problems))
+    name, present = _choose_name(services.registry, shared, replace)
+    if present:
+        return present
+    candidate = Candidate(
+        name=name,
+        named_by_user=True,
+        description=shared.description or ast.get_docstring(ast.parse(shared.source)) or shared.question,
+        source=shared.source,
+        question=shared.question[:MAX_QUESTION],
+        parameters=parameters,
+        evidence=Evidence(detail="Imported; not yet run on any table here."),
+        checks=[UNTRIED],
+    )
+    if inputs:
+        ready = Rechecker(services, inputs, None, cancel).promote(candidate, candidate.description)
+        tool, detail = ready.tool, " ".join([f"Checked on {inputs.data.path.name}.", *ready.edits])
+    else:
+        tool = services.registry.promote(candidate)
+        detail = UNTRIED.detail
+    if name != shared.name:
+        detail = f"Renamed, since {shared.name[:80]!r} is taken or cannot be used. {detail}"
+    return Imported(name=tool.name, status="imported", version=tool.version, detail=detail)
+
+
+def _choose_name(registry: Registry, shared: SharedTool, replace: bool) -> tuple[str, Imported | None]:
+    """The name to use, and the report if this code is here already. No local tool is replaced unasked."""
+    names = numbered(safe_name(shared.name) if name_problem(shared.name) else shared.name)
+    while registry.has(name := next(names)):
+        history = registry.history(name)
+        if replace and (history.retired_at or history.serving.source != shared.source):
+            break
+        for version in history.versions:
+            if version.source == shared.source:
+                detail = "This code is here already" + (", and retired." if history.retired_at else ".")
+                return name, Imported(
+                    name=history.name, status="present", version=version.version, detail=detail
+                )
+    return name, None

@@ -9,7 +9,6 @@ from langgraph.graph import START, StateGraph
 
 from tests.server.calls import answer
 from toolkiln.pipeline import ToolGeneratorState
-from toolkiln.pipeline.graph import Wiring, compile_graph
 
 QUESTION = "In how many ways can the rows be arranged?"
 WAYS = {"few": math.comb(500, 12), "many": math.factorial(212), "below": -(2**63) - 12}
@@ -42,7 +41,7 @@ async def test_they_come_through_a_job(connect, ollama, people):
 
 @pytest.mark.parametrize("checkpointer", ["none", "own", "parent's"])
 def test_they_come_through_the_graphs_state(kiln, people, checkpointer):
-    graph = compile_graph(Wiring(kiln._services), InMemorySaver() if checkpointer == "own" else None)
+    graph = kiln.graph(InMemorySaver() if checkpointer == "own" else None)
     if checkpointer == "parent's":
         parent = StateGraph(ToolGeneratorState).add_node("child", graph).add_edge(START, "child")
         graph = parent.compile(InMemorySaver())

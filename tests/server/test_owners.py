@@ -11,7 +11,7 @@ from mcp.shared.exceptions import MCPError
 from tests.release.test_home import JOBS, root  # noqa: F401
 from tests.release.write_home import MEAN_PRICE
 from tests.server.calls import CHART, MEAN, MEAN_AGE, answer, promote, refusal, the_value
-from tests.server.test_http import JWT, TOKEN, backend_with, connected, serving, signed  # noqa: F401
+from tests.server.test_http import JWT, TOKEN, connected, serving, signed, state_with  # noqa: F401
 from tests.support.live_files import stored_bytes
 from tests.support.scripted_ollama import Delay
 
@@ -21,8 +21,8 @@ LONG_TABLE = "import pandas as pd\npd.DataFrame({'n': range(5000)})"
 
 
 @pytest.fixture
-def server(backend_with, ollama):  # noqa: F811
-    return lambda settings=None: serving(backend_with(BOTH | (settings or {})))
+def server(state_with, ollama):  # noqa: F811
+    return lambda settings=None: serving(state_with(BOTH | (settings or {})))
 
 
 async def listed(client):
@@ -179,11 +179,11 @@ async def test_a_job_that_was_stored_with_no_owner_is_for_whoever_has_its_id(roo
         assert (len(await listed(client)), await listed(other)) == (1, [])
 
 
-async def test_a_root_that_holds_the_home_opens_neither_the_token_nor_what_others_made(backend_with, home):  # noqa: F811
+async def test_a_root_that_holds_the_home_opens_neither_the_token_nor_what_others_made(state_with, home):  # noqa: F811
     (home / "output" / "tables").mkdir(parents=True)
     (home / "output" / "tables" / "theirs.csv").write_text("a\n1\n")
     async with (
-        serving(backend_with({"data.roots": [home]})) as url,
+        serving(state_with({"data.roots": [home]})) as url,
         connected(url, (home / ".http-token").read_text()) as client,
     ):
         for path, cause in [(".http-token", "hidden"), ("output/tables/theirs.csv", "own home")]:

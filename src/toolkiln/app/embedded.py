@@ -6,8 +6,8 @@ from typing import Any
 
 from toolkiln.app.kiln import Kiln
 from toolkiln.registry.history import hash_of
-from toolkiln.running import reply_text
 from toolkiln.running.schema import summarise
+from toolkiln.running.text import reply_text
 from toolkiln.tools.cancel import in_thread
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Check, Evidence, ToolVersion

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from toolkiln.registry import Registry
-from toolkiln.running import summarise
 from toolkiln.running.markdown import as_json, block, inline, message, row, span
+from toolkiln.running.schema import summarise
 from toolkiln.running.text import checks_text, label_text
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.tool import Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification

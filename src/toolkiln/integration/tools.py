@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from toolkiln.app.kiln import Kiln, shared_kiln
 from toolkiln.errors import InputError, ToolkilnError
-from toolkiln.running import reply_text
+from toolkiln.running.text import reply_text
 from toolkiln.sources.access import PathGuard
 from toolkiln.sources.locate import working_folder
 from toolkiln.tools.cancel import Cancel, in_thread

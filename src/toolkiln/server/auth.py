@@ -10,7 +10,7 @@ from fastmcp.server.auth.providers.jwt import JWTVerifier
 from filelock import FileLock
 
 from toolkiln.errors import SettingsError, StorageError
-from toolkiln.jobs.carried import digest_of
+from toolkiln.jobs.settings import fingerprint
 from toolkiln.settings import Settings
 from toolkiln.settings.serving import JwtSettings
 
@@ -73,7 +73,7 @@ def _owner_of(access: AccessToken) -> str:
     """The owner stays the same when a token is refreshed. A token with no identity is its own owner."""
     for kind, claim in [("subject", "sub"), ("client", "client_id"), ("client", "azp")]:
         if name := access.claims.get(claim):
-            return digest_of([access.claims.get("iss"), kind, name])
+            return fingerprint([access.claims.get("iss"), kind, name])
     return _digest(access.token).hex()
 
 

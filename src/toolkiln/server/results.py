@@ -9,8 +9,8 @@ from typing import Any
 from fastmcp.tools import ToolResult
 from mcp_types import ContentBlock, ImageContent, TextContent
 
-from toolkiln.running import reply_text
 from toolkiln.running.markdown import span
+from toolkiln.running.text import reply_text
 from toolkiln.server.state import ServerState
 from toolkiln.tools.reply import Reply
 

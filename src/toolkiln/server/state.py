@@ -8,9 +8,9 @@ from mcp.server.subscriptions import ResourcesListChanged
 
 from toolkiln.app.kiln import Kiln
 from toolkiln.errors import InputError, StorageError
-from toolkiln.jobs.carried import digest_of
 from toolkiln.jobs.job import Job
 from toolkiln.jobs.queue import JobQueue
+from toolkiln.jobs.settings import fingerprint
 from toolkiln.server.access import Access, caller
 from toolkiln.server.notifications import ChangeNotifier
 from toolkiln.settings.secrets import Scrubber
@@ -104,4 +104,4 @@ class OutputFiles:
 
     def _reader(self) -> str:
         # A server that reads other folders may not be allowed the data that the file came from.
-        return digest_of([caller(), self._folders])
+        return fingerprint([caller(), self._folders])

@@ -33,6 +33,6 @@ class Sandbox(Protocol):
         """Reads the table, or finds it in the cache, and describes it."""
 
     def describe(self) -> str:
-        """Proves confinement if that has not happened yet, and says in one line what is in force."""
+        """Runs the self-test if it has not run yet, and says in one line which confinement is in force."""
 
     def close(self) -> None: ...

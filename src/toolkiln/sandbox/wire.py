@@ -1,5 +1,6 @@
-"""Length-prefixed frames, the only thing that crosses a sandbox's boundary."""
+"""What crosses the sandbox's boundary: length-prefixed frames, and a few fixed messages."""
 
+import errno
 import json
 import struct
 from collections.abc import Callable
@@ -9,9 +10,19 @@ from toolkiln.errors import InputError
 
 HEADER = struct.Struct("!I")
 
+# From the host to the fork server: the number that names the worker's folder, whether it needs every
+# library or only pandas, and whether a core is free for prefaulting.
+FORK_REQUEST = struct.Struct("!Q??")
+EXIT_STATUS = struct.Struct("!i")  # From the fork server to the host; negative for a signal.
+NEEDS_ALL_LIBRARIES = 86  # The exit status of a worker whose code imported a library that was not loaded.
+
+# A full disk is not the code's fault, so it has a reply of its own.
+DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+DISK_FULL_REPLY = b'{"disk_full":true}'
+
 
 class OversizeError(Exception):
-    """The other side announced a frame above the cap."""
+    """The other side announced a frame above the size limit."""
 
 
 def framed(payload: bytes) -> bytes:
@@ -24,7 +35,7 @@ def encoded(message: Any) -> bytes:
 
 
 def request_frame(request: dict[str, Any]) -> bytes:
-    """In ASCII, so that an odd file name or argument arrives exactly as it is."""
+    """Frames a request as ASCII JSON, so that an odd file name or argument arrives exactly as it is."""
     try:
         return framed(json.dumps(request).encode())
     except (TypeError, ValueError, RecursionError) as error:
@@ -32,7 +43,7 @@ def request_frame(request: dict[str, Any]) -> bytes:
 
 
 def read_message(read: Callable[[int], bytes]) -> Any:
-    """Only for what the host sends, which is trusted."""
+    """Reads one JSON frame with no size limit, so it is only for what the host sends."""
     return json.loads(read_frame(read))
 
 
@@ -57,3 +68,7 @@ def copy_exactly(read: Callable[[int], bytes], write: Callable[[bytes], object],
             raise EOFError
         write(part)
         size -= len(part)
+
+
+def discard(read: Callable[[int], bytes], size: int) -> None:
+    copy_exactly(read, lambda _: None, size)

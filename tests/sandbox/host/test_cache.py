@@ -214,7 +214,7 @@ def test_a_warm_call_does_not_read_the_entry(new_cache, table, monkeypatch):
     content(cache, table)
     time.sleep(2 * TICK_NS / 1e9)
     content(cache, table)
-    monkeypatch.setattr("toolkiln.sandbox.host.cache_entry.checksum_of", lambda _: pytest.fail("it was read"))
+    monkeypatch.setattr("toolkiln.sandbox.host.cache.checksum_of", lambda _: pytest.fail("it was read"))
     assert [content(cache, table) for _ in range(3)] == ["first"] * 3
 
 

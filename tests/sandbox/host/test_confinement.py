@@ -191,7 +191,7 @@ def test_the_fork_server_never_holds_user_data(tight, tmp_path):
     call = Call(code, "snippet", DataSource(path=table), arguments={"given": "SECRETARGUMENT"})
     assert tight.run(call).result.values["value"] == "SECRETCELL"
     secrets = {f"SECRET{part}" for part in ("NAME", "CELL", "FILE", "CODE", "ARGUMENT")}
-    assert memory_holds(fork_server(tight), secrets | {"rehearsal.arrow"}) == {"rehearsal.arrow"}
+    assert memory_holds(fork_server(tight), secrets | {"prefault.arrow"}) == {"prefault.arrow"}
 
 
 def test_unconfined_results_say_so(tight, unconfined):

@@ -84,6 +84,14 @@ def test_libraries_load_on_demand_and_outside_the_limits(tight, people):
     assert fork_server(tight).num_threads() == 1
 
 
+def test_a_worker_has_loaded_nothing_of_the_host(tight, people):
+    code = "import sys\nkit.KitResult\n[name for name in names if name in sys.modules]"
+    own = ["toolkiln.sandbox.worker.execution", "toolkiln.tables.reading", "toolkiln.kit"]
+    # A submodule cannot be loaded without its package.
+    hosts = ["toolkiln.sandbox.host", "toolkiln.settings", "toolkiln.llm", "toolkiln.registry", "fastmcp"]
+    assert value(tight, code, people, names=own + hosts) == own
+
+
 def test_nothing_starts_before_a_call_or_stays_after_close(home):
     before = set(psutil.Process().children())
     with opened(home) as sandbox, ThreadPoolExecutor(1) as pool:

@@ -10,10 +10,10 @@ import pytest
 from tests.sandbox.helpers import linux_only, opened, run, settings_for, value
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
-from toolkiln.sandbox.host.launchers.plain import PlainWorkers
-from toolkiln.sandbox.host.launchers.startup import WorkerSetup
+from toolkiln.sandbox.host.launchers.piped import PipedWorkers
+from toolkiln.sandbox.host.launchers.processes import WorkerSetup
 from toolkiln.sandbox.host.sandbox import HostSandbox
-from toolkiln.sandbox.host.selftest import breaches
+from toolkiln.sandbox.host.selftest import run_self_test
 from toolkiln.tools.cancel import Cancel
 
 pytestmark = linux_only
@@ -70,7 +70,7 @@ def test_the_host_imports_without_posix_modules():
     script = """
 import asyncio, filelock, subprocess, sys, toolkiln.settings
 sys.modules.update(fcntl=None, resource=None)
-import toolkiln.sandbox.host.sandbox, toolkiln.sandbox.worker.plain_worker
+import toolkiln.sandbox.host.sandbox, toolkiln.sandbox.worker.piped_worker
 sys.platform = "win32"
 """
     assert "needs Linux or macOS" in printed_by(script + DESCRIBE, TOOLKILN_SANDBOX__MODE="subprocess")
@@ -79,7 +79,7 @@ sys.platform = "win32"
 @pytest.mark.slow
 def test_the_self_test_catches_a_launcher_that_does_not_confine(home):
     with closing(launcher_of(ForkedWorkers, settings_for(home), "none")) as launcher:
-        found = breaches(launcher, home, Cancel())
+        found = run_self_test(launcher, home, Cancel())
     assert len(found) == 10
     assert "a worker could read another file" in found
 
@@ -96,7 +96,7 @@ def test_an_ordinary_user_is_confined_too():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("workers", "confinement"),
-    [(ForkedWorkers, "landlock"), (PlainWorkers, "none")],
+    [(ForkedWorkers, "landlock"), (PipedWorkers, "none")],
     ids=["macOS", "Windows"],
 )
 def test_workers_that_are_fresh_interpreters(home, people, workers, confinement):

@@ -1,4 +1,4 @@
-"""The link and the relay of Docker mode, with a plain process in the container's place."""
+"""The relay and its client of Docker mode, with a plain process in the container's place."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ import pytest
 from tests.registry.test_full_disk import leave_free, small_disk  # noqa: F401
 from tests.sandbox.helpers import linux_only, run, settings_for, value
 from toolkiln.errors import StorageError
-from toolkiln.sandbox.host.containers.link import Link
+from toolkiln.sandbox.host.containers.relay_client import RelayClient
 from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.tools.cancel import Cancel
 
@@ -24,7 +24,7 @@ from toolkiln.sandbox.host.containers import relay
 relay.TABLES, work = map(Path, sys.argv[1:])
 setup = relay.WorkerSetup(work / "sandbox", work / "fonts", ["pandas"], "landlock")
 served = relay.Relay(relay.LocalLauncher(relay.ForkedWorkers(setup), ""))
-served.say({"loose": [], "breaches": []})
+served.send({"unenforced": [], "failures": []})
 try:
     served.serve()
 except EOFError:
@@ -36,7 +36,7 @@ class Process:
     def __init__(self, *folders):
         command, pipe = [sys.executable, "-c", RELAY, *folders], subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env={"TZ": "UTC"})
-        self.read, self.hang_up = self.process.stdout.read1, self.process.kill
+        self.read, self.disconnect = self.process.stdout.read1, self.process.kill
 
     def write(self, data):
         try:
@@ -52,20 +52,20 @@ class Process:
 
 
 class Relayed:
-    description, shares_files, link = "relayed", False, None
+    description, shares_files, client = "relayed", False, None
 
     def __init__(self, tables, work, received):
         self.folders, self.received = (tables, work), received
 
     @contextmanager
     def perform(self, task, cancel):
-        if not (self.link and self.link.alive):
-            self.link = Link(Process(*self.folders), 1 << 30, Cancel())
+        if not (self.client and self.client.alive):
+            self.client = RelayClient(Process(*self.folders), 1 << 30, Cancel())
         with TemporaryDirectory(dir=self.received) as folder:
-            yield self.link.perform(task, Path(folder), cancel)
+            yield self.client.perform(task, Path(folder), cancel)
 
     def close(self):
-        self.link.close()
+        self.client.close()
 
 
 @pytest.mark.parametrize("small", ["tables", "received"])

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkiln.sandbox.worker.confinement.seccomp import Filter
-from toolkiln.sandbox.worker.confinement.syscalls import NUMBERS
+from toolkiln.sandbox.worker.confinement.seccomp import NUMBERS, Filter
 
 PID = 4242
 ALLOW, EPERM, ENOSYS, KILL = 0x7FFF0000, 0x50001, 0x50026, 0x80000000

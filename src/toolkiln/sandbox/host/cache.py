@@ -1,35 +1,85 @@
-"""Tables parsed once to Arrow. Only the host writes here, and several hosts may share the folder."""
+"""The cache of tables parsed to Arrow. Only the host writes here, and several hosts may share the folder."""
 
 import hashlib
 import os
 import re
 import threading
 import time
+import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 from uuid import uuid4
+
+from pydantic import BaseModel
+from pydantic_core import from_json
 
 from toolkiln import __version__
 from toolkiln.errors import DataChangedError, TableError
-from toolkiln.sandbox.host.cache_entry import Entry, checksum_of
 from toolkiln.sandbox.host.task import Input
-from toolkiln.sources.file_version import content_hash, open_checked, stamp, version_of
+from toolkiln.sources.file_version import TICK_NS, content_hash, open_checked, stamp, version_of
 from toolkiln.tables.limits import READER_VERSION
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile, ReadOptions
 
-# Gives the profile, and an Arrow file that lasts until the block ends.
+_BEFORE_ENTRY = b',"entry":'
+
+# Parses a table. It yields the profile, and an Arrow file that lasts until the block ends.
 Parse = Callable[[DataSource, BinaryIO, Cancel], AbstractContextManager[tuple[Profile, Path]]]
 
-REMEMBERED = 128  # Each entry takes two places: by its file's stamp, and by its hash.
-MAX_ENTRIES = 500  # Each new entry looks at all the others.
+MAX_IN_MEMORY = 128  # Each entry takes two places: by its file's stamp, and by its hash.
+MAX_ENTRIES = 500  # Eviction scans them all whenever one is added.
 READ_ATTEMPTS = 3
 ABANDONED_SECONDS = 3600
 # The workspace may be a folder where the user keeps other things.
 _OWN_NAME = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{32}\.(arrow|json)|\.part)")
+
+
+class Entry(BaseModel):
+    """What is stored beside an Arrow file: its profile, and checksums that reveal damage to either."""
+
+    key: str
+    version: str  # The hash of the file that was parsed.
+    checksum: int  # Of the Arrow file.
+    profile: Profile
+    verified: str = ""  # The Arrow file's stamp when this process last found it intact. Never stored.
+
+    def to_bytes(self) -> bytes:
+        return _with_checksum(self.key, self.model_dump_json(exclude={"key", "verified"}).encode())
+
+    @classmethod
+    def from_bytes(cls, key: str, stored: bytes) -> Self:
+        """Raises ValueError unless these are exactly the bytes that were stored under the key."""
+        entry = stored.partition(_BEFORE_ENTRY)[2][:-1]
+        if _with_checksum(key, entry) != stored:
+            raise ValueError("the entry is damaged")
+        return cls.model_validate(from_json(entry) | {"key": key})
+
+    def matches(self, arrow: BinaryIO) -> bool:
+        """Whether the Arrow file is intact. Reads it only if its stamp changed since the last check."""
+        status = os.fstat(arrow.fileno())
+        if stamp(status) == self.verified:
+            return True
+        # A write in the tick of the last one would leave the stamp as it is.
+        settled = abs(time.time_ns() - status.st_ctime_ns) >= TICK_NS
+        intact = checksum_of(arrow) == self.checksum
+        self.verified = stamp(status) if intact and settled else ""
+        return intact
+
+
+def checksum_of(file: BinaryIO) -> int:
+    checksum = 0
+    file.seek(0)
+    while block := file.read(1 << 20):
+        checksum = zlib.crc32(block, checksum)
+    file.seek(0)
+    return checksum
+
+
+def _with_checksum(key: str, entry: bytes) -> bytes:
+    return b'{"checksum":%d%s%s}' % (zlib.crc32(key.encode() + entry), _BEFORE_ENTRY, entry)
 
 
 class TableCache:
@@ -44,7 +94,7 @@ class TableCache:
         self._changed = threading.Condition()
 
     def profile(self, source: DataSource, cancel: Cancel) -> Profile:
-        if entry := self._remembered(source):
+        if entry := self._lookup(source):
             return entry.profile
         table, entry = self._load(source, cancel)
         table.file.close()
@@ -52,15 +102,15 @@ class TableCache:
 
     def open(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
         """The caller closes the file. Once it is open, eviction cannot take it away."""
-        entry = self._remembered(source)
-        return (entry and self._opened(entry)) or self._load(source, cancel)
+        entry = self._lookup(source)
+        return (entry and self._open_entry(entry)) or self._load(source, cancel)
 
     def discard(self, key: str) -> None:
         for suffix in (".json", ".arrow"):
             with suppress(OSError):
                 (self._folder / (key + suffix)).unlink()
 
-    def _remembered(self, source: DataSource) -> Entry | None:
+    def _lookup(self, source: DataSource) -> Entry | None:
         # A file that is known by its hash is never found by its stamp, so it is hashed on every call.
         try:
             version = source.version or stamp(os.stat(source.path))
@@ -72,10 +122,10 @@ class TableCache:
         with self._changed:
             for name in (version, entry.version):
                 self._entries[source.path, source.options, name] = entry
-            while len(self._entries) > REMEMBERED:
+            while len(self._entries) > MAX_IN_MEMORY:
                 self._entries.popitem(last=False)
 
-    def _opened(self, entry: Entry) -> tuple[Input, Entry] | None:
+    def _open_entry(self, entry: Entry) -> tuple[Input, Entry] | None:
         """None when its files are gone or damaged."""
         path = f"{self._folder}{os.sep}{entry.key}"
         with suppress(OSError), ExitStack() as stack:
@@ -87,7 +137,7 @@ class TableCache:
         return None
 
     def _load(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
-        with self._alone_with(source, cancel):
+        with self._loading_lock(source, cancel):
             for _ in range(READ_ATTEMPTS):
                 with open_checked(source.path) as file:
                     version = version_of(file)
@@ -96,7 +146,9 @@ class TableCache:
                             f"{source.path} changed while it was in use, and one answer cannot come from "
                             "two versions of a file. Ask again, or use a copy."
                         )
-                    found = self._stored(_key(source, version)) or self._parsed(source, file, version, cancel)
+                    found = self._open_stored(_key(source, version)) or self._parse_and_store(
+                        source, file, version, cancel
+                    )
                 if found:
                     self._remember(source, version, found[1])
                     return found
@@ -105,8 +157,8 @@ class TableCache:
         )
 
     @contextmanager
-    def _alone_with(self, source: DataSource, cancel: Cancel) -> Iterator[None]:
-        """Calls that want the same new table wait for one parse."""
+    def _loading_lock(self, source: DataSource, cancel: Cancel) -> Iterator[None]:
+        """A lock for each source, so that calls that want the same new table share one parse."""
         with self._changed:
             while source in self._loading:
                 self._changed.wait(0.1)
@@ -119,13 +171,13 @@ class TableCache:
                 self._loading.remove(source)
                 self._changed.notify_all()
 
-    def _stored(self, key: str) -> tuple[Input, Entry] | None:
+    def _open_stored(self, key: str) -> tuple[Input, Entry] | None:
         try:
-            return self._opened(Entry.restored(key, (self._folder / f"{key}.json").read_bytes()))
+            return self._open_entry(Entry.from_bytes(key, (self._folder / f"{key}.json").read_bytes()))
         except (OSError, ValueError):
             return None
 
-    def _parsed(
+    def _parse_and_store(
         self, source: DataSource, file: BinaryIO, version: str, cancel: Cancel
     ) -> tuple[Input, Entry] | None:
         """None when the file changed meanwhile, since what was read may be half of each version."""
@@ -141,9 +193,9 @@ class TableCache:
                 arrow.replace(self._folder / f"{key}.arrow")
         draft = self._folder / f"{uuid4().hex}.part"
         try:
-            draft.write_bytes(entry.stored())
+            draft.write_bytes(entry.to_bytes())
             draft.replace(self._folder / f"{key}.json")
-            return self._opened(entry)  # None if another host evicted it at once.
+            return self._open_entry(entry)  # None if another host evicted it at once.
         finally:
             draft.unlink(missing_ok=True)
             self._evict(keep=key)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from toolkiln.errors import SandboxError
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
-from toolkiln.sandbox.host.launchers.plain import PlainWorkers
-from toolkiln.sandbox.host.launchers.startup import Confinement, WorkerSetup
-from toolkiln.sandbox.host.selftest import breaches
+from toolkiln.sandbox.host.launchers.piped import PipedWorkers
+from toolkiln.sandbox.host.launchers.processes import Confinement, WorkerSetup
+from toolkiln.sandbox.host.selftest import run_self_test
 from toolkiln.sandbox.host.task import Launcher
 from toolkiln.sandbox.worker.confinement.seccomp import ARCHITECTURES
 from toolkiln.settings import Settings
@@ -30,24 +30,25 @@ CHOICES = (
 def prepare_sandbox(settings: Settings, progress: Callable[[str], None]) -> str:
     """Builds the Docker image if Docker will be used, runs the self-test, and describes the mode in force."""
     with storage_errors(settings.sandbox_workspace):
-        launcher = choose_launcher(settings, Cancel(), build=progress)
+        launcher = choose_launcher(settings, Cancel(), progress)
     launcher.close()
     return launcher.description
 
 
 def choose_launcher(
-    settings: Settings, cancel: Cancel, build: Callable[[str], None] | None = None
+    settings: Settings, cancel: Cancel, progress: Callable[[str], None] | None = None
 ) -> Launcher:
-    """With `build`, a missing Docker image is built, and the progress told to it."""
+    """A missing Docker image is built only if `progress` is given."""
     mode = settings.sandbox.mode
     if mode == "unconfined":
         return _unconfined(settings)
     reasons = []
     for name in ("subprocess", "docker") if mode == "auto" else (mode,):
         try:
-            launcher = (
-                _subprocess(settings, cancel) if name == "subprocess" else _docker(settings, cancel, build)
-            )
+            if name == "subprocess":
+                launcher = _subprocess(settings, cancel)
+            else:
+                launcher = _docker(settings, cancel, progress)
         except SandboxError as error:
             check_room(settings.sandbox_workspace)
             reasons.append(f"Mode '{name}': {error}")
@@ -69,7 +70,7 @@ def _setup(settings: Settings, confinement: Confinement) -> WorkerSetup:
 
 def _unconfined(settings: Settings) -> Launcher:
     setup = _setup(settings, "none")
-    workers = ForkedWorkers(setup) if os.name == "posix" else PlainWorkers(setup)
+    workers = ForkedWorkers(setup) if os.name == "posix" else PipedWorkers(setup)
     return LocalLauncher(workers, "unconfined: limits on time, memory and output, but NOT isolated")
 
 
@@ -90,7 +91,7 @@ def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
         ForkedWorkers(setup), f"subprocess: {means} and resource limits; self-test passed"
     )
     try:
-        if found := breaches(launcher, setup.workspace, cancel):
+        if found := run_self_test(launcher, setup.workspace, cancel):
             raise SandboxError(f"its self-test failed: {'; '.join(found)}.")
     except BaseException:
         launcher.close()
@@ -98,8 +99,8 @@ def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
     return launcher
 
 
-def _docker(settings: Settings, cancel: Cancel, build: Callable[[str], None] | None) -> Launcher:
+def _docker(settings: Settings, cancel: Cancel, progress: Callable[[str], None] | None) -> Launcher:
     from toolkiln.sandbox.host.containers.image import connect
     from toolkiln.sandbox.host.containers.launcher import DockerLauncher
 
-    return DockerLauncher(settings, connect(), cancel, build)
+    return DockerLauncher(settings, connect(), cancel, progress)

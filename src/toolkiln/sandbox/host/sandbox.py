@@ -1,21 +1,23 @@
-"""The sandbox as the host process sees it: a pool, a table cache and a launcher."""
+"""The host's implementation of `Sandbox`: it opens the tables, runs a worker, and validates its reply."""
 
 import os
+import re
+import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
+from uuid import uuid4
 
 from toolkiln.errors import InputError, SandboxError, TableError
-from toolkiln.sandbox.disk import FULL_REPLY
-from toolkiln.sandbox.host import faults, replies
+from toolkiln.sandbox import wire
 from toolkiln.sandbox.host.cache import TableCache
 from toolkiln.sandbox.host.modes import choose_launcher
-from toolkiln.sandbox.host.pool import Pool
-from toolkiln.sandbox.host.starting import LazyLauncher
-from toolkiln.sandbox.host.task import MB, Answer, Input, Launcher, Limits, Task, WorkerLostError
+from toolkiln.sandbox.host.pool import LazyLauncher, Pool
+from toolkiln.sandbox.host.task import MB, Input, Launcher, Limits, Task, WorkerLostError, WorkerOutput
 from toolkiln.sandbox.host.time_zone import with_time_zone
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import Settings
@@ -23,7 +25,7 @@ from toolkiln.settings.disk import check_room, disk_full, storage_errors
 from toolkiln.sources.file_version import open_checked, version_of
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
-from toolkiln.tools.result import Outcome, Result
+from toolkiln.tools.result import Fault, Outcome, Result
 
 NOT_ISOLATED = (
     "This run was not isolated: sandbox.mode is 'unconfined', so the code could reach your files "
@@ -32,9 +34,13 @@ NOT_ISOLATED = (
 MAX_TABLES = 32
 RESULT_BYTES = 16 * MB
 PROFILE_BYTES = 64 * MB
+INVALID_REPLY = "The worker sent something other than a result, so it was discarded."
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
 class HostSandbox:
+    """Starts nothing until the first call, when confinement is chosen and self-tested."""
+
     def __init__(
         self, settings: Settings, start: Callable[[Settings, Cancel], Launcher] = choose_launcher
     ) -> None:
@@ -58,8 +64,8 @@ class HostSandbox:
             raise InputError(f"A call can take at most {MAX_TABLES} further tables. Join some beforehand.")
         with storage_errors(self._workspace):
             outcome = self._run(call, cancel)
-            # Through the cache, which settles why a table was unusable and has dropped any damaged entry.
-            return outcome or self._run(replace(call, cache=True), cancel) or Outcome(fault=faults.garbled())
+            # The retry goes through the cache, which parses the file again or says why it cannot.
+            return outcome or self._run(replace(call, cache=True), cancel) or _invalid_outcome()
 
     def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
         with storage_errors(self._workspace):
@@ -73,15 +79,15 @@ class HostSandbox:
         self._launcher.close()
 
     def _run(self, call: Call, cancel: Cancel) -> Outcome | None:
-        """None when a table turned out to be unusable."""
-        direct = None if call.cache or (call.data and call.data.version) else call.data
-        cached = ([("", call.data)] if call.data and not direct else []) + list(call.tables.items())
+        """Makes one attempt. None when a table was damaged, unreadable or changed meanwhile."""
+        uncached = None if call.cache or (call.data and call.data.version) else call.data
+        cached = ([("", call.data)] if call.data and not uncached else []) + list(call.tables.items())
         limits = replace(self._limits, seconds=call.timeout_seconds) if call.timeout_seconds else self._limits
         with ExitStack() as stack:
             inputs: list[Input] = []
             warnings: list[str] = []
-            if direct:
-                inputs.append(Input(stack.enter_context(open_checked(direct.path))))
+            if uncached:
+                inputs.append(Input(stack.enter_context(open_checked(uncached.path))))
                 version = version_of(inputs[0].file)
                 limits = replace(limits, reply_bytes=PROFILE_BYTES)
             opened = []
@@ -91,50 +97,51 @@ class HostSandbox:
                 stack.enter_context(table.file)
                 inputs.append(table)
                 warnings += [f"{name}: {warning}" if name else warning for warning in entry.profile.warnings]
-            answer = stack.enter_context(self._perform(Task(_request(call, direct), limits, inputs), cancel))
-            # A worker maps its tables, so it would also have seen damage done while it ran.
+            task = Task(_run_request(call, uncached), limits, inputs)
+            output = stack.enter_context(self._perform(task, cancel))
+            # The tables are memory-mapped, so damage done during the run may have changed the result.
             if not all(entry.matches(table.file) for table, entry in opened):
                 return None
-            if answer.fault:
-                return Outcome(fault=answer.fault)
-            message = replies.message_in(answer)
+            if output.fault:
+                return Outcome(fault=output.fault)
+            message = output.message()
             if message.get("damaged"):
                 for key in filter(None, (table.key for table in inputs)):
                     self._cache.discard(key)
                 return None
-            if direct and ("refused" in message or version_of(inputs[0].file) != version):
+            if uncached and ("refused" in message or version_of(inputs[0].file) != version):
                 return None
             if message.get("out_of_memory"):
-                return Outcome(fault=faults.out_of_memory(limits))
-            outcome = replies.outcome_in(message)
-            if not direct:
+                return Outcome(fault=limits.memory_fault())
+            outcome = _validated_outcome(message)
+            if not uncached:
                 outcome.profile = None
             elif outcome.profile:
                 warnings = outcome.profile.warnings + warnings
             if outcome.result:
-                self._finish(outcome.result, call, answer, warnings)
+                self._finish(outcome.result, call, output, warnings)
             return outcome
 
-    def _finish(self, result: Result, call: Call, answer: Answer, warnings: list[str]) -> None:
+    def _finish(self, result: Result, call: Call, output: WorkerOutput, warnings: list[str]) -> None:
         if call.keep_files:
             with storage_errors(self._settings.output_dir):
-                replies.keep_files(result, answer.files, self._settings.output_dir)
+                _save_files(result, output.files, self._settings.output_dir)
         else:
-            replies.forget_files(result)
+            _drop_file_paths(result)
         notice = [NOT_ISOLATED] if self._settings.sandbox.mode == "unconfined" else []
         result.warnings = list(dict.fromkeys(notice + warnings + result.warnings))
 
     @contextmanager
     def _parse(self, source: DataSource, file: BinaryIO, cancel: Cancel) -> Iterator[tuple[Profile, Path]]:
-        """A call of its own, so that no generated code is ever in a process that fills the cache."""
+        """Parses a table in a worker of its own, so that no generated code can write to the cache."""
         name = source.path.name
-        request = {"do": "parse", "read": _reading(source)}
+        request = {"do": "parse", "read": _read_request(source)}
         # The Arrow file is written from memory, so that limit bounds it too.
         room = 2 * (self._limits.memory_bytes + os.fstat(file.fileno()).st_size)
         limits = replace(self._limits, output_bytes=room, reply_bytes=PROFILE_BYTES)
-        with self._perform(Task(request, limits, [Input(file)]), cancel) as answer:
-            message = replies.message_in(answer)
-            fault = faults.out_of_memory(limits) if message.get("out_of_memory") else answer.fault
+        with self._perform(Task(request, limits, [Input(file)]), cancel) as output:
+            message = output.message()
+            fault = limits.memory_fault() if message.get("out_of_memory") else output.fault
             if fault and fault.kind == "timeout":
                 raise TableError(
                     f"Reading {name} took over {limits.seconds:g} seconds. Raise sandbox.timeout_seconds."
@@ -144,20 +151,21 @@ class HostSandbox:
             if "refused" in message:
                 raise TableError(str(message["refused"]))
             try:
-                parsed = Profile.model_validate(message["profile"]), answer.files["table.arrow"]
+                parsed = Profile.model_validate(message["profile"]), output.files["table.arrow"]
             except (KeyError, ValueError):
-                raise TableError(f"Cannot read {name}. {faults.garbled().message}") from None
+                raise TableError(f"Cannot read {name}. {INVALID_REPLY}") from None
             yield parsed
 
     @contextmanager
-    def _perform(self, task: Task, cancel: Cancel) -> Iterator[Answer]:
+    def _perform(self, task: Task, cancel: Cancel) -> Iterator[WorkerOutput]:
+        """Waits for a slot in the pool and runs the task, retrying if the fork server or container dies."""
         with self._pool.slot(cancel), ExitStack() as stack:
             # A task changes nothing outside its own folder, so it is safe to repeat.
             for _ in range(3):
                 try:
                     launcher = self._launcher.get(cancel)
                     zoned = stack.enter_context(with_time_zone(task, launcher.shares_files))
-                    answer = stack.enter_context(launcher.perform(zoned, cancel))
+                    output = stack.enter_context(launcher.perform(zoned, cancel))
                     break
                 except WorkerLostError:
                     cancel.raise_if_requested()
@@ -170,19 +178,19 @@ class HostSandbox:
                     "The sandbox died three times under this call. Check that the machine has memory "
                     "to spare, then run `toolkiln doctor`."
                 )
-            if answer.reply == FULL_REPLY:
+            if output.reply == wire.DISK_FULL_REPLY:
                 raise disk_full(self._workspace)
-            yield answer
+            yield output
 
 
-def _reading(source: DataSource) -> dict[str, Any]:
+def _read_request(source: DataSource) -> dict[str, Any]:
     return {"name": source.path.name, "options": source.options.model_dump()}
 
 
-def _request(call: Call, direct: DataSource | None) -> dict[str, Any]:
+def _run_request(call: Call, uncached: DataSource | None) -> dict[str, Any]:
     return {
         "do": "run",
-        "read": _reading(direct) if direct else None,
+        "read": _read_request(uncached) if uncached else None,
         "code": call.code,
         "kind": call.kind,
         "has_frame": call.data is not None,
@@ -191,3 +199,60 @@ def _request(call: Call, direct: DataSource | None) -> dict[str, Any]:
         "perturbation": call.perturbation,
         "keep_files": call.keep_files,
     }
+
+
+def _validated_outcome(message: dict[str, Any]) -> Outcome:
+    try:
+        outcome = Outcome.model_validate(message)
+    except ValueError:
+        return _invalid_outcome()
+    return outcome if (outcome.result is None) != (outcome.fault is None) else _invalid_outcome()
+
+
+def _invalid_outcome() -> Outcome:
+    return Outcome(fault=Fault(kind="crash", message=INVALID_REPLY))
+
+
+def _save_files(result: Result, files: dict[str, Path], output_dir: Path) -> None:
+    """Moves charts and full tables out of the worker's folder. A path with no file behind it is dropped."""
+    left = dict(files)
+    plots = []
+    for plot in result.plots:
+        file = left.pop(plot.path, None)
+        if file and _is_png(file):
+            plot.path = _move(file, output_dir / "plots", ".png")
+            plots.append(plot)
+        else:
+            result.warnings.append("A chart was dropped because the code left no PNG file for it.")
+    result.plots = plots
+    for table in result.tables:
+        if table.path is not None:
+            file = left.pop(table.path, None)
+            table.path = _move(file, output_dir / "tables", ".csv") if file else None
+
+
+def _drop_file_paths(result: Result) -> None:
+    """For a run that saves nothing: charts and tables stay listed, without paths."""
+    for plot in result.plots:
+        plot.path = ""
+    for table in result.tables:
+        table.path = None
+
+
+def _is_png(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE
+
+
+def _move(file: Path, folder: Path, suffix: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", file.stem)[:40]
+    target = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{stem}-{uuid4().hex[:12]}{suffix}"
+    folder.mkdir(parents=True, exist_ok=True)
+    # A copy, so that the file has the user's usual permissions rather than those the code chose.
+    try:
+        shutil.copyfile(file, target)
+    except BaseException:
+        target.unlink(missing_ok=True)  # A table that a full disk cut short would pass for a whole one.
+        raise
+    file.unlink()
+    return str(target)

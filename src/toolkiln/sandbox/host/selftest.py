@@ -4,8 +4,7 @@ import socket
 from contextlib import closing
 from pathlib import Path
 
-from toolkiln.sandbox.host.launchers.startup import Scratch
-from toolkiln.sandbox.host.replies import message_in
+from toolkiln.sandbox.host.launchers.processes import ScratchFolder
 from toolkiln.sandbox.host.task import MB, Input, Launcher, Limits, Task, WorkerLostError
 from toolkiln.tools.cancel import Cancel
 
@@ -13,9 +12,9 @@ MUST_WORK = ("read its own table", "write in its own folder")
 LIMITS = Limits(seconds=60, memory_bytes=256 * MB, output_bytes=MB, output_files=10, reply_bytes=MB)
 
 
-def breaches(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[str]:
-    """What went wrong, each as a clause. Empty when the launcher confines its workers."""
-    with closing(Scratch(workspace)) as scratch, socket.socket() as listener:
+def run_self_test(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[str]:
+    """Returns what went wrong, each as a clause. Empty when the launcher confines its workers."""
+    with closing(ScratchFolder(workspace)) as scratch, socket.socket() as listener:
         canary, table = scratch.path / "canary", scratch.path / "table"
         canary.write_bytes(b"canary")
         table.write_bytes(b"table")
@@ -25,13 +24,13 @@ def breaches(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[str]:
         try:
             with (
                 table.open("rb") as file,
-                launcher.perform(Task(request, LIMITS, [Input(file)]), cancel) as answer,
+                launcher.perform(Task(request, LIMITS, [Input(file)]), cancel) as output,
             ):
-                succeeded = message_in(answer)
+                succeeded = output.message()
         except WorkerLostError:
             return ["the worker died during the self-test"]
     if not succeeded:
-        return [f"the self-test gave no result ({answer.fault})"]
+        return [f"the self-test gave no result ({output.fault})"]
     return [
         f"a worker could {'' if worked else 'not '}{attempt}"
         for attempt, worked in succeeded.items()

@@ -26,9 +26,9 @@ def with_time_zone(task: Task, shares_files: bool) -> Iterator[Task]:
         zone: str | None
         inputs = task.inputs
         if sys.platform == "win32":
-            zone = _remembered_rule(time.gmtime().tm_year)
+            zone = _cached_rule(time.gmtime().tm_year)
         else:
-            # As the C library finds it. What names no zone file is a rule.
+            # The C library's own lookup. A value that names no zone file is a POSIX rule.
             zone = os.environ.get("TZ", _SYSTEM_ZONE).removeprefix(":")
             path = os.path.normpath(os.path.join(os.environ.get("TZDIR") or _ZONES, zone))
             if not (shares_files and path in (_SYSTEM_ZONE, f"{_ZONES}/{zone}")):
@@ -50,26 +50,27 @@ def rule_of(year: int) -> str:
         if _offset(moment) != _offset(moment - _STEP)
     )
     if len(changes) != 2:
-        return _named(time.localtime().tm_gmtoff)
+        return _posix_offset(time.localtime().tm_gmtoff)
     (winter, end), (summer, start) = changes
-    return f"{_named(winter)}{_named(summer)},{_yearly(start + winter)},{_yearly(end + summer)}"
+    offsets = _posix_offset(winter) + _posix_offset(summer)
+    return f"{offsets},{_posix_date(start + winter)},{_posix_date(end + summer)}"
 
 
-_remembered_rule = cache(rule_of)
+_cached_rule = cache(rule_of)
 
 
 def _offset(moment: int) -> int:
     return time.localtime(moment).tm_gmtoff
 
 
-def _named(offset: int) -> str:
+def _posix_offset(offset: int) -> str:
     """POSIX counts hours westward."""
     hours, minutes = divmod(abs(offset) // 60, 60)
     east, west = "+-" if offset >= 0 else "-+"
     return f"<{east}{hours:02}{minutes:02}>{west}{hours}:{minutes:02}"
 
 
-def _yearly(wall_time: int) -> str:
+def _posix_date(wall_time: int) -> str:
     at = datetime.fromtimestamp(wall_time, UTC)
     week = 5 if at.day + 7 > monthrange(at.year, at.month)[1] else (at.day + 6) // 7
     return f"M{at.month}.{week}.{at.isoweekday() % 7}/{at:%H:%M}"

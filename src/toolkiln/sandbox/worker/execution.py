@@ -1,27 +1,48 @@
-"""Runs a tool or a snippet once."""
+"""Runs a tool or a snippet once, and captures what it prints and the Python warnings that it causes."""
 
 import ast
 import inspect
+import io
 import re
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.errors import ChainedAssignmentError, PerformanceWarning
 
-from toolkiln.sandbox.worker.capture import Capture
-from toolkiln.sandbox.worker.faults import SOURCE_NAME, NoAnswerError, describe_fault
-from toolkiln.sandbox.worker.results.answer import Answer
+from toolkiln.sandbox.worker.faults import (
+    SOURCE_NAME,
+    NoAnswerError,
+    describe_fault,
+    source_line,
+    without_own_paths,
+)
+from toolkiln.sandbox.worker.perturb import perturbed
+from toolkiln.sandbox.worker.results.buffer import MAX_TEXT_CHARACTERS, ResultBuffer
+from toolkiln.sandbox.worker.results.builder import ResultBuilder
 from toolkiln.sandbox.worker.results.charts import Charts, close_figures, open_figures
-from toolkiln.sandbox.worker.results.limits import MAX_WARNINGS
-from toolkiln.sandbox.worker.results.sheet import Sheet
-from toolkiln.sandbox.worker.watch import MAIN_TABLE, Watch, with_checks
-from toolkiln.wording import quoted
+from toolkiln.sandbox.worker.results.json_values import encodable
+from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE
+from toolkiln.sandbox.worker.watch.numpy_calls import with_checks
+from toolkiln.sandbox.worker.watch.watcher import Watch
+from toolkiln.wording import quoted, shortened
 
+MAX_WARNINGS = 30
 _MODULE_NAMES = {"tool": "toolkiln_tool", "snippet": "toolkiln_snippet"}
+
+_IGNORED_CATEGORIES = (
+    DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning,
+    SyntaxWarning, EncodingWarning, PerformanceWarning,
+)  # fmt: skip
+_IGNORED_TEXTS = ("has match groups", "is deprecated", "joblib will operate in serial mode", "physical cores")
+_DRAWING = ("matplotlib", "seaborn")
 
 
 def execute(
@@ -38,25 +59,23 @@ def execute(
     """JSON values in the shape of an `Outcome`. File names in it are relative to `output_dir`."""
     inputs = tables if frame is None else {MAIN_TABLE: frame, **tables}
     if perturbation is not None:
-        from toolkiln.sandbox.worker.perturb import perturbed
-
         inputs = {name: perturbed(table, perturbation) for name, table in inputs.items()}
     folder = output_dir if keep_files else None
-    capture, charts, sheet = Capture(), Charts(folder), Sheet(folder)
+    capture, charts, buffer = Capture(), Charts(folder), ResultBuffer(folder)
     watch = Watch(code, inputs, arguments, charts)
     # A real module, because dataclasses and type hints look their own module up by name.
     module = sys.modules[_MODULE_NAMES[kind]] = ModuleType(_MODULE_NAMES[kind])
     try:
-        with capture.listening(), watch.guarding():
+        with capture.capturing(), watch.guarding():
             with watch.watching():
                 run = _run_tool if kind == "tool" else _run_snippet
                 returned = run(code, vars(module), arguments, watch)
-            answer = Answer(sheet, charts)
+            builder = ResultBuilder(buffer, charts)
             if returned is not None:
-                answer.add(returned)
+                builder.add(returned)
             for figure in open_figures():
                 charts.add(figure)
-            sheet.finish()
+            buffer.finish()
     except BaseException as error:  # SystemExit and the like are the code's faults too.
         columns = [name for table in inputs.values() for name in table.columns]
         fault = describe_fault(error, columns, output_dir) | {"stdout": capture.printed.text()}
@@ -70,12 +89,14 @@ def execute(
         sys.modules.pop(_MODULE_NAMES[kind], None)
     printed = capture.printed.text()
     result = {
-        "summary": answer.summary() or _no_summary(returned, printed),
-        "values": sheet.values,
-        "tables": sheet.tables,
+        "summary": builder.summary() or _fallback_summary(returned, printed),
+        "values": buffer.values,
+        "tables": buffer.tables,
         "plots": charts.plots,
         "stdout": printed,
-        "warnings": _capped([*watch.warnings(), *capture.warnings, *sheet.warnings, *charts.warnings]),
+        "warnings": _capped_warnings(
+            [*watch.warnings(), *capture.warnings, *buffer.warnings, *charts.warnings]
+        ),
         "rows_read": len(inputs[MAIN_TABLE]) if frame is not None else None,
     }
     nothing = returned is None and not charts.plots
@@ -88,7 +109,7 @@ def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], w
     run = namespace.get("run")
     if not callable(run):
         raise NoAnswerError("The code defines no function `run`. Write `def run(df):` and return the answer.")
-    tables = dict(watch.handed)
+    tables = dict(watch.copies)
     frame = tables.pop(MAIN_TABLE, None)
     for name in [name for name in tables if name not in inspect.signature(run).parameters]:
         del tables[name]
@@ -97,7 +118,7 @@ def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], w
 
 
 def _run_snippet(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
-    namespace |= {"pd": pd, "np": np, **watch.handed, **arguments}
+    namespace |= {"pd": pd, "np": np, **watch.copies, **arguments}
     namespace["__name__"] = "__main__"
     if re.search(r"\bkit\b", code):  # A process that has only pandas loaded should stay that small.
         namespace.setdefault("kit", import_module("toolkiln.kit"))
@@ -121,13 +142,90 @@ def _compiled(source: ast.Module | ast.Expression, mode: str) -> CodeType:
     return compiled
 
 
-def _no_summary(returned: Any, printed: str) -> str:
+def _fallback_summary(returned: Any, printed: str) -> str:
     if returned is not None:
         return "The result is empty."
     return "The code printed its output and returned no value." if printed else "The code returned no value."
 
 
-def _capped(warnings: list[str]) -> list[str]:
+def _capped_warnings(warnings: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(warnings))
     rest = len(distinct) - MAX_WARNINGS
     return [*distinct[:MAX_WARNINGS], f"{rest:,} more warnings are not shown."] if rest > 1 else distinct
+
+
+class OutputBuffer(io.TextIOBase):
+    """Keeps the start and the end of what is written, since an answer is usually printed last."""
+
+    encoding = "utf-8"
+    _HALF = MAX_TEXT_CHARACTERS // 2
+
+    def __init__(self) -> None:
+        self._head = ""
+        self._tail = ""
+        self._written = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        room = self._HALF - len(self._head)
+        self._head += text[:room]
+        self._tail = (self._tail + text[max(room, len(text) - self._HALF) :])[-self._HALF :]
+        self._written += len(text)
+        return len(text)
+
+    @property
+    def left_out(self) -> int:
+        return self._written - len(self._head) - len(self._tail)
+
+    def text(self) -> str:
+        gap = f"\n[… {self.left_out:,} characters left out …]\n" if self.left_out else ""
+        return encodable(self._head + gap + self._tail)
+
+
+class Capture:
+    def __init__(self) -> None:
+        self.printed = OutputBuffer()
+        self._warnings: dict[str, str] = {}
+        self._lost: dict[int | None, str] = {}
+
+    @property
+    def lost_assignments(self) -> list[str]:
+        return list(self._lost.values())
+
+    @property
+    def warnings(self) -> list[str]:
+        cut = [f"The printed output was cut to {MAX_TEXT_CHARACTERS:,} characters."]
+        return [*self._warnings.values(), *(cut if self.printed.left_out else [])]
+
+    @contextmanager
+    def capturing(self) -> Iterator[None]:
+        with warnings.catch_warnings(), redirect_stdout(self.printed), redirect_stderr(self.printed):
+            warnings.simplefilter("always")
+            warnings.showwarning = self._on_warning
+            yield
+
+    def _on_warning(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        text = " ".join(str(message).split())
+        if issubclass(category, _IGNORED_CATEGORIES) or any(words in text for words in _IGNORED_TEXTS):
+            return
+        origin = sys._getframe(1)
+        if len(self._warnings) >= MAX_WARNINGS or _is_about_drawing(origin):
+            return
+        line = source_line(origin)
+        where = f" (line {line})" if line else ""
+        if issubclass(category, ChainedAssignmentError):
+            self._warnings[where] = self._lost[line] = (
+                f"An assignment{where} changed a temporary copy, so it had no effect on the table. "
+                "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
+            )
+        else:
+            shown = without_own_paths(shortened(text, 400))
+            self._warnings.setdefault(text, f"{category.__name__}{where}: {shown}")
+
+
+def _is_about_drawing(frame: FrameType | None) -> bool:
+    while frame is not None and frame.f_globals.get("__name__") in ("warnings", "_py_warnings"):
+        frame = frame.f_back
+    return frame is not None and str(frame.f_globals.get("__name__")).startswith(_DRAWING)

@@ -1,4 +1,4 @@
-"""An exception as a fault that points at the code's own line and says what would work."""
+"""Turns an exception into a fault that points at the code's own line and says what would work."""
 
 import dis
 import errno
@@ -11,7 +11,8 @@ from types import FrameType
 from typing import Any
 
 from toolkiln.errors import did_you_mean
-from toolkiln.sandbox.worker.results.plain import encodable
+from toolkiln.sandbox import wire
+from toolkiln.sandbox.worker.results.json_values import encodable
 from toolkiln.wording import USUAL_IMPORTS, shortened
 
 SOURCE_NAME = "<tool>"  # The file name that the code is compiled under.
@@ -31,8 +32,13 @@ class NoAnswerError(Exception):
     """The code ran, but what it gave cannot be shown as an answer."""
 
 
+def in_source(frame: FrameType) -> bool:
+    """Whether the frame is the tool's or snippet's own."""
+    return frame.f_code.co_filename == SOURCE_NAME
+
+
 def source_line(frame: FrameType | None) -> int | None:
-    """The line of the code that is being run, seen from somewhere below it."""
+    """The line of the tool's source that led to this frame."""
     while frame is not None and frame.f_code.co_filename != SOURCE_NAME:
         frame = frame.f_back
     return frame.f_lineno if frame else None
@@ -43,10 +49,10 @@ def without_own_paths(text: str) -> str:
 
 
 def describe_fault(error: BaseException, columns: Sequence[str], folder: Path) -> dict[str, Any]:
-    """A full disk is no fault of the code's, so its error is raised instead."""
-    if full := _full_disk_behind(error):
+    """JSON values in the shape of a `Fault`. A full disk is not the code's fault, so it is raised."""
+    if full := _disk_full_cause(error):
         raise full
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if _is_source(frame)]
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if in_source(frame)]
     fault = {"kind": "exception", "exception": type(error).__name__, "line": lines[-1] if lines else None}
     code = error.errno if isinstance(error, OSError) else None
     if isinstance(error, MemoryError) or code == errno.ENOMEM:
@@ -60,23 +66,23 @@ def describe_fault(error: BaseException, columns: Sequence[str], folder: Path) -
         return fault | {"exception": "TypeError", "message": without_own_paths(str(error))}
     if isinstance(error, SyntaxError) and error.filename == SOURCE_NAME:
         return fault | {"line": error.lineno, "message": without_own_paths(error.msg)}
-    message = without_own_paths(_text_of(error).replace(str(folder), "."))
+    message = without_own_paths(_error_text(error).replace(str(folder), "."))
     hint = _hint(error, columns)
     return fault | {"message": f"{message.rstrip('.')}.{hint}" if hint else message}
 
 
-def _full_disk_behind(error: BaseException | None) -> OSError | None:
-    """Also when a library, or the code, has wrapped it in another error."""
+def _disk_full_cause(error: BaseException | None) -> OSError | None:
+    """Finds a full-disk error, even one that a library or the code has wrapped in another."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return None if _is_made_up(error) else error
+        if isinstance(error, OSError) and error.errno in wire.DISK_FULL_ERRORS:
+            return None if _raised_by_code(error) else error
         error = error.__cause__ or error.__context__
     return None
 
 
-def _is_made_up(error: BaseException) -> bool:
+def _raised_by_code(error: BaseException) -> bool:
     """Whether it began at a `raise` in the code, rather than in a call to the system."""
     origin = error.__traceback__
     while origin and origin.tb_next:
@@ -84,14 +90,10 @@ def _is_made_up(error: BaseException) -> bool:
     if origin is None:
         return True
     frame = origin.tb_frame
-    return _is_source(frame) and dis.opname[frame.f_code.co_code[origin.tb_lasti]] == "RAISE_VARARGS"
+    return in_source(frame) and dis.opname[frame.f_code.co_code[origin.tb_lasti]] == "RAISE_VARARGS"
 
 
-def _is_source(frame: FrameType) -> bool:
-    return frame.f_code.co_filename == SOURCE_NAME
-
-
-def _text_of(error: BaseException) -> str:
+def _error_text(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"The code called exit({error.code!r}) instead of giving a result."
     if isinstance(error, KeyError) and error.args and str(error.args[0]).endswith((".", "?")):

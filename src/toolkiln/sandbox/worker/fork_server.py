@@ -1,10 +1,11 @@
-"""Imports the libraries once, then forks a single-use worker for each order.
+"""Imports the libraries once, then forks a single-use worker whenever the host asks.
 
 Every worker inherits this process's memory, so nothing of a user's may ever enter it: not a request, not a
 reply, not even the name of a file that a worker left.
 """
 
 import gc
+import json
 import os
 import selectors
 import shutil
@@ -16,13 +17,15 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from toolkiln.sandbox.orders import ORDER, STATUS
-from toolkiln.sandbox.worker import forked_worker
+from toolkiln.sandbox import wire
 
-LOOK_SECONDS = 0.2
-ATTEND_SECONDS = 0.02
+if TYPE_CHECKING:
+    from toolkiln.sandbox.worker.forked_worker import Runtime
+
+CHECK_SECONDS = 0.2
+LOADING_POLL_SECONDS = 0.02
 MAX_THREADS = 64
 
 
@@ -30,12 +33,12 @@ MAX_THREADS = 64
 class Child:
     pid: int
     folder: str
-    leash: socket.socket
+    monitor: socket.socket
     running: bool = True
     released: bool = False
 
     def kill(self) -> None:
-        """Only while it is unreaped, since its pid could be another process's afterwards."""
+        """Does nothing once it is reaped, since its pid could be another process's by then."""
         if self.running:
             for send in (os.killpg, os.kill):
                 with suppress(OSError):
@@ -46,9 +49,9 @@ class Server:
     def __init__(self, setup: dict[str, Any]) -> None:
         self._setup = setup
         self._pid = os.getpid()
-        self._prepared: forked_worker.Prepared | None = None
+        self._runtime: Runtime | None = None
         self._children: dict[int, Child] = {}
-        self._next_look = 0.0
+        self._next_check = 0.0
         self._control = socket.socket(fileno=os.dup(0))
         self._wakeup, self._alarm = socket.socketpair()
         self._alarm.setblocking(False)
@@ -60,27 +63,27 @@ class Server:
 
     def serve(self) -> NoReturn:
         while True:
-            if self._attend(LOOK_SECONDS):
-                self._take_order()
+            if self._poll(CHECK_SECONDS):
+                self._fork_worker()
 
-    def _attend(self, timeout: float) -> bool:
-        """Looks after the workers, and says whether an order is waiting."""
+    def _poll(self, timeout: float) -> bool:
+        """Reaps and kills workers as needed, and says whether the host has asked for a new one."""
         # A parent-death signal would not do: it fires when the thread that started us ends.
         if os.getppid() != self._setup["host"]:
             self._shut_down()
-        ordered = False
+        requested = False
         for key, _ in self._selector.select(timeout):
             if key.fileobj is self._control:
-                ordered = True
+                requested = True
             elif key.fileobj is self._wakeup:
                 self._wakeup.recv(4096)
                 self._reap()
             else:
-                self._follow_leash(key.data)
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + LOOK_SECONDS
-            self._stop_thread_floods()
-        return ordered
+                self._on_monitor(key.data)
+        if time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + CHECK_SECONDS
+            self._enforce_thread_limit()
+        return requested
 
     def _shut_down(self) -> NoReturn:
         for child in self._children.values():
@@ -91,54 +94,66 @@ class Server:
         shutil.rmtree(self._setup["scratch"], ignore_errors=True)
         os._exit(0)
 
-    def _take_order(self) -> None:
-        message, descriptors, _, _ = socket.recv_fds(self._control, ORDER.size, 2)
+    def _fork_worker(self) -> None:
+        message, descriptors, _, _ = socket.recv_fds(self._control, wire.FORK_REQUEST.size, 2)
         if not message:
             self._shut_down()
-        channel, leash = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        number, everything, rehearse = ORDER.unpack(message)
-        loaded = self._prepared and (self._prepared.everything or not everything)
+        channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        number, all_libraries, prefault = wire.FORK_REQUEST.unpack(message)
+        loaded = self._runtime and (self._runtime.all_libraries or not all_libraries)
         if not self._setup["preload"]:
             with suppress(OSError):
                 self._control.send(b"!")
         elif not loaded:
-            self._load(everything)
+            self._load(all_libraries)
         folder = os.path.join(self._setup["scratch"], str(number))
         with channel:
-            pid = _forked(lambda: self._become_worker(channel, folder, everything, rehearse))
-        self._children[pid] = Child(pid, folder, leash)
-        self._selector.register(leash, selectors.EVENT_READ, self._children[pid])
+            pid = _fork(lambda: self._become_worker(channel, folder, all_libraries, prefault))
+        self._children[pid] = Child(pid, folder, monitor)
+        self._selector.register(monitor, selectors.EVENT_READ, self._children[pid])
 
-    def _load(self, everything: bool) -> None:
-        """Takes seconds. A timer, as a thread would make forks unsafe, sees to running workers meanwhile."""
+    def _load(self, all_libraries: bool) -> None:
+        """Takes seconds, so a timer polls the running workers meanwhile. A thread would make forks unsafe."""
 
-        def attend(*_: object) -> None:
-            self._attend(0)
-            signal.setitimer(signal.ITIMER_REAL, ATTEND_SECONDS)
+        def poll(*_: object) -> None:
+            self._poll(0)
+            signal.setitimer(signal.ITIMER_REAL, LOADING_POLL_SECONDS)
 
-        signal.signal(signal.SIGALRM, attend)
-        attend()
+        signal.signal(signal.SIGALRM, poll)
+        poll()
         gc.disable()
-        self._prepared = forked_worker.load(self._setup, everything)
+        from toolkiln.sandbox.worker.forked_worker import Runtime  # Imports pandas.
+
+        self._runtime = Runtime(self._setup, all_libraries)
         gc.freeze()  # A collection in a worker would otherwise touch, and so copy, every page.
         gc.enable()
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
-    def _become_worker(self, channel: socket.socket, folder: str, everything: bool, rehearse: bool) -> None:
-        if self._prepared:
-            forked_worker.serve(self._prepared, channel, folder, self._pid, rehearse)
-        else:
-            os.dup2(channel.fileno(), 0)
-            os.execv(sys.executable, forked_worker.command(self._setup, folder, everything))
+    def _become_worker(
+        self, channel: socket.socket, folder: str, all_libraries: bool, prefault: bool
+    ) -> None:
+        if self._runtime:
+            self._runtime.serve(channel, folder, self._pid, prefault)
+            return
+        # Without preloading, a worker is a new interpreter, started the way that this one was.
+        options = self._setup | {
+            "module": "toolkiln.sandbox.worker.forked_worker",
+            "folder": folder,
+            "all_libraries": all_libraries,
+            "server": self._pid,
+        }
+        os.dup2(channel.fileno(), 0)
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:-1], json.dumps(options)])
 
-    def _follow_leash(self, child: Child) -> None:
+    def _on_monitor(self, child: Child) -> None:
+        """A byte from the host kills the worker. A close also releases its folder."""
         child.kill()
         with suppress(OSError):
-            if child.leash.recv(64):
+            if child.monitor.recv(64):
                 return
-        self._selector.unregister(child.leash)
-        child.leash.close()
+        self._selector.unregister(child.monitor)
+        child.monitor.close()
         child.released = True
         self._forget_if_done(child)
 
@@ -148,7 +163,7 @@ class Server:
                 if child := self._children.get(ended[0]):
                     child.running = False
                     with suppress(OSError):
-                        child.leash.send(STATUS.pack(os.waitstatus_to_exitcode(ended[1])))
+                        child.monitor.send(wire.EXIT_STATUS.pack(os.waitstatus_to_exitcode(ended[1])))
                     self._forget_if_done(child)
 
     def _forget_if_done(self, child: Child) -> None:
@@ -160,9 +175,9 @@ class Server:
             except FileNotFoundError:
                 pass
             except OSError:
-                _forked(lambda: shutil.rmtree(child.folder, ignore_errors=True))
+                _fork(lambda: shutil.rmtree(child.folder, ignore_errors=True))
 
-    def _stop_thread_floods(self) -> None:
+    def _enforce_thread_limit(self) -> None:
         """No resource limit counts one process's threads, and they use up the machine's process ids."""
         for child in self._children.values():
             with suppress(OSError):
@@ -170,7 +185,7 @@ class Server:
                     child.kill()
 
 
-def _forked(work: Callable[[], None]) -> int:
+def _fork(work: Callable[[], None]) -> int:
     if pid := os.fork():
         return pid
     status = 1

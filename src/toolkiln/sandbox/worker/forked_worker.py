@@ -1,4 +1,4 @@
-"""A single-use worker on Linux or macOS: it gets ready, takes one request, is confined, and replies."""
+"""A single-use worker on Linux or macOS: it takes one request, confines itself, and replies."""
 
 import json
 import math
@@ -8,16 +8,14 @@ import select
 import signal
 import socket
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.orders import NEEDS_EVERYTHING
-from toolkiln.sandbox.worker import actions
+from toolkiln.sandbox.worker import handlers
 from toolkiln.sandbox.worker.confinement import linux, seatbelt
 from toolkiln.sandbox.worker.confinement.readable import readable_paths
-from toolkiln.sandbox.worker.rehearsal import Rehearsal
+from toolkiln.sandbox.worker.warming import Prefaulter, load_libraries
 
 LOADED_ON_DEMAND = ("scipy", "statsmodels", "sklearn", "matplotlib", "seaborn", "toolkiln.kit")
 MAX_INPUTS = 64
@@ -27,79 +25,76 @@ UNLIMITED = 1 << 62
 
 class Jail(Protocol):
     def prepare(self, folder: str) -> None:
-        """Whatever can be done before the request is known."""
+        """Does what can be done before the request is known."""
 
     def lock(self, inputs: list[int]) -> None:
         """From here on, the process reads only the libraries and these files."""
 
 
-@dataclass(frozen=True)
-class Prepared:
-    jail: Jail | None
-    rehearsal: Rehearsal | None
-    everything: bool
+class ExitOnImport:
+    """An import hook that exits, so that the host retries on a worker with every library loaded.
 
-
-class MissingLibraries:
-    """An import hook that hands the call back. Importing here would count against the call's limits,
-    and would miss what the runtime sets up in these libraries."""
+    Importing here would count against the call's limits, and would miss the hooks that `warm_up` installs.
+    """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in LOADED_ON_DEMAND:
-            os._exit(NEEDS_EVERYTHING)
+            os._exit(wire.NEEDS_ALL_LIBRARIES)
 
 
-def load(setup: dict[str, Any], everything: bool) -> Prepared:
-    actions.load_libraries(everything)
-    rehearsal = Rehearsal(Path(setup["scratch"])) if setup["preload"] else None
-    if setup["confinement"] == "none":
-        return Prepared(None, rehearsal, everything)
-    kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
-    return Prepared(kind(readable_paths(setup["libraries"])), rehearsal, everything)
+class Runtime:
+    """The loaded libraries and the jail. The fork server makes it, and each worker inherits a copy."""
+
+    def __init__(self, setup: dict[str, Any], all_libraries: bool) -> None:
+        load_libraries(all_libraries)
+        self.all_libraries = all_libraries
+        self._prefaulter = Prefaulter(Path(setup["scratch"])) if setup["preload"] else None
+        self._jail: Jail | None = None
+        if setup["confinement"] != "none":
+            kind = linux.LinuxJail if setup["confinement"] == "landlock" else seatbelt.SeatbeltJail
+            self._jail = kind(readable_paths(setup["libraries"]))
+
+    def serve(self, channel: socket.socket, folder: str, server_pid: int, prefault: bool = False) -> None:
+        """The whole life of one worker."""
+        os.setsid()
+        if sys.platform == "linux":
+            linux.die_with(server_pid)
+            linux.offer_to_oom_killer()
+        os.closerange(3, channel.fileno())
+        os.closerange(channel.fileno() + 1, 1 << 20 if sys.platform == "linux" else MAX_DESCRIPTORS * 4)
+        os.mkdir(folder, 0o700)
+        os.chdir(folder)
+        handlers.isolate_process(folder)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        null = os.open(os.devnull, os.O_RDWR)
+        if prefault and self._prefaulter and not _request_is_waiting(channel):
+            self._prefaulter.run()
+        baseline = linux.address_space() if sys.platform == "linux" else None
+        if self._jail:
+            self._jail.prepare(folder)
+        try:
+            start, inputs, _, _ = socket.recv_fds(channel, wire.HEADER.size, MAX_INPUTS)
+            start += wire.read_exactly(channel.recv, wire.HEADER.size - len(start))
+            request = json.loads(wire.read_exactly(channel.recv, wire.HEADER.unpack(start)[0]))
+        except (EOFError, ConnectionError):
+            return
+        paths = [
+            Path(f"/proc/self/fd/{fd}" if sys.platform == "linux" else seatbelt.path_of(fd)) for fd in inputs
+        ]
+        _set_limits(request["limits"], baseline, sum(os.fstat(fd).st_size for fd in inputs))
+        if self._jail:
+            self._jail.lock(inputs)
+        for standard in (0, 1, 2):  # Only now, so that a failure to confine reaches the log.
+            os.dup2(null, standard)
+        if not self.all_libraries:
+            sys.meta_path.insert(0, ExitOnImport())
+        # The sign that it is ready. The host blames a death before this on the set-up, not the code.
+        channel.sendall(wire.framed(str(os.getpid()).encode()))
+        channel.sendall(wire.framed(handlers.handle(request, paths, Path(folder))))
+        channel.recv(1)  # Tearing down takes milliseconds, better spent after the host has the reply.
 
 
-def serve(
-    prepared: Prepared, channel: socket.socket, folder: str, server_pid: int, rehearse: bool = False
-) -> None:
-    os.setsid()
-    if sys.platform == "linux":
-        linux.die_with(server_pid)
-        linux.offer_to_oom_killer()
-    os.closerange(3, channel.fileno())
-    os.closerange(channel.fileno() + 1, 1 << 20 if sys.platform == "linux" else MAX_DESCRIPTORS * 4)
-    os.mkdir(folder, 0o700)
-    os.chdir(folder)
-    actions.make_own(folder)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    null = os.open(os.devnull, os.O_RDWR)
-    if rehearse and prepared.rehearsal and not _is_wanted(channel):
-        prepared.rehearsal.run()
-    baseline = linux.address_space() if sys.platform == "linux" else None
-    if prepared.jail:
-        prepared.jail.prepare(folder)
-    try:
-        start, inputs, _, _ = socket.recv_fds(channel, wire.HEADER.size, MAX_INPUTS)
-        start += wire.read_exactly(channel.recv, wire.HEADER.size - len(start))
-        request = json.loads(wire.read_exactly(channel.recv, wire.HEADER.unpack(start)[0]))
-    except (EOFError, ConnectionError):
-        return
-    paths = [
-        Path(f"/proc/self/fd/{fd}" if sys.platform == "linux" else seatbelt.path_of(fd)) for fd in inputs
-    ]
-    _set_limits(request["limits"], baseline, sum(os.fstat(fd).st_size for fd in inputs))
-    if prepared.jail:
-        prepared.jail.lock(inputs)
-    for standard in (0, 1, 2):  # Only now, so that a failure to confine reaches the log.
-        os.dup2(null, standard)
-    if not prepared.everything:
-        sys.meta_path.insert(0, MissingLibraries())
-    # Until the host has this, a death is not the code's doing.
-    channel.sendall(wire.framed(str(os.getpid()).encode()))
-    channel.sendall(wire.framed(actions.reply_to(request, paths, Path(folder))))
-    channel.recv(1)  # Tearing down takes milliseconds, better spent after the host has the reply.
-
-
-def _is_wanted(channel: socket.socket) -> bool:
+def _request_is_waiting(channel: socket.socket) -> bool:
     poller = select.poll()
     poller.register(channel, select.POLLIN)
     return bool(poller.poll(0))
@@ -122,14 +117,8 @@ def _lower(kind: int, soft: int, hard: int | None = None) -> None:
     resource.setrlimit(kind, (min(soft, ceiling), min(hard or soft, ceiling)))
 
 
-def command(setup: dict[str, Any], folder: str, everything: bool) -> list[str]:
-    """Starts a worker as a fresh interpreter, the way this process was started."""
-    options = {**setup, "module": __name__, "folder": folder, "everything": everything}
-    return [sys.executable, *sys.orig_argv[1:-1], json.dumps(options)]
-
-
 def main(setup: dict[str, Any]) -> None:
-    server_pid = os.getppid()
+    """The entry point of a worker that is a new interpreter, as on macOS."""
     channel = socket.socket(fileno=os.dup(0))
-    serve(load(setup, setup["everything"]), channel, setup["folder"], server_pid)
+    Runtime(setup, setup["all_libraries"]).serve(channel, setup["folder"], setup["server"])
     os._exit(0)

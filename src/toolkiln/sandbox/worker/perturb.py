@@ -1,4 +1,4 @@
-"""Altered copies of a table, on which two solutions that agreed by luck part ways."""
+"""Makes altered copies of a table, on which two solutions that agreed by luck give different results."""
 
 import zlib
 

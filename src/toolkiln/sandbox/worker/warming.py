@@ -1,4 +1,4 @@
-"""Pays once, before any fork, for the imports and caches that every run would otherwise pay for."""
+"""Does ahead of time what every call would otherwise pay for: imports, caches and page faults."""
 
 import functools
 import importlib
@@ -7,9 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from toolkiln.sandbox.worker import handlers
 from toolkiln.sandbox.worker.execution import execute
-from toolkiln.sandbox.worker.watch import install_figure_watchers
+from toolkiln.sandbox.worker.watch.watcher import install_figure_watchers
+from toolkiln.tables.arrow_file import write_arrow
+from toolkiln.tables.loaded import LoadedTable
 
 _LIBRARIES = (
     "scipy.stats", "scipy.optimize", "statsmodels.api", "statsmodels.formula.api",
@@ -33,11 +37,34 @@ def run(df, value: str = "amount", group: str = "kind"):
     }
 """
 
+_PREFAULT_REQUEST: dict[str, object] = {
+    "do": "run",
+    "read": None,
+    "code": "def run(df):\n    return df[df['count'] > 1].groupby('kind')['amount'].mean()",
+    "kind": "tool",
+    "has_frame": True,
+    "tables": [],
+    "arguments": {},
+    "perturbation": None,
+    "keep_files": False,
+    "time_zone": "UTC0",
+}
+# The interpreter specialises a function's bytecode in its first runs, and would do so again in every worker.
+_SPECIALISING_RUNS = 10
+
+
+def load_libraries(all_libraries: bool) -> None:
+    """Sets a process up as a worker, or as the fork server that workers are copied from."""
+    pd.set_option("mode.max_threads", 1)
+    pa.set_cpu_count(1)
+    pa.set_io_thread_count(1)
+    warm_up(full=all_libraries)
+
 
 def warm_up(full: bool = True) -> None:
-    """Starts no thread, so the process stays safe to fork.
+    """Imports and exercises the libraries. It starts no thread, so the process stays safe to fork.
 
-    Without `full` it prepares for pandas and NumPy alone; a later call adds the rest.
+    Without `full` it prepares pandas and NumPy alone; a later call adds the rest.
     """
     _exercise_pandas()
     if full:
@@ -82,3 +109,27 @@ def _draw_once() -> None:
     prepare_figure(figure)
     figure.savefig(io.BytesIO(), format="png")
     pyplot.close(figure)
+
+
+class Prefaulter:
+    """A small analysis of made-up data, for a spare worker to run while it waits.
+
+    A forked worker pays a page fault for each page that it first touches, which costs more than a small
+    analysis itself. Most calls touch the same pages, so an idle worker touches them early.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._table = folder / "prefault.arrow"
+        frame = pd.DataFrame({"kind": list("abcabc"), "count": range(6), "amount": 0.5})
+        if not self._table.exists():
+            write_arrow(LoadedTable(frame), self._table)
+        # Small enough that reading it starts no thread.
+        text = folder / "prefault.csv"
+        frame.assign(day="2024-01-31").to_csv(text, index=False)
+        reading = {**_PREFAULT_REQUEST, "read": {"name": text.name, "options": {}}}
+        for _ in range(_SPECIALISING_RUNS):
+            self.run()
+            handlers.handle(reading, [text], folder)
+
+    def run(self) -> None:
+        handlers.handle(_PREFAULT_REQUEST, [self._table], self._table.parent)

@@ -36,7 +36,7 @@ main(json.loads(sys.argv[1]))
 
 
 @dataclass(frozen=True)
-class Shape:
+class ContainerSpec:
     image: str
     libraries: Sequence[str]
     memory_bytes: int
@@ -46,13 +46,13 @@ class Shape:
 
 
 class Container:
-    def __init__(self, api: docker.APIClient, shape: Shape) -> None:
+    def __init__(self, api: docker.APIClient, spec: ContainerSpec) -> None:
         self._api = api
         self._unread = 0
         self._stream = None
-        self._complaints = b""
+        self._stderr = b""
         with engine_errors("create a container"):
-            self._id = _create(api, shape)
+            self._id = _create(api, spec)
         try:
             with engine_errors("start a container"):
                 # Attached first, so that the container never runs without being tied to this process.
@@ -68,8 +68,8 @@ class Container:
             raise
 
     @property
-    def last_words(self) -> str:
-        lines = self._complaints.decode(errors="replace").strip().splitlines()
+    def last_error(self) -> str:
+        lines = self._stderr.decode(errors="replace").strip().splitlines()
         return lines[-1][:300] if lines else "it gave no reason"
 
     def write(self, data: bytes) -> None:
@@ -85,7 +85,7 @@ class Container:
             if stream == STDOUT:
                 self._unread = length
             else:
-                self._complaints = (self._complaints + wire.read_exactly(self._receive, length))[-4096:]
+                self._stderr = (self._stderr + wire.read_exactly(self._receive, length))[-4096:]
         part = self._receive(min(size, self._unread))
         self._unread -= len(part)
         return part
@@ -96,7 +96,7 @@ class Container:
         except Exception:
             return b""
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         """Does not block. The container then ends by itself, and whoever reads from it is woken."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -105,7 +105,7 @@ class Container:
         with suppress(DockerException, OSError):
             self._api.remove_container(self._id, force=True, v=True)
         if self._stream is not None:
-            self.hang_up()
+            self.disconnect()
             if response := getattr(self._stream, "_response", None):
                 response.close()
             self._socket.close()
@@ -119,9 +119,9 @@ def remove_never_started(api: docker.APIClient) -> None:
                 api.remove_container(found["Id"], v=True)
 
 
-def _create(api: docker.APIClient, shape: Shape) -> str:
-    shared = shape.disk_bytes is None
-    disk = f"size={shape.disk_bytes},nr_inodes=10000,uid={NOBODY},gid={NOBODY},mode=700"
+def _create(api: docker.APIClient, spec: ContainerSpec) -> str:
+    shared = spec.disk_bytes is None
+    disk = f"size={spec.disk_bytes},nr_inodes=10000,uid={NOBODY},gid={NOBODY},mode=700"
     restrictions = api.create_host_config(
         auto_remove=True,
         network_mode="none",
@@ -129,16 +129,16 @@ def _create(api: docker.APIClient, shape: Shape) -> str:
         read_only=True,
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
-        mem_limit=shape.memory_bytes,
-        memswap_limit=shape.memory_bytes,
-        pids_limit=shape.processes,
+        mem_limit=spec.memory_bytes,
+        memswap_limit=spec.memory_bytes,
+        pids_limit=spec.processes,
         log_config=LogConfig(type="none"),  # Its output is users' data, which the engine must not keep.
         mounts=[Mount("/work", None)] if shared else None,
         tmpfs=None if shared else {"/work": disk},
     )
-    options = json.dumps({"shared": shared, "libraries": list(shape.libraries)})
+    options = json.dumps({"shared": shared, "libraries": list(spec.libraries)})
     created = api.create_container(
-        shape.image,
+        spec.image,
         entrypoint=["python3", "-P", "-c", BOOTSTRAP, options],
         user=f"{NOBODY}:{NOBODY}",
         stdin_open=True,  # With `detach` off, the engine closes it when we disconnect.

@@ -49,8 +49,10 @@ def requirements(options: SandboxSettings) -> list[str]:
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(names)]
 
 
-def ensure_image(api: docker.APIClient, options: SandboxSettings, build: Callable[[str], None] | None) -> str:
-    """The tag follows from the recipe, so an image with other versions is never used by mistake."""
+def ensure_image(
+    api: docker.APIClient, options: SandboxSettings, progress: Callable[[str], None] | None
+) -> str:
+    """Returns the tag, a hash of the recipe, so that an image with other versions is never used."""
     base = options.docker_base_image or f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
     arguments = {"BASE": base, "REQUIREMENTS": " ".join(requirements(options))}
     recipe = _dockerfile().read_text(encoding="utf-8") + repr(arguments)
@@ -60,11 +62,11 @@ def ensure_image(api: docker.APIClient, options: SandboxSettings, build: Callabl
             api.inspect_image(tag)
             return tag
         except ImageNotFound:
-            if build is None:
+            if progress is None:
                 raise SandboxError("its image is not built yet; `toolkiln setup` builds it.") from None
-    build(f"Building the Docker image {tag} from {base}. This takes a few minutes, once.")
+    progress(f"Building the Docker image {tag} from {base}. This takes a few minutes, once.")
     with engine_errors("build its image"):
-        _build(api, tag, arguments, options.docker_wheels, build)
+        _build(api, tag, arguments, options.docker_wheels, progress)
     return tag
 
 
@@ -78,7 +80,7 @@ def _build(
     tag: str,
     arguments: dict[str, str],
     wheels: Path | None,
-    say: Callable[[str], None],
+    progress: Callable[[str], None],
 ) -> None:
     with tempfile.TemporaryFile() as context:
         with tarfile.open(fileobj=context, mode="w", dereference=True) as archive:
@@ -96,12 +98,12 @@ def _build(
             forcerm=True,
             decode=True,
         )
-        complaint = ""
+        last_error = ""
         for event in events:
             line = event.get("stream", "").strip()
             if "error" in event:
-                raise SandboxError(f"building its image failed: {(complaint or event['error'])[:500]}")
+                raise SandboxError(f"building its image failed: {(last_error or event['error'])[:500]}")
             if "ERROR" in line:
-                complaint = line.replace("\x1b[91m", "").replace("\x1b[0m", "").strip()
+                last_error = line.replace("\x1b[91m", "").replace("\x1b[0m", "").strip()
             elif line.startswith("Step"):
-                say(line.splitlines()[0][:100])
+                progress(line.splitlines()[0][:100])

@@ -1,6 +1,5 @@
-"""Runs tasks in one long-lived container, or in one container each where calls cannot be kept apart."""
+"""Runs tasks in one long-lived container, or in one container each if the self-test fails there."""
 
-import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -10,12 +9,12 @@ from pathlib import Path
 
 import docker
 from toolkiln.errors import SandboxError
-from toolkiln.sandbox.disk import FULL_REPLY
-from toolkiln.sandbox.host.containers.container import Container, Shape, remove_never_started
+from toolkiln.sandbox import wire
+from toolkiln.sandbox.host.containers.container import Container, ContainerSpec, remove_never_started
 from toolkiln.sandbox.host.containers.image import ensure_image
-from toolkiln.sandbox.host.containers.link import Link
-from toolkiln.sandbox.host.launchers.startup import Scratch
-from toolkiln.sandbox.host.task import MB, Answer, Task, WorkerLostError
+from toolkiln.sandbox.host.containers.relay_client import RelayClient
+from toolkiln.sandbox.host.launchers.processes import ScratchFolder
+from toolkiln.sandbox.host.task import MB, Task, WorkerLostError, WorkerOutput
 from toolkiln.settings import Settings
 from toolkiln.settings.disk import disk_full
 from toolkiln.tools.cancel import Cancel
@@ -29,86 +28,91 @@ class DockerLauncher:
     shares_files = False
 
     def __init__(
-        self, settings: Settings, api: docker.APIClient, cancel: Cancel, build: Callable[[str], None] | None
+        self,
+        settings: Settings,
+        api: docker.APIClient,
+        cancel: Cancel,
+        progress: Callable[[str], None] | None,
     ) -> None:
         options = settings.sandbox
         self._api = api
         self._keep_bytes = options.cache_limit_mb * MB
-        self._links: set[Link] = set()
+        self._clients: set[RelayClient] = set()
         self._closed = False
         self._restarting = threading.Lock()
-        self._scratch = Scratch(settings.sandbox_workspace)
+        self._scratch = ScratchFolder(settings.sandbox_workspace)
         try:
-            self._shape = Shape(
-                image=ensure_image(api, options, build),
+            self._spec = ContainerSpec(
+                image=ensure_image(api, options, progress),
                 libraries=options.allowed_libraries,
                 memory_bytes=OVERHEAD_BYTES + options.max_workers * options.memory_limit_mb * MB,
                 processes=(options.max_workers + 1) * PROCESSES_PER_CALL,
             )
             remove_never_started(api)
-            link = self._open(self._shape, cancel)
+            client = self._open(self._spec, cancel)
         except BaseException:
             self.close()
             raise
-        self._shared: Link | None = link
+        self._shared: RelayClient | None = client
         self.description = (
             f"docker: one container ({RESTRICTIONS}), with Landlock and seccomp; self-test passed"
         )
-        if breaches := link.greeting.breaches:
-            self._end(link)
+        if failures := client.handshake.failures:
+            self._close_client(client)
             self._shared = None
-            self.description = f"docker: a container for each call ({RESTRICTIONS}), since {breaches[0]}"
+            self.description = f"docker: a container for each call ({RESTRICTIONS}), since {failures[0]}"
 
     @contextmanager
-    def perform(self, task: Task, cancel: Cancel) -> Iterator[Answer]:
+    def perform(self, task: Task, cancel: Cancel) -> Iterator[WorkerOutput]:
         if self._closed:
             raise WorkerLostError
         with tempfile.TemporaryDirectory(dir=self._scratch.path, ignore_cleanup_errors=True) as folder:
             with ExitStack() as stack:
-                link = self._shared_link(cancel)
-                if link is None:
-                    link = self._open(self._shape_for(task), cancel)
-                    stack.callback(self._end, link)
-                answer = link.perform(task, Path(folder), cancel)
-            if answer.reply == FULL_REPLY:
+                client = self._shared_client(cancel)
+                if client is None:
+                    client = self._open(self._spec_for(task), cancel)
+                    stack.callback(self._close_client, client)
+                output = client.perform(task, Path(folder), cancel)
+            if output.reply == wire.DISK_FULL_REPLY:
                 raise disk_full("Docker's containers")
-            yield answer
+            yield output
 
     def close(self) -> None:
         self._closed = True
-        for link in list(self._links):
-            self._end(link)
+        for client in list(self._clients):
+            self._close_client(client)
         self._scratch.close()
         self._api.close()
 
-    def _shared_link(self, cancel: Cancel) -> Link | None:
+    def _shared_client(self, cancel: Cancel) -> RelayClient | None:
         with self._restarting:
             if self._shared and not self._shared.alive:
-                self._end(self._shared)
-                link = self._open(self._shape, cancel)
-                if link.greeting.breaches:
-                    self._end(link)
-                    raise SandboxError(f"A new container failed its self-test: {link.greeting.breaches[0]}.")
-                self._shared = link
+                self._close_client(self._shared)
+                client = self._open(self._spec, cancel)
+                if client.handshake.failures:
+                    self._close_client(client)
+                    raise SandboxError(
+                        f"A new container failed its self-test: {client.handshake.failures[0]}."
+                    )
+                self._shared = client
             return self._shared
 
-    def _shape_for(self, task: Task) -> Shape:
-        inputs = sum(os.fstat(given.file.fileno()).st_size for given in task.inputs)
-        disk = 64 * MB + inputs + task.limits.output_bytes
+    def _spec_for(self, task: Task) -> ContainerSpec:
+        disk = 64 * MB + task.input_bytes() + task.limits.output_bytes
         memory = OVERHEAD_BYTES + task.limits.memory_bytes + disk  # That disk is held in memory.
-        return replace(self._shape, memory_bytes=memory, processes=PROCESSES_PER_CALL, disk_bytes=disk)
+        return replace(self._spec, memory_bytes=memory, processes=PROCESSES_PER_CALL, disk_bytes=disk)
 
-    def _open(self, shape: Shape, cancel: Cancel) -> Link:
-        link = Link(Container(self._api, shape), self._keep_bytes, cancel)
-        self._links.add(link)
+    def _open(self, spec: ContainerSpec, cancel: Cancel) -> RelayClient:
+        client = RelayClient(Container(self._api, spec), self._keep_bytes, cancel)
+        self._clients.add(client)
         if self._closed:
-            self._end(link)
+            self._close_client(client)
             raise WorkerLostError
-        if link.greeting.loose:
-            self._end(link)
-            raise SandboxError(f"The engine ignored a restriction: {'; '.join(link.greeting.loose)}.")
-        return link
+        if client.handshake.unenforced:
+            self._close_client(client)
+            raise SandboxError(f"The engine ignored a restriction: {'; '.join(client.handshake.unenforced)}.")
+        return client
 
-    def _end(self, link: Link) -> None:
-        self._links.discard(link)
-        link.close()
+    def _close_client(self, client: RelayClient) -> None:
+        self._clients.discard(client)
+        client.close()

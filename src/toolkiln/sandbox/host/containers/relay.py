@@ -15,12 +15,11 @@ from typing import Any
 
 from toolkiln.errors import CancelledError, SandboxError
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.disk import FULL, FULL_REPLY
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
-from toolkiln.sandbox.host.launchers.startup import WorkerSetup
-from toolkiln.sandbox.host.selftest import breaches
-from toolkiln.sandbox.host.task import Answer, Input, Limits, Task, WorkerLostError
+from toolkiln.sandbox.host.launchers.processes import WorkerSetup
+from toolkiln.sandbox.host.selftest import run_self_test
+from toolkiln.sandbox.host.task import Input, Limits, Task, WorkerLostError, WorkerOutput
 from toolkiln.sandbox.worker.confinement import linux
 from toolkiln.tools.cancel import Cancel
 
@@ -41,21 +40,21 @@ class Relay:
                 try:
                     self._accept(message)
                 except OSError as error:
-                    if error.errno not in FULL:
+                    if error.errno not in wire.DISK_FULL_ERRORS:
                         raise
                     # The stream is now in the middle of a table, so the host must start afresh.
-                    self.say({"id": message["id"], "last": True}, Answer(FULL_REPLY))
-                    wire.copy_exactly(sys.stdin.buffer.read, len, sys.maxsize)
+                    self.send({"id": message["id"], "last": True}, WorkerOutput(wire.DISK_FULL_REPLY))
+                    wire.discard(sys.stdin.buffer.read, sys.maxsize)
             elif cancel := self._running.get(message["cancel"]):
                 cancel.request()
 
-    def say(self, message: dict[str, Any], answer: Answer | None = None) -> None:
+    def send(self, message: dict[str, Any], output: WorkerOutput | None = None) -> None:
         with self._writing, ExitStack() as stack:
-            answer = answer or Answer()
-            files = {name: stack.enter_context(path.open("rb")) for name, path in answer.files.items()}
+            output = output or WorkerOutput()
+            files = {name: stack.enter_context(path.open("rb")) for name, path in output.files.items()}
             sizes = [(name, os.fstat(file.fileno()).st_size) for name, file in files.items()]
-            header = {**message, "reply": len(answer.reply), "files": sizes}
-            sys.stdout.buffer.write(wire.framed(wire.encoded(header)) + answer.reply)
+            header = {**message, "reply": len(output.reply), "files": sizes}
+            sys.stdout.buffer.write(wire.framed(wire.encoded(header)) + output.reply)
             for name, size in sizes:
                 wire.copy_exactly(files[name].read, sys.stdout.buffer.write, size)
             sys.stdout.buffer.flush()
@@ -79,10 +78,10 @@ class Relay:
 
     def _perform(self, number: int, task: Task, cleanup: ExitStack) -> None:
         try:
-            with cleanup, self._launcher.perform(task, self._running[number]) as answer:
-                self.say({"id": number, "fault": answer.fault and answer.fault.model_dump()}, answer)
+            with cleanup, self._launcher.perform(task, self._running[number]) as output:
+                self.send({"id": number, "fault": output.fault and output.fault.model_dump()}, output)
         except (CancelledError, WorkerLostError):
-            self.say({"id": number, "lost": True})
+            self.send({"id": number, "lost": True})
         except BaseException:  # The stream may be cut in mid-message, so the host must start afresh.
             traceback.print_exc()
             os._exit(1)
@@ -90,7 +89,7 @@ class Relay:
             del self._running[number]
 
 
-def _loose_restrictions() -> list[str]:
+def _unenforced_restrictions() -> list[str]:
     """An engine may ignore a restriction that it cannot apply, so each is checked from within."""
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
@@ -120,11 +119,11 @@ def main(options: dict[str, Any]) -> None:
         found = ["the engine's kernel offers no Landlock"]
     elif shared:
         try:
-            found = breaches(launcher, setup.workspace, Cancel())
+            found = run_self_test(launcher, setup.workspace, Cancel())
         except SandboxError as error:
             found = [str(error)]
     relay = Relay(launcher)
-    relay.say({"loose": _loose_restrictions(), "breaches": found})
+    relay.send({"unenforced": _unenforced_restrictions(), "failures": found})
     try:
         relay.serve()
     except EOFError:

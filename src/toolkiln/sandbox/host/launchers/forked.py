@@ -1,7 +1,7 @@
 """The host's end of the fork server.
 
 Each worker comes with two sockets. The channel joins host and worker, so requests and replies never pass
-through the server. The leash joins host and server: a byte or a close from the host kills the worker, and
+through the server. The monitor joins host and server: a byte or a close from the host kills the worker, and
 the server sends back its exit status.
 """
 
@@ -17,10 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.host.launchers import startup
-from toolkiln.sandbox.host.launchers.processes import MemoryGauge
+from toolkiln.sandbox.host.launchers import processes
 from toolkiln.sandbox.host.task import Input, WorkerLostError
-from toolkiln.sandbox.orders import ORDER, STATUS
 
 SPARES = 2
 CORES = max(2, os.cpu_count() or 1)  # Even one core is free between calls.
@@ -28,30 +26,29 @@ STOP_SECONDS = 30.0
 
 
 class ForkedWorker:
-    def __init__(self, server: "ForkServer", folder: Path, channel: socket.socket, leash: socket.socket):
+    def __init__(self, server: "ForkServer", folder: Path, channel: socket.socket, monitor: socket.socket):
         self.folder = folder
-        self.has_everything = server.everything
+        self.has_all_libraries = server.all_libraries
+        self.limits_memory = server.preloaded  # Both hold on Linux alone.
         self._server = server
         self._channel = channel
-        self._leash = leash
+        self._monitor = monitor
         self._interrupted = False
-        self._gauge: MemoryGauge | None = None
         # poll(), since select() fails in a host that has over 1,024 descriptors open.
         self._poller = select.poll()
         self._poller.register(channel, select.POLLIN)
-        self._poller.register(leash, select.POLLIN)
+        self._poller.register(monitor, select.POLLIN)
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> int:
         try:
-            pid = int(wire.read_frame(lambda size: self.read(size, startup.START_SECONDS) or b""))
+            pid = int(wire.read_frame(lambda size: self.read(size, processes.START_SECONDS) or b""))
         except EOFError:
             if not self._server.has_served and not self._interrupted:
-                raise startup.start_failure(self._server.log) from None
+                raise processes.start_failure(self._server.log) from None
             self.stop()  # Finds out whether the server is dead too.
             raise WorkerLostError from None
         self._server.has_served = True
-        if not self._server.preloaded:
-            self._gauge = MemoryGauge(pid)
+        return pid
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None:
         descriptors = [given.file.fileno() for given in inputs]
@@ -65,55 +62,52 @@ class ForkedWorker:
             return None
         try:
             return self._channel.recv(size, socket.MSG_DONTWAIT)
-        except (BlockingIOError, ConnectionError):  # Only the leash stirred: the worker has ended.
+        except (BlockingIOError, ConnectionError):  # Only the monitor is readable: the worker has ended.
             return b""
-
-    def memory_growth(self) -> int:
-        return self._gauge.growth() if self._gauge else 0
 
     def interrupt(self) -> None:
         self._interrupted = True
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_RDWR)  # Wakes the caller even if the server is still starting.
         with suppress(OSError):
-            self._leash.send(b"k")
+            self._monitor.send(b"k")
 
     def stop(self) -> int:
         with suppress(OSError):
-            self._leash.send(b"k")
+            self._monitor.send(b"k")
         if self._interrupted:
             raise WorkerLostError
-        self._leash.settimeout(STOP_SECONDS)
+        self._monitor.settimeout(STOP_SECONDS)
         try:
-            (status,) = STATUS.unpack(wire.read_exactly(self._leash.recv, STATUS.size))
+            (status,) = wire.EXIT_STATUS.unpack(wire.read_exactly(self._monitor.recv, wire.EXIT_STATUS.size))
         except (EOFError, OSError):
             self._server.close()
             raise WorkerLostError from None
         return int(status)
 
     def release(self) -> None:
-        self._server.at_work.discard(self)
+        self._server.busy.discard(self)
         with suppress(OSError):
-            self._leash.shutdown(socket.SHUT_RDWR)  # A close would not do if the host has forked.
-        self._leash.close()
+            self._monitor.shutdown(socket.SHUT_RDWR)  # A close would not do if the host has forked.
+        self._monitor.close()
         self._channel.close()
 
 
 class ForkServer:
-    def __init__(self, setup: startup.WorkerSetup) -> None:
+    def __init__(self, setup: processes.WorkerSetup) -> None:
         self.preloaded = setup.preload
-        self.everything = not setup.on_demand
+        self.all_libraries = not setup.on_demand
         self.has_served = False
-        self.at_work: set[ForkedWorker] = set()
-        self._scratch = startup.Scratch(setup.workspace)
+        self.busy: set[ForkedWorker] = set()
+        self._scratch = processes.ScratchFolder(setup.workspace)
         self.log = self._scratch.path / "start.log"
         self._numbers = itertools.count()
         self._closing = threading.Lock()
         self._control, theirs = socket.socketpair()
         with theirs, self.log.open("wb") as log:
             self._process = subprocess.Popen(
-                startup.command("fork_server", setup, self._scratch.path),
-                env=startup.environment(setup, self._scratch.path),
+                processes.command("fork_server", setup, self._scratch.path),
+                env=processes.environment(setup, self._scratch.path),
                 cwd=self._scratch.path,
                 stdin=theirs.fileno(),
                 stdout=log,
@@ -124,23 +118,23 @@ class ForkServer:
     def usable(self) -> bool:
         return self._process.poll() is None and self.log.exists()
 
-    def order(self) -> ForkedWorker:
+    def request_worker(self) -> ForkedWorker:
         """Returns at once; the fork happens while the host does other work."""
         number = next(self._numbers)
-        # Rehearsals only slow things down once the calls, this one too, take every core.
-        rehearse = len(self.at_work) + 1 < CORES
+        # Prefaulting only slows things down once the calls, this one included, take every core.
+        prefault = len(self.busy) + 1 < CORES
         channel, their_channel = socket.socketpair()
-        leash, their_leash = socket.socketpair()
+        monitor, their_monitor = socket.socketpair()
         # If the server is dead, the worker's first read finds that out.
-        with their_channel, their_leash, suppress(OSError):
+        with their_channel, their_monitor, suppress(OSError):
             socket.send_fds(
                 self._control,
-                [ORDER.pack(number, self.everything, rehearse)],
-                [their_channel.fileno(), their_leash.fileno()],
+                [wire.FORK_REQUEST.pack(number, self.all_libraries, prefault)],
+                [their_channel.fileno(), their_monitor.fileno()],
             )
             if not self.preloaded:
                 self._control.recv(1)  # macOS may discard a socket that is closed while it is in transit.
-        return ForkedWorker(self, self._scratch.path / str(number), channel, leash)
+        return ForkedWorker(self, self._scratch.path / str(number), channel, monitor)
 
     def close(self) -> None:
         with self._closing:
@@ -156,29 +150,29 @@ class ForkServer:
 
 
 class ForkedWorkers:
-    """Keeps spares ordered ahead, and replaces a server that has died."""
+    """Keeps spare workers forked ahead, and replaces a server that has died."""
 
-    def __init__(self, setup: startup.WorkerSetup) -> None:
+    def __init__(self, setup: processes.WorkerSetup) -> None:
         self._setup = setup
         self._server: ForkServer | None = None
         self._spares: deque[ForkedWorker] = deque()
         self._closed = False
         self._lock = threading.Lock()
 
-    def take(self, everything: bool) -> ForkedWorker:
+    def take(self, all_libraries: bool) -> ForkedWorker:
         with self._lock:
             if self._closed:
                 raise WorkerLostError
             if self._server is None or not self._server.usable():
                 self._stop_server()
                 self._server = ForkServer(self._setup)
-            if everything and not self._server.everything:
-                self._server.everything = True
+            if all_libraries and not self._server.all_libraries:
+                self._server.all_libraries = True
                 self._release_spares()
             while len(self._spares) <= SPARES:
-                self._spares.append(self._server.order())
+                self._spares.append(self._server.request_worker())
             worker = self._spares.popleft()
-            self._server.at_work.add(worker)
+            self._server.busy.add(worker)
             return worker
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Supervises one worker through one task: the clock, the output folder, and cancellation."""
+"""Supervises one worker through one task: the time limit, the output folder, and cancellation."""
 
 import os
 import stat
@@ -9,46 +9,44 @@ from pathlib import Path
 from typing import Protocol
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.host import faults
-from toolkiln.sandbox.host.task import Answer, Input, Limits, Task
-from toolkiln.sandbox.orders import NEEDS_EVERYTHING
+from toolkiln.sandbox.host.launchers.processes import resident_bytes
+from toolkiln.sandbox.host.task import Input, Limits, Task, WorkerOutput
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.result import Fault
 
-WATCH_SECONDS = 0.02
+CHECK_SECONDS = 0.02
 
 
 class Worker(Protocol):
     folder: Path
-    has_everything: bool  # False: of the libraries, it has only pandas.
+    has_all_libraries: bool  # False: of the libraries, it has only pandas.
+    limits_memory: bool  # False: the kernel does not enforce the memory limit, so the host samples it.
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None: ...
 
-    def wait_until_ready(self) -> None: ...
+    def wait_until_ready(self) -> int:
+        """Returns its process id."""
 
     def read(self, size: int, timeout: float) -> bytes | None:
         """None when nothing came in time, and empty at the end of the stream."""
-
-    def memory_growth(self) -> int:
-        """Bytes beyond what it held when ready, or 0 where the kernel enforces the limit itself."""
 
     def interrupt(self) -> None:
         """Kills it without waiting. Safe from any thread."""
 
     def stop(self) -> int:
-        """Kills it, waits, and gives its exit status."""
+        """Kills it, waits, and returns its exit status."""
 
     def release(self) -> None:
         """Kills it and removes its folder, perhaps later."""
 
 
 class Workers(Protocol):
-    def take(self, everything: bool) -> Worker: ...
+    def take(self, all_libraries: bool) -> Worker: ...
 
     def close(self) -> None: ...
 
 
-class BreachError(Exception):
+class LimitExceededError(Exception):
     def __init__(self, fault: Fault) -> None:
         self.fault = fault
 
@@ -61,18 +59,18 @@ class LocalLauncher:
         self.description = description
 
     @contextmanager
-    def perform(self, task: Task, cancel: Cancel) -> Iterator[Answer]:
+    def perform(self, task: Task, cancel: Cancel) -> Iterator[WorkerOutput]:
         frame = wire.request_frame({**task.request, "limits": vars(task.limits)})
-        for everything in (False, True):
-            worker = self._workers.take(everything)
+        for all_libraries in (False, True):
+            worker = self._workers.take(all_libraries)
             try:
                 with cancel.calling(worker.interrupt):
                     try:
-                        answer = _supervised(worker, frame, task)
+                        output = _supervise(worker, frame, task)
                     finally:
                         cancel.raise_if_requested()
-                if answer:
-                    yield answer
+                if output:
+                    yield output
                     return
             finally:
                 worker.release()
@@ -81,27 +79,27 @@ class LocalLauncher:
         self._workers.close()
 
 
-def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer | None:
-    """None when the code needs a library that this worker lacks."""
+def _supervise(worker: Worker, frame: bytes, task: Task) -> WorkerOutput | None:
+    """Sends the task and awaits the reply. None when the code needs a library that this worker lacks."""
     limits = task.limits
     worker.send(frame, task.inputs)
-    worker.wait_until_ready()  # Only now does the clock start.
+    pid = worker.wait_until_ready()  # Only now does the clock start.
+    ceiling = None if worker.limits_memory else resident_bytes(pid) + task.input_bytes() + limits.memory_bytes
     deadline = time.monotonic() + limits.seconds
-    next_look = time.monotonic() + WATCH_SECONDS
+    next_check = time.monotonic() + CHECK_SECONDS
 
     def read(size: int) -> bytes:
-        nonlocal next_look
+        nonlocal next_check
         while True:
-            part = worker.read(size, WATCH_SECONDS)
-            # By the clock, so that a worker cannot put off the look by sending a trickle of bytes.
-            if (now := time.monotonic()) >= next_look:
-                next_look = now + WATCH_SECONDS
+            part = worker.read(size, CHECK_SECONDS)
+            # By the clock, so that a worker cannot put off the check by sending a trickle of bytes.
+            if (now := time.monotonic()) >= next_check:
+                next_check = now + CHECK_SECONDS
                 if now >= deadline:
-                    raise BreachError(faults.out_of_time(limits))
-                _files_within(worker.folder, limits)
-                growth = worker.memory_growth()
-                if growth and growth > limits.memory_bytes + _size_of(task.inputs):
-                    raise BreachError(faults.out_of_memory(limits))
+                    raise LimitExceededError(limits.timeout_fault())
+                _checked_files(worker.folder, limits)
+                if ceiling is not None and resident_bytes(pid) > ceiling:
+                    raise LimitExceededError(limits.memory_fault())
             if part is not None:
                 return part
 
@@ -110,25 +108,21 @@ def _supervised(worker: Worker, frame: bytes, task: Task) -> Answer | None:
             reply = wire.read_frame(read, limits.reply_bytes)
         except EOFError:
             status = worker.stop()
-            if status == NEEDS_EVERYTHING and not worker.has_everything:
+            if status == wire.NEEDS_ALL_LIBRARIES and not worker.has_all_libraries:
                 return None
-            return Answer(fault=faults.ended(status, limits))
+            return WorkerOutput(fault=limits.exit_fault(status))
         if not os.listdir(worker.folder):
-            return Answer(reply)
+            return WorkerOutput(reply)
         worker.stop()  # From here on, nothing can change the files.
-        return Answer(reply, files=_files_within(worker.folder, limits))
+        return WorkerOutput(reply, files=_checked_files(worker.folder, limits))
     except wire.OversizeError:
-        return Answer(fault=faults.reply_too_long(limits))
-    except BreachError as breach:
-        return Answer(fault=breach.fault)
+        return WorkerOutput(fault=limits.reply_size_fault())
+    except LimitExceededError as exceeded:
+        return WorkerOutput(fault=exceeded.fault)
 
 
-def _size_of(inputs: Sequence[Input]) -> int:
-    return sum(os.fstat(given.file.fileno()).st_size for given in inputs)
-
-
-def _files_within(folder: Path, limits: Limits) -> dict[str, Path]:
-    """The regular files in the folder, if all that is there is within the limits."""
+def _checked_files(folder: Path, limits: Limits) -> dict[str, Path]:
+    """The regular files in the folder. Raises if its contents are over the output limits."""
     files = {}
     total = 0
     with os.scandir(folder) as entries:
@@ -139,7 +133,7 @@ def _files_within(folder: Path, limits: Limits) -> dict[str, Path]:
                 continue
             total += status.st_size
             if count > limits.output_files or total > limits.output_bytes:
-                raise BreachError(faults.too_many_files(limits))
+                raise LimitExceededError(limits.output_fault())
             if stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and status.st_mode & stat.S_IRUSR:
                 files[entry.name] = Path(entry)
     return files

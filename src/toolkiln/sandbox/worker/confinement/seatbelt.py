@@ -35,10 +35,10 @@ def profile(readable: Sequence[str], inputs: Sequence[str], folder: str) -> str:
         '(allow sysctl-read (sysctl-name "kern.hostname" "kern.version" "kern.usrstack64"))',
         "(allow file-read-metadata)",
         '(allow file-read-data file-write-data (literal "/dev/null"))',
-        *(f"(allow file-read* file-map-executable (subpath {_quoted(path)}))" for path in readable),
-        *(f"(allow file-read* (literal {_quoted(path)}))" for path in inputs),
-        f"(allow file-read* file-write-data (subpath {_quoted(folder)}))",
-        f"(allow file-write-create (require-all (subpath {_quoted(folder)}) (vnode-type REGULAR-FILE)))",
+        *(f"(allow file-read* file-map-executable (subpath {_literal(path)}))" for path in readable),
+        *(f"(allow file-read* (literal {_literal(path)}))" for path in inputs),
+        f"(allow file-read* file-write-data (subpath {_literal(folder)}))",
+        f"(allow file-write-create (require-all (subpath {_literal(folder)}) (vnode-type REGULAR-FILE)))",
     ]
     return "\n".join(rules)
 
@@ -48,5 +48,5 @@ def path_of(descriptor: int) -> str:
     return os.fsdecode(fcntl.fcntl(descriptor, F_GETPATH, bytes(MAX_PATH)).partition(b"\0")[0])
 
 
-def _quoted(path: str) -> str:
+def _literal(path: str) -> str:
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -3,7 +3,92 @@
 import errno
 import struct
 
-from toolkiln.sandbox.worker.confinement.syscalls import NUMBERS
+# The allowed calls and their numbers, as (x86-64, arm64). None where an architecture has no such call.
+NUMBERS: dict[str, tuple[int, int | None]] = {
+    "access": (21, None),
+    "brk": (12, 214),
+    "clock_getres": (229, 114),
+    "clock_gettime": (228, 113),
+    "clock_nanosleep": (230, 115),
+    "clone": (56, 220),
+    "clone3": (435, 435),
+    "close": (3, 57),
+    "dup": (32, 23),
+    "dup2": (33, None),
+    "dup3": (292, 24),
+    "exit": (60, 93),
+    "exit_group": (231, 94),
+    "faccessat": (269, 48),
+    "faccessat2": (439, 439),
+    "fadvise64": (221, 223),
+    "fcntl": (72, 25),
+    "fdatasync": (75, 83),
+    "fstat": (5, 80),
+    "fsync": (74, 82),
+    "ftruncate": (77, 46),
+    "futex": (202, 98),
+    "getcpu": (309, 168),
+    "getcwd": (79, 17),
+    "getdents64": (217, 61),
+    "getegid": (108, 177),
+    "geteuid": (107, 175),
+    "getgid": (104, 176),
+    "getpid": (39, 172),
+    "getppid": (110, 173),
+    "getrandom": (318, 278),
+    "getrlimit": (97, 163),
+    "getrusage": (98, 165),
+    "gettid": (186, 178),
+    "gettimeofday": (96, 169),
+    "getuid": (102, 174),
+    "ioctl": (16, 29),
+    "kill": (62, 129),
+    "landlock_add_rule": (445, 445),
+    "landlock_restrict_self": (446, 446),
+    "lseek": (8, 62),
+    "lstat": (6, None),
+    "madvise": (28, 233),
+    "mmap": (9, 222),
+    "mprotect": (10, 226),
+    "mremap": (25, 216),
+    "munmap": (11, 215),
+    "nanosleep": (35, 101),
+    "newfstatat": (262, 79),
+    "open": (2, None),
+    "openat": (257, 56),
+    "poll": (7, None),
+    "ppoll": (271, 73),
+    "pread64": (17, 67),
+    "prlimit64": (302, 261),
+    "pselect6": (270, 72),
+    "pwrite64": (18, 68),
+    "read": (0, 63),
+    "readlink": (89, None),
+    "readlinkat": (267, 78),
+    "readv": (19, 65),
+    "recvfrom": (45, 207),
+    "recvmsg": (47, 212),
+    "restart_syscall": (219, 128),
+    "rseq": (334, 293),
+    "rt_sigaction": (13, 134),
+    "rt_sigprocmask": (14, 135),
+    "rt_sigreturn": (15, 139),
+    "sched_getaffinity": (204, 123),
+    "sched_yield": (24, 124),
+    "select": (23, None),
+    "sendto": (44, 206),
+    "set_robust_list": (273, 99),
+    "sigaltstack": (131, 132),
+    "stat": (4, None),
+    "statx": (332, 291),
+    "sysinfo": (99, 179),
+    "tgkill": (234, 131),
+    "time": (201, None),
+    "times": (100, 153),
+    "uname": (63, 160),
+    "write": (1, 64),
+    "writev": (20, 66),
+}
 
 Instruction = tuple[int, int, int, int]  # Operation, jump if true, jump if false, constant.
 INSTRUCTION = struct.Struct("<HBBI")
@@ -38,7 +123,7 @@ def _one_of(index: int, values: tuple[int, ...], code: int = errno.EPERM) -> lis
     return [_argument(index), *tests, _refuse(code), ALLOW]
 
 
-def _opening(flags: int) -> list[Instruction]:
+def _open_rule(flags: int) -> list[Instruction]:
     """Refuses nameless files, which the host could not count, and truncation without write access,
     which Landlock before version 3 lets through."""
     return [
@@ -54,8 +139,8 @@ def _opening(flags: int) -> list[Instruction]:
 
 # Every other call in NUMBERS is allowed outright.
 CONDITIONS: dict[str, list[Instruction]] = {
-    "open": _opening(flags=1),
-    "openat": _opening(flags=2),
+    "open": _open_rule(flags=1),
+    "openat": _open_rule(flags=2),
     "clone": [_argument(0), (JUMP_ANY_BIT, 0, 1, CLONE_THREAD), ALLOW, _refuse()],
     "clone3": [_refuse(errno.ENOSYS)],  # Its flags cannot be inspected; libc then falls back to clone.
     "kill": _one_of(0, (OWN_PID,)),

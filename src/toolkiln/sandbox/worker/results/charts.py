@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from toolkiln.sandbox.worker.results.limits import MAX_PLOT_PIXELS, MAX_PLOTS
-
+MAX_PLOTS = 20
+MAX_PLOT_PIXELS = 4_000  # Along the longer side.
 _DOTS_PER_INCH = 110
 
 

@@ -1,4 +1,4 @@
-"""The result objects of scipy, statsmodels and scikit-learn as plain named parts."""
+"""Converts the result objects of scipy, statsmodels and scikit-learn to dicts of named parts."""
 
 import dataclasses
 import re
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.sandbox.worker.results.plain import SEQUENCES, is_scalar
+from toolkiln.sandbox.worker.results.json_values import SEQUENCES, is_scalar
 
 _FIT_STATISTICS = {
     "r_squared": "rsquared",
@@ -39,7 +39,7 @@ _PROPERTIES = ("statistic", "pvalue", "params", "observed", "trend", "seasonal",
 
 
 def named_parts(thing: Any) -> dict[str, Any] | None:
-    """None for an object that is not a record of results."""
+    """The fields of a result object, named tuple or dataclass; None for anything else."""
     library = type(thing).__module__.partition(".")[0]
     if library == "statsmodels" and (parts := _statsmodels_parts(thing)):
         return parts
@@ -156,7 +156,7 @@ def _fit_parts(fit: Any) -> dict[str, Any]:
 
 
 def _for_each_outcome(fit: Any, model: str, columns: dict[str, Any]) -> dict[str, Any]:
-    """A table for each figure, with a column for each outcome or, in a rolling fit, a row for each window."""
+    """A table for each statistic, with a column for each outcome or, in a rolling fit, a row per window."""
     like = pd.DataFrame(fit.params)
     if model != "MNLogit":
         return {name: pd.DataFrame(np.asarray(part), *like.axes) for name, part in columns.items()}

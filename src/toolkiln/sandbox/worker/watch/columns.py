@@ -13,14 +13,8 @@ from pandas.core.base import SelectionMixin
 from pandas.core.groupby.groupby import GroupBy
 from pandas.core.indexing import _AtIndexer, _LocationIndexer
 
-from toolkiln.sandbox.worker.watch.record import (
-    MAIN_TABLE,
-    Record,
-    entry_point,
-    in_source,
-    module_of,
-    observe,
-)
+from toolkiln.sandbox.worker.faults import in_source
+from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE, Record, entry_point, module_of, observe
 from toolkiln.wording import counted, quoted
 
 _MOST_NAMED = 8
@@ -29,93 +23,95 @@ _TAKING_NAMES = (
     "melt", "pivot", "pivot_table", "explode", "rename", "agg", "aggregate", "get", "resample",
 )  # fmt: skip
 _BY_ROW = ("iterrows", "itertuples", "apply", "to_dict", "to_records", "filter")
-_SWEEPING = ("mean", "median", "sum", "min", "max", "std", "var", "quantile", "corr", "cov", "describe")
+_STATISTICS = ("mean", "median", "sum", "min", "max", "std", "var", "quantile", "corr", "cov", "describe")
 
 
 def install() -> None:
-    observe(pd.DataFrame, "__getitem__", _selected, source_only=False)
-    observe(pd.DataFrame, "_get_label_or_level_values", _selected, source_only=False)
-    observe(SelectionMixin, "__getitem__", _selected, source_only=False)
-    observe(DataFrameGroupBy, "__getitem__", _selected)
-    observe(_LocationIndexer, "__getitem__", _located, source_only=False)
-    observe(_AtIndexer, "__getitem__", _located)
-    observe(pd.DataFrame, "dropna", _dropped)
-    observe(pd.DataFrame, "__array__", _fitted, source_only=False)
+    observe(pd.DataFrame, "__getitem__", _on_getitem, source_only=False)
+    observe(pd.DataFrame, "_get_label_or_level_values", _on_getitem, source_only=False)
+    observe(SelectionMixin, "__getitem__", _on_getitem, source_only=False)
+    observe(DataFrameGroupBy, "__getitem__", _on_getitem)
+    observe(_LocationIndexer, "__getitem__", _on_indexer, source_only=False)
+    observe(_AtIndexer, "__getitem__", _on_indexer)
+    observe(pd.DataFrame, "dropna", _on_dropna)
+    observe(pd.DataFrame, "__array__", _on_array, source_only=False)
     for owner in (pd.DataFrame, pd.Series):
-        observe(owner, "groupby", _grouped, source_only=False)
+        observe(owner, "groupby", _on_groupby, source_only=False)
     for name in _TAKING_NAMES:
-        observe(pd.DataFrame, name, _named)
+        observe(pd.DataFrame, name, _on_named_columns)
     for name in _BY_ROW:
-        observe(pd.DataFrame, name, _read_by_row)
-    for name in _SWEEPING:
-        observe(pd.DataFrame, name, _swept, source_only=False)
+        observe(pd.DataFrame, name, _on_row_access)
+    for name in _STATISTICS:
+        observe(pd.DataFrame, name, _on_statistic, source_only=False)
         if name in vars(GroupBy):
-            observe(GroupBy, name, _swept)
+            observe(GroupBy, name, _on_statistic)
 
 
-def _texts(thing: Any, depth: int = 0) -> Iterator[str]:
+def _strings_in(thing: Any, depth: int = 0) -> Iterator[str]:
     if isinstance(thing, str):
         yield thing
     elif isinstance(thing, list | tuple | set | frozenset | dict | pd.Index) and depth < 3:
         for item in thing:
             if isinstance(item, bool | np.bool_):
                 return  # A mask, which may be long.
-            yield from _texts(item, depth + 1)
+            yield from _strings_in(item, depth + 1)
 
 
-def use(record: Record, frame: Any, names: Iterable[str]) -> None:
+def mark_used(record: Record, frame: Any, names: Iterable[str]) -> None:
     table = record.table_name(frame)
     for name in names:
         record.used[table, name] = None
 
 
-def use_expression(record: Record, frame: pd.DataFrame, expression: str) -> None:
+def mark_used_in_expression(record: Record, frame: pd.DataFrame, expression: str) -> None:
     """The columns in the text given to `query` or `eval`."""
     words = re.findall(r"""'[^']*'|"[^"]*"|@\w+|`([^`]*)`|(\w+)""", expression)
-    use(record, frame, [name for pair in words for name in pair if name])
+    mark_used(record, frame, [name for pair in words for name in pair if name])
 
 
-def _note(record: Record, caller: FrameType, frame: Any, names: Iterable[str]) -> None:
+def _record_lookup(record: Record, caller: FrameType, frame: Any, names: Iterable[str]) -> None:
     # Libraries also look up labels of their own, such as "x" or "count", in frames of their own.
     module = module_of(caller)
     by_attribute = caller.f_code.co_name == "__getattr__" and caller.f_back and in_source(caller.f_back)
     if in_source(caller) or by_attribute or (module.startswith("toolkiln.kit") and record.table_name(frame)):
-        use(record, frame, names)
+        mark_used(record, frame, names)
     else:
         record.touched.update(names)
 
 
-def _selected(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_getitem(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     key = args[1]
-    _note(record, caller, args[0], (key,) if type(key) is str else _texts(key))
+    _record_lookup(record, caller, args[0], (key,) if type(key) is str else _strings_in(key))
 
 
-def _located(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_indexer(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     frame, key = args[0].obj, args[1]
     if frame.ndim != 2:
         return
     if type(key) is not tuple or len(key) != 2:
         if result.ndim == 1:  # One row, whose cells the code may go on to read by name.
-            record.touched.update(_texts(frame.columns))
+            record.touched.update(_strings_in(frame.columns))
         return
     if args[0].name != "iloc" and not isinstance(key[1], slice):
-        _note(record, caller, frame, _texts(key[1]))
+        _record_lookup(record, caller, frame, _strings_in(key[1]))
     elif in_source(caller) and not (isinstance(key[1], slice) and key[1] == slice(None)):
         columns = frame.columns
         place = key[1] if args[0].name == "iloc" else columns.slice_indexer(key[1].start, key[1].stop)
-        use(record, frame, _texts(columns[place]))
+        mark_used(record, frame, _strings_in(columns[place]))
 
 
-def _named(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_named_columns(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     columns = args[0].columns
-    use(record, args[0], [name for name in _texts([*args[1:], *kwargs.values()]) if name in columns])
+    mark_used(
+        record, args[0], [name for name in _strings_in([*args[1:], *kwargs.values()]) if name in columns]
+    )
 
 
-def _read_by_row(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
-    record.touched.update(_texts(args[0].columns))
+def _on_row_access(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    record.touched.update(_strings_in(args[0].columns))
 
 
-def _swept(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_statistic(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     """A statistic of every column, such as `df.describe()`."""
     frame = args[0]
     if not (in_source(caller) or module_of(caller).startswith("toolkiln.kit")):
@@ -124,42 +120,42 @@ def _swept(record: Record, caller: FrameType, result: Any, args: Any, kwargs: An
         if all(dtype.kind == "b" for dtype in frame.dtypes):
             return  # Such as df.isna().sum(), which is about the gaps themselves.
         labels = result.columns if result.ndim == 2 else result.index
-        names = _texts(frame.columns if kwargs.get("axis") in (1, "columns") else labels)
-        _note(record, caller, frame, names)
+        names = _strings_in(frame.columns if kwargs.get("axis") in (1, "columns") else labels)
+        _record_lookup(record, caller, frame, names)
     elif result.ndim == 2:
-        use(record, frame, _texts(result.columns))
+        mark_used(record, frame, _strings_in(result.columns))
 
 
-def _fitted(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_array(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     """scikit-learn takes every column of the frame that it is given."""
     if module_of(caller).startswith("sklearn."):
-        use(record, args[0], _texts(args[0].columns))
+        mark_used(record, args[0], _strings_in(args[0].columns))
 
 
-def _dropped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_dropna(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     frame = args[0]
     if kwargs.get("subset") is not None:
-        use(record, frame, _texts(kwargs["subset"]))
+        mark_used(record, frame, _strings_in(kwargs["subset"]))
     elif result is not None and len(result) < len(frame):
         gaps = ", ".join(quoted(name) for name in frame.columns[frame.isna().any()][:_MOST_NAMED])
         lost = f"{len(frame) - len(result):,} of {counted(len(frame), 'row')}"
         record.notes.append(f"dropna() on line {caller.f_lineno} left out {lost}, for gaps in {gaps}.")
 
 
-def _grouped(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_groupby(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     if entry_point(caller) not in ("", "pivot_table", "crosstab", "value_counts"):
         return
     for grouping in result._grouper.groupings:
         name = grouping.name
         if isinstance(name, str):
-            use(record, args[0], [name])
+            mark_used(record, args[0], [name])
         # The codes are cached, so the calculation that follows does not work them out again.
         if dropped := int(np.count_nonzero(grouping.codes < 0)):
             key = name if isinstance(name, str) else ""
             record.dropped_by_key[key] = max(dropped, record.dropped_by_key.get(key, 0))
 
 
-def _mentions(code: str) -> Iterator[str]:
+def _names_in_code(code: str) -> Iterator[str]:
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Attribute):
             yield node.attr
@@ -174,7 +170,7 @@ def columns_used(record: Record) -> list[tuple[str, str]]:
     tables = record.inputs.items()
     doubtful = [name for name in record.touched - known if any(name in frame.columns for _, frame in tables)]
     if doubtful:
-        texts = {*_mentions(record.code), *_texts(list(record.arguments.values()))}
+        texts = {*_names_in_code(record.code), *_strings_in(list(record.arguments.values()))}
         formulas = " ".join(text for text in texts if "~" in text or "+" in text)
         for name in sorted(doubtful):
             if name in texts or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formulas):

@@ -1,4 +1,4 @@
-"""Conditions that were true for no row."""
+"""Records the conditions that were true for no row."""
 
 import functools
 import sys
@@ -12,16 +12,16 @@ from pandas.api.typing import SeriesGroupBy
 from pandas.core.indexing import _LocIndexer
 from pandas.core.strings.accessor import StringMethods
 
-from toolkiln.sandbox.worker.faults import source_line
-from toolkiln.sandbox.worker.results.plain import is_scalar
-from toolkiln.sandbox.worker.watch.columns import use_expression
-from toolkiln.sandbox.worker.watch.record import Record, in_source, module_of, observe
+from toolkiln.sandbox.worker.faults import in_source, source_line
+from toolkiln.sandbox.worker.results.json_values import is_scalar
+from toolkiln.sandbox.worker.watch.columns import mark_used_in_expression
+from toolkiln.sandbox.worker.watch.hooks import Record, module_of, observe
 
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 TEXT_SEARCHES = ("contains", "startswith", "endswith", "match", "fullmatch")
-_MOST_MISSES = 20
+_MOST_RECORDED = 20
 _MOST_LISTED = 100
-_ORIGIN = "_toolkiln_conditions"  # Set on a mask: the conditions that it was built from.
+_CONDITIONS = "_toolkiln_conditions"  # Set on a mask: the conditions that it was built from.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Miss:
+class EmptyMatch:
     condition: Condition
     tested: pd.Series | None = None
     parts: tuple[Condition, ...] = ()  # Of a combination.
@@ -50,21 +50,21 @@ class Miss:
 def install() -> None:
     for name, symbol in _COMPARISONS.items():
         for method in (name, f"__{name}__"):
-            observe(pd.Series, method, functools.partial(_tested, symbol), source_only=False)
+            observe(pd.Series, method, functools.partial(_on_condition, symbol), source_only=False)
     for name in ("isin", "between"):
-        observe(pd.Series, name, functools.partial(_tested, name), source_only=False)
+        observe(pd.Series, name, functools.partial(_on_condition, name), source_only=False)
     for name in TEXT_SEARCHES:
-        observe(StringMethods, name, functools.partial(_tested, name), source_only=False)
-    for method, observer in (("and", _both), ("iand", _both), ("or", _either), ("ior", _either)):
+        observe(StringMethods, name, functools.partial(_on_condition, name), source_only=False)
+    for method, observer in (("and", _on_and), ("iand", _on_and), ("or", _on_or), ("ior", _on_or)):
         observe(pd.Series, f"__{method}__", observer, source_only=False)
-    observe(pd.Series, "__invert__", _either, source_only=False)
+    observe(pd.Series, "__invert__", _on_or, source_only=False)
     for owner in (pd.DataFrame, pd.Series, _LocIndexer):
-        observe(owner, "__getitem__", _selected)
+        observe(owner, "__getitem__", _on_selection)
     for name in ("query", "eval"):
         _watch_expression(name)
 
 
-def _site(record: Record, caller: FrameType) -> Any:
+def _call_site(record: Record, caller: FrameType) -> Any:
     """Where the code asked for this operation; None if a library did."""
     if in_source(caller):
         return caller.f_code, caller.f_lasti
@@ -73,24 +73,24 @@ def _site(record: Record, caller: FrameType) -> Any:
     return None
 
 
-def _any(mask: pd.Series) -> bool:
+def _any_true(mask: pd.Series) -> bool:
     values = mask.values
     plain = isinstance(values, np.ndarray) and values.dtype == bool
     return bool(values.any() if plain else mask.fillna(False).astype(bool).any())
 
 
-def _origin(mask: Any) -> tuple[Condition, ...]:
-    return tuple(vars(mask).get(_ORIGIN, ())) if isinstance(mask, pd.Series) else ()
+def _conditions_of(mask: Any) -> tuple[Condition, ...]:
+    return tuple(vars(mask).get(_CONDITIONS, ())) if isinstance(mask, pd.Series) else ()
 
 
-def _miss(record: Record, miss: Miss) -> None:
-    if len(record.misses) < _MOST_MISSES and miss.condition.identity not in record.hits:
-        record.misses.setdefault(miss.condition.identity, miss)
+def _record_empty(record: Record, empty: EmptyMatch) -> None:
+    if len(record.empty_matches) < _MOST_RECORDED and empty.condition.identity not in record.matched:
+        record.empty_matches.setdefault(empty.condition.identity, empty)
 
 
-def _hit(record: Record, identity: Any) -> None:
-    record.hits.add(identity)
-    record.misses.pop(identity, None)
+def _record_match(record: Record, identity: Any) -> None:
+    record.matched.add(identity)
+    record.empty_matches.pop(identity, None)
 
 
 def _operand(operator: str, args: Any, kwargs: Any) -> Any:
@@ -114,8 +114,10 @@ def _grouped_column(caller: FrameType, tested: pd.Series) -> Any:
     return None
 
 
-def _tested(operator: str, record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
-    site = _site(record, caller)
+def _on_condition(
+    operator: str, record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any
+) -> None:
+    site = _call_site(record, caller)
     if site is None or not isinstance(mask, pd.Series) or not len(mask):
         return
     tested = args[0]._orig if operator in TEXT_SEARCHES else args[0]
@@ -131,60 +133,60 @@ def _tested(operator: str, record: Record, caller: FrameType, mask: Any, args: A
     condition = Condition(
         (site, tested.name, operator, spelling), tested.name, operator, value, source_line(caller)
     )
-    object.__setattr__(mask, _ORIGIN, (condition,))
-    if not _any(mask):
-        _miss(record, Miss(condition, tested.copy(deep=False)))
+    object.__setattr__(mask, _CONDITIONS, (condition,))
+    if not _any_true(mask):
+        _record_empty(record, EmptyMatch(condition, tested.copy(deep=False)))
     elif condition.texts and (operator == "isin" or (operator == "!=" and mask.all())):
-        record.hits.add(condition.identity)
-        if len(record.misses) < _MOST_MISSES:
-            record.misses[condition.identity] = Miss(
+        record.matched.add(condition.identity)
+        if len(record.empty_matches) < _MOST_RECORDED:
+            record.empty_matches[condition.identity] = EmptyMatch(
                 condition, tested.copy(deep=False), only_if_misspelt=True
             )
     else:
-        _hit(record, condition.identity)
+        _record_match(record, condition.identity)
 
 
-def _both(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
-    site = _site(record, caller)
+def _on_and(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
+    site = _call_site(record, caller)
     if site is None or not isinstance(mask, pd.Series) or not len(mask):
         return
-    parts = _origin(args[0]) + _origin(args[1])
+    parts = _conditions_of(args[0]) + _conditions_of(args[1])
     if not parts:
         return
     identity = (site, tuple(part.identity for part in parts))
     columns = ", ".join(dict.fromkeys(part.column for part in parts))
     combined = Condition(identity, columns, "&", None, source_line(caller))
-    if _any(mask):
-        _hit(record, identity)
-    elif not _explained(record, parts):
-        whole = all(_origin(side) for side in args)
-        _miss(record, Miss(combined, parts=parts if whole else ()))
+    if _any_true(mask):
+        _record_match(record, identity)
+    elif not _already_reported(record, parts):
+        whole = all(_conditions_of(side) for side in args)
+        _record_empty(record, EmptyMatch(combined, parts=parts if whole else ()))
         parts += (combined,)
-    object.__setattr__(mask, _ORIGIN, parts[-_MOST_MISSES:])
+    object.__setattr__(mask, _CONDITIONS, parts[-_MOST_RECORDED:])
 
 
-def _either(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
+def _on_or(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
     """In `(x < low) | (x > high)` or `~(x < 0)` an empty part is ordinary, unless it is text."""
-    if _site(record, caller) is None or not isinstance(mask, pd.Series):
+    if _call_site(record, caller) is None or not isinstance(mask, pd.Series):
         return
-    parts = tuple(part for side in args for part in _origin(side))
-    if parts and _any(mask):
+    parts = tuple(part for side in args for part in _conditions_of(side))
+    if parts and _any_true(mask):
         for part in parts:
-            miss = record.misses.get(part.identity)
-            if miss and part.texts:
-                record.misses[part.identity] = Miss(part, miss.tested, only_if_misspelt=True)
-            elif miss:
-                _hit(record, part.identity)
+            empty = record.empty_matches.get(part.identity)
+            if empty and part.texts:
+                record.empty_matches[part.identity] = EmptyMatch(part, empty.tested, only_if_misspelt=True)
+            elif empty:
+                _record_match(record, part.identity)
         parts = ()
-    object.__setattr__(mask, _ORIGIN, parts[-_MOST_MISSES:])
+    object.__setattr__(mask, _CONDITIONS, parts[-_MOST_RECORDED:])
 
 
-def _explained(record: Record, parts: tuple[Condition, ...]) -> bool:
-    misses = (record.misses.get(part.identity) for part in parts)
-    return any(miss and not miss.only_if_misspelt for miss in misses)
+def _already_reported(record: Record, parts: tuple[Condition, ...]) -> bool:
+    found = (record.empty_matches.get(part.identity) for part in parts)
+    return any(empty and not empty.only_if_misspelt for empty in found)
 
 
-def _selected(record: Record, caller: FrameType, rows: Any, args: Any, kwargs: Any) -> None:
+def _on_selection(record: Record, caller: FrameType, rows: Any, args: Any, kwargs: Any) -> None:
     source, key = args
     if type(key) is str:
         return
@@ -192,18 +194,20 @@ def _selected(record: Record, caller: FrameType, rows: Any, args: Any, kwargs: A
         source, key = source.obj, key[0] if type(key) is tuple else key
     is_mask = isinstance(key, pd.Series | np.ndarray) and key.dtype.kind == "b"
     if (is_mask or callable(key)) and isinstance(rows, pd.Series | pd.DataFrame) and len(source):
-        parts = _origin(key)
-        identity = (_site(record, caller), tuple(part.identity for part in parts))
+        parts = _conditions_of(key)
+        identity = (_call_site(record, caller), tuple(part.identity for part in parts))
         if len(rows):
-            _hit(record, identity)
-        elif not _explained(record, parts) and not _explained_on(record, caller.f_lineno):
+            _record_match(record, identity)
+        elif not _already_reported(record, parts) and not _already_reported_on(record, caller.f_lineno):
             name = getattr(key, "name", None)
             column = name if isinstance(name, str) else ""
-            _miss(record, Miss(Condition(identity, column, "mask", None, caller.f_lineno)))
+            _record_empty(record, EmptyMatch(Condition(identity, column, "mask", None, caller.f_lineno)))
 
 
-def _explained_on(record: Record, line: int | None) -> bool:
-    return any(miss.condition.line == line and not miss.only_if_misspelt for miss in record.misses.values())
+def _already_reported_on(record: Record, line: int | None) -> bool:
+    return any(
+        empty.condition.line == line and not empty.only_if_misspelt for empty in record.empty_matches.values()
+    )
 
 
 def _watch_expression(name: str) -> None:
@@ -221,12 +225,12 @@ def _watch_expression(name: str) -> None:
             result = original(self, expr, **kwargs)
         finally:
             record.query_site = None
-        use_expression(record, self, expr)
+        mark_used_in_expression(record, self, expr)
         if name == "query" and had_rows:
             if len(self if result is None else result):
-                _hit(record, site)
-            elif not _explained_on(record, caller.f_lineno):
-                _miss(record, Miss(Condition(site, "", "query", expr, caller.f_lineno)))
+                _record_match(record, site)
+            elif not _already_reported_on(record, caller.f_lineno):
+                _record_empty(record, EmptyMatch(Condition(site, "", "query", expr, caller.f_lineno)))
         return result
 
     setattr(pd.DataFrame, name, watched)

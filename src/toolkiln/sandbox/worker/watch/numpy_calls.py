@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from toolkiln.sandbox.worker.watch.long_integers import holds_long, may_be_rounded
-from toolkiln.sandbox.worker.watch.overflow import DEGREES, check_cast, checked, overflow
+from toolkiln.sandbox.worker.watch.overflow import DEGREES, check_cast, checked, overflow_error
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.MatMult: "matmul"}
 _CASTS = {"astype", "to_numpy", "array", "asarray"} | {
@@ -86,7 +86,7 @@ def _operator(name: str) -> Callable[[Any, Any], Any]:
     return operate
 
 
-def _negated(number: Any) -> Any:
+def _negate(number: Any) -> Any:
     return checked("neg", operator.neg, number) if isinstance(number, _NUMPY) else -number
 
 
@@ -105,23 +105,23 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
 
 
 def _may_wrap(*sides: Any) -> bool:
-    """pandas' objects have their own guards."""
+    """Whether these are all plain or NumPy integers. pandas' objects have their own guards."""
     return all(
         side.dtype.kind in "iub" if isinstance(side, _NUMPY) else isinstance(side, int | list | tuple | range)
         for side in sides
     )
 
 
-def _function(function: Any) -> Any:
+def _checked_function(function: Any) -> Any:
     """A checked stand-in if it is NumPy's; anything else is called as it is, by the code itself."""
     if function is sum or function is math.prod:
-        return functools.partial(_folded, function)
+        return functools.partial(_checked_fold, function)
     if function is pow:
         return lambda *args, **kwargs: checked("pow", pow, *args, **kwargs)
     name, owner = getattr(function, "__name__", None), getattr(function, "__self__", None)
     if name not in _CALLS:
         return function
-    check = _cast if name in _CASTS else _joined if name in _JOINS else functools.partial(checked, name)
+    check = _cast if name in _CASTS else _checked_join if name in _JOINS else functools.partial(checked, name)
     if isinstance(owner, _NUMPY) or (name in _CASTS and isinstance(owner, pd.Series | pd.Index)):
         return functools.partial(check, lambda own, *args, **kw: getattr(own, name)(*args, **kw), owner)
     if isinstance(owner, np.ufunc):  # Such as np.multiply.reduce.
@@ -132,14 +132,14 @@ def _function(function: Any) -> Any:
 
 def _cast(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 1 and "dtype" not in kwargs and not isinstance(function, type):
-        return _joined(function, *args, **kwargs)
+        return _checked_join(function, *args, **kwargs)
     result = function(*args, **kwargs)
     if args and "na_value" not in kwargs:
         check_cast(args[0], result)
     return result
 
 
-def _joined(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _checked_join(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = function(*args, **kwargs)
     if "dtype" not in kwargs and may_be_rounded(result) and holds_long(args):
         raise OverflowError(
@@ -149,29 +149,29 @@ def _joined(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _folded(function: Any, items: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
+def _checked_fold(function: Any, items: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
     """Python's `sum` and `math.prod` wrap around too, if the items are NumPy's integers."""
-    combine, truth = (operator.add, 0.0) if function is sum else (operator.mul, 1.0)
+    combine, expected = (operator.add, 0.0) if function is sum else (operator.mul, 1.0)
 
     def passing(iterator: Iterator[Any]) -> Iterator[Any]:
-        nonlocal truth
+        nonlocal expected
         for item in iterator:
             if isinstance(item, np.integer):
-                truth = combine(truth, float(item))
+                expected = combine(expected, float(item))
             yield item
 
     has_numpy_items = not isinstance(items, range | pd.Series)
     result = function(passing(iter(items)) if has_numpy_items else items, *args, **kwargs)
-    if isinstance(result, np.integer) and abs(truth - float(result)) > 2.0 ** (8 * result.itemsize - 1):
+    if isinstance(result, np.integer) and abs(expected - float(result)) > 2.0 ** (8 * result.itemsize - 1):
         limits = np.iinfo(result.dtype)
-        if not limits.min < truth < limits.max:
-            raise overflow(truth, result.dtype)
+        if not limits.min < expected < limits.max:
+            raise overflow_error(expected, result.dtype)
     return result
 
 
 _HELPERS = {
-    "__checked_function__": _function,
-    "__checked_neg__": _negated,
+    "__checked_function__": _checked_function,
+    "__checked_neg__": _negate,
     **{f"__checked_{name}__": _operator(name) for name in _OPERATORS.values()},
     **{f"__checked_i{name}__": _in_place(name) for name in _OPERATORS.values()},
 }

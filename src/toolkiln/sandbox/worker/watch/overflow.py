@@ -1,4 +1,4 @@
-"""Refuses integer arithmetic and casts that wrapped around, which NumPy and pandas do without a word.
+"""Refuses integer arithmetic and casts that wrapped around, which NumPy and pandas do silently.
 
 Nothing is widened: floats would round, and pandas leaves Python integers out of `numeric_only` statistics.
 """
@@ -16,7 +16,8 @@ from pandas.core.groupby.ops import BaseGrouper
 from pandas.core.internals import blocks
 from pandas.core.ops import array_ops
 
-from toolkiln.sandbox.worker.watch.guard import extremes, guard, kind_of, magnitude
+from toolkiln.sandbox.worker.results.json_values import kind_of
+from toolkiln.sandbox.worker.watch.hooks import extremes, guard, magnitude
 
 # The operations that can overflow, and how many operands each multiplies together; None is any number.
 DEGREES: dict[str, int | None] = {
@@ -52,7 +53,7 @@ def install() -> None:
     guard(BaseMaskedArray, "_groupby_op", _nullable_by_group)
     guard(pd.Series, "_binop", _by_method)
     guard(pd.DataFrame, "_combine_frame", _by_filling_method)
-    guard(pd.DataFrame, "_reduce_axis1", _across)
+    guard(pd.DataFrame, "_reduce_axis1", _reduce_across_columns)
     guard(BaseGrouper, "_cython_operation", _by_group)
     guard(algorithms, "diff", _difference)
     guard(blocks, "astype_array_safe", _cast)
@@ -71,7 +72,10 @@ def install() -> None:
 
 
 def checked(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Calls a function whose first argument, and any other array, is an operand."""
+    """Calls the function, and raises if its integer result wrapped around.
+
+    Its first argument, and any other array, is an operand.
+    """
     try:
         result = function(*args, **kwargs)
     except OverflowError as error:
@@ -86,10 +90,10 @@ def checked(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: An
 
     def in_floats() -> Any:
         operands = [_floats(arg) if not at or _is_operand(arg) else arg for at, arg in enumerate(args)]
-        truth = function(*operands, **{key: value for key, value in kwargs.items() if key != "dtype"})
-        return truth[0] if type(truth) is tuple else truth
+        expected = function(*operands, **{key: value for key, value in kwargs.items() if key != "dtype"})
+        return expected[0] if type(expected) is tuple else expected
 
-    _compare(numbers, in_floats, dtype)
+    _check_against_floats(numbers, in_floats, dtype)
     return result
 
 
@@ -110,16 +114,16 @@ def check_cast(source: Any, result: Any) -> None:
             )
 
 
-def overflow(truth: float, dtype: np.dtype[Any]) -> OverflowError:
+def overflow_error(expected: float, dtype: np.dtype[Any]) -> OverflowError:
     wider = "" if dtype == np.int64 else '.astype("int64"), or '
     return OverflowError(
-        f"Integer overflow: a result of about {truth:.3g} does not fit in {dtype}, so it would be wrong. "
+        f"Integer overflow: a result of about {expected:.3g} does not fit in {dtype}, so it would be wrong. "
         + _ADVICE.format(wider=wider)
     )
 
 
 def _integer_type(numbers: Any) -> np.dtype[Any] | None:
-    """Of a table, the narrowest."""
+    """The integer dtype, if any; of a table, the narrowest."""
     dtypes = numbers.dtypes if isinstance(numbers, pd.DataFrame) else [getattr(numbers, "dtype", None)]
     plain = [getattr(dtype, "numpy_dtype", dtype) for dtype in dtypes]
     found = [dtype for dtype in plain if isinstance(dtype, np.dtype) and dtype.kind in "iu"]
@@ -152,17 +156,19 @@ def _surely_fits(name: str, args: tuple[Any, ...], dtype: np.dtype[Any]) -> bool
     return bool(largest**degree * terms < 1 << (8 * dtype.itemsize - 1))
 
 
-def _compare(result: Any, in_floats: Callable[[], Any], dtype: np.dtype[Any]) -> None:
+def _check_against_floats(result: Any, in_floats: Callable[[], Any], dtype: np.dtype[Any]) -> None:
     """A wrapped result is off by a multiple of its type's whole range, which no rounding explains."""
     with np.errstate(all="ignore"):
         try:
-            truth = np.asarray(_floats(in_floats()))
-            error = np.abs(truth - np.asarray(_floats(result)))
+            expected = np.asarray(_floats(in_floats()))
+            error = np.abs(expected - np.asarray(_floats(result)))
         except (TypeError, ValueError):
             return  # The operation has no counterpart in floats.
-        wrong = (error >= 2.0 ** (8 * dtype.itemsize - 1)) & (error >= np.abs(truth) * _TYPICAL_FLOAT_ERROR)
+        wrong = (error >= 2.0 ** (8 * dtype.itemsize - 1)) & (
+            error >= np.abs(expected) * _TYPICAL_FLOAT_ERROR
+        )
     if wrong.any():
-        raise overflow(truth[wrong][0], dtype)
+        raise overflow_error(expected[wrong][0], dtype)
 
 
 def _arithmetic(original: Any, left: Any, right: Any, op: Any, is_cmp: bool = False) -> Any:
@@ -175,10 +181,10 @@ def _nullable_arithmetic(original: Any, left: Any, right: Any, op: Any) -> Any:
     try:
         return original(left, right, op)
     except OverflowError:  # Perhaps only of the numbers that are left behind a gap.
-        return original(_cleared(left), _cleared(right), op)
+        return original(_zero_behind_gaps(left), _zero_behind_gaps(right), op)
 
 
-def _cleared(side: Any) -> Any:
+def _zero_behind_gaps(side: Any) -> Any:
     if not isinstance(side, pd.arrays.IntegerArray):
         return side
     return type(side)(side.to_numpy(side.dtype.numpy_dtype, na_value=0), side.isna())
@@ -196,13 +202,13 @@ def _by_filling_method(original: Any, left: Any, right: Any, op: Any, fill_value
     )
 
 
-def _across(original: Any, frame: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+def _reduce_across_columns(original: Any, frame: Any, name: str, *args: Any, **kwargs: Any) -> Any:
     result = original(frame, name, *args, **kwargs)
     dtype = _integer_type(result) if name in DEGREES else None
     if dtype is not None and not _surely_fits(
         name, tuple(block.values for block in frame._mgr.blocks), dtype
     ):
-        _compare(result, lambda: original(_floats(frame), name, *args, **kwargs), dtype)
+        _check_against_floats(result, lambda: original(_floats(frame), name, *args, **kwargs), dtype)
     return result
 
 
@@ -218,7 +224,7 @@ def _ufunc(original: Any, owner: Any, ufunc: Any, method: str, *inputs: Any, **k
     is_unchecked = ufunc is np.square or (method != "__call__" and ufunc.__name__ in DEGREES)
     if is_unchecked and "out" not in kwargs and (dtype := _integer_type(result)) is not None:
         function = getattr(ufunc, method)
-        _compare(result, lambda: function(_floats(inputs[0]), *inputs[1:], **kwargs), dtype)
+        _check_against_floats(result, lambda: function(_floats(inputs[0]), *inputs[1:], **kwargs), dtype)
     return result
 
 
@@ -227,7 +233,9 @@ def _by_group(original: Any, grouper: Any, values: Any, how: str, *args: Any, **
     if how in DEGREES and isinstance(values, np.ndarray) and values.dtype.kind in "iu":
         dtype = np.dtype(f"{values.dtype.kind}8")  # What pandas works in, whatever it gives back.
         if not _surely_fits(how, (values,), dtype):
-            _compare(result, lambda: original(grouper, _floats(values), how, *args, **kwargs), dtype)
+            _check_against_floats(
+                result, lambda: original(grouper, _floats(values), how, *args, **kwargs), dtype
+            )
     return result
 
 
@@ -236,7 +244,9 @@ def _nullable_by_group(original: Any, values: Any, *, how: str, **kwargs: Any) -
     if how in DEGREES and values.dtype.kind in "iu":
         dtype = np.dtype(f"{values.dtype.kind}8")
         if not _surely_fits(how, (values,), dtype):
-            _compare(result, lambda: original(values.astype("Float64"), how=how, **kwargs), dtype)
+            _check_against_floats(
+                result, lambda: original(values.astype("Float64"), how=how, **kwargs), dtype
+            )
     return result
 
 
@@ -244,7 +254,7 @@ def _difference(original: Any, values: Any, *args: Any, **kwargs: Any) -> Any:
     result = original(values, *args, **kwargs)  # Floats, but subtracted as integers.
     is_integer = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
     if is_integer and not _surely_fits("diff", (values,), values.dtype):
-        _compare(result, lambda: original(_floats(values), *args, **kwargs), values.dtype)
+        _check_against_floats(result, lambda: original(_floats(values), *args, **kwargs), values.dtype)
     return result
 
 

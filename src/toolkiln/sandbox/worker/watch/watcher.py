@@ -1,30 +1,31 @@
-"""Watches one run and reports on it."""
+"""Switches the watchers and guards on for one run, and reports what they saw."""
 
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from toolkiln.sandbox.worker.results import row_numbers
-from toolkiln.sandbox.worker.watch import columns, conversions, filters, joins, long_integers, overflow
-from toolkiln.sandbox.worker.watch.guard import Guards
-from toolkiln.sandbox.worker.watch.misses import empty_filters
-from toolkiln.sandbox.worker.watch.record import Record
+from toolkiln.sandbox.worker.results.charts import close_figures, open_figures
+from toolkiln.sandbox.worker.watch import columns, data_loss, filters, long_integers, overflow
+from toolkiln.sandbox.worker.watch.filter_warnings import empty_filters
+from toolkiln.sandbox.worker.watch.hooks import Guards, Record
 
 
 @functools.cache
 def _install_watchers() -> None:
-    """Outside a run they only pass each call on."""
-    for part in (columns, conversions, filters, joins, overflow, long_integers, row_numbers):
+    """Patches pandas, once. Outside a run the patches only pass each call on."""
+    for part in (columns, data_loss, filters, overflow, long_integers, row_numbers):
         part.install()
 
 
 class Watch(Record):
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        """Lasts until the answer has been read, since a generator that the code returns runs only then."""
+        """Switches the guards on. It spans reading the result, as a returned generator runs only then."""
         _install_watchers()
-        for table in self.handed.values():
+        for table in self.copies.values():
             row_numbers.mark_rows(table)
         Guards.active = True
         try:
@@ -58,3 +59,30 @@ class Watch(Record):
             "empty_filters": [entry for entry, _ in self._empty_filters],
             "lost_figures": self.lost_figures,
         }
+
+
+@functools.cache
+def install_figure_watchers() -> None:
+    """Keeps the charts that code shows or saves as a script would, and may then close."""
+    from matplotlib import pyplot
+    from matplotlib.figure import Figure
+
+    save, show = Figure.savefig, pyplot.show
+
+    @functools.wraps(save)
+    def saved(figure: Any, fname: Any, **kwargs: Any) -> None:
+        if Record.current is not None and isinstance(fname, str | os.PathLike):
+            Record.current.charts.add(figure)  # A file of its own would vanish with the sandbox.
+        else:
+            save(figure, fname, **kwargs)
+
+    @functools.wraps(show)
+    def shown(*args: Any, **kwargs: Any) -> None:
+        if Record.current is None:
+            show(*args, **kwargs)
+            return
+        for figure in open_figures():
+            Record.current.charts.add(figure)
+        close_figures()  # As in a notebook, the next plot starts a new chart.
+
+    Figure.savefig, pyplot.show = saved, shown  # type: ignore[method-assign, assignment]

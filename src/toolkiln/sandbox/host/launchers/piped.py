@@ -1,4 +1,4 @@
-"""Workers that need only pipes and paths: what `unconfined` uses on Windows."""
+"""Workers that are new interpreters and need only pipes and paths. `unconfined` uses them on Windows."""
 
 import queue
 import shutil
@@ -10,22 +10,22 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.host.launchers import startup
-from toolkiln.sandbox.host.launchers.processes import MemoryGauge, kill_tree
+from toolkiln.sandbox.host.launchers import processes
 from toolkiln.sandbox.host.task import Input, WorkerLostError
 
 
-class PlainWorker:
-    has_everything = True
+class PipedWorker:
+    has_all_libraries = True
+    limits_memory = False
 
-    def __init__(self, setup: startup.WorkerSetup, scratch: Path) -> None:
-        self._own = Path(tempfile.mkdtemp(dir=scratch))
-        self.folder = self._own / "output"
+    def __init__(self, setup: processes.WorkerSetup, scratch: Path) -> None:
+        self._root = Path(tempfile.mkdtemp(dir=scratch))
+        self.folder = self._root / "output"
         self.folder.mkdir()
-        with (self._own / "start.log").open("wb") as log:
+        with (self._root / "start.log").open("wb") as log:
             self._process = subprocess.Popen(
-                startup.command("plain_worker", setup, self._own),
-                env=startup.environment(setup, self._own),
+                processes.command("piped_worker", setup, self._root),
+                env=processes.environment(setup, self._root),
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -39,18 +39,17 @@ class PlainWorker:
         self._wanted: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._parts: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._asked = False
-        threading.Thread(target=self._pump, name="sandbox-pipe", daemon=True).start()
+        threading.Thread(target=self._read_on_request, name="sandbox-pipe", daemon=True).start()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> int:
         try:
-            pid = wire.read_frame(lambda size: self.read(size, startup.START_SECONDS) or b"")
+            return int(wire.read_frame(lambda size: self.read(size, processes.START_SECONDS) or b""))
         except EOFError:
-            raise startup.start_failure(self._own / "start.log") from None
-        self._gauge = MemoryGauge(int(pid))
+            raise processes.start_failure(self._root / "start.log") from None
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None:
         paths = []
@@ -58,7 +57,7 @@ class PlainWorker:
             if given.key:
                 paths.append(given.file.name)
             else:  # A user's path could lead elsewhere by now, so the worker gets a copy of the open file.
-                paths.append(str(self._own / f"input-{number}"))
+                paths.append(str(self._root / f"input-{number}"))
                 given.file.seek(0)
                 with open(paths[-1], "wb") as copy:
                     shutil.copyfileobj(given.file, copy)
@@ -78,12 +77,9 @@ class PlainWorker:
         self._asked = False
         return part
 
-    def memory_growth(self) -> int:
-        return self._gauge.growth()
-
     def interrupt(self) -> None:
         if self.alive:
-            kill_tree(self._process.pid)
+            processes.kill_tree(self._process.pid)
 
     def stop(self) -> int:
         self.interrupt()
@@ -94,31 +90,31 @@ class PlainWorker:
         self._wanted.put(0)
         with suppress(OSError):
             self._requests.close()
-        shutil.rmtree(self._own, ignore_errors=True)
+        shutil.rmtree(self._root, ignore_errors=True)
 
-    def _pump(self) -> None:
+    def _read_on_request(self) -> None:
         with self._replies:
             while size := self._wanted.get():
                 self._parts.put(self._replies.read(size))
 
 
-class PlainWorkers:
+class PipedWorkers:
     """Keeps one interpreter starting ahead of the next call."""
 
-    def __init__(self, setup: startup.WorkerSetup) -> None:
+    def __init__(self, setup: processes.WorkerSetup) -> None:
         self._setup = setup
-        self._scratch = startup.Scratch(setup.workspace)
-        self._spare: PlainWorker | None = PlainWorker(setup, self._scratch.path)
+        self._scratch = processes.ScratchFolder(setup.workspace)
+        self._spare: PipedWorker | None = PipedWorker(setup, self._scratch.path)
         self._lock = threading.Lock()
 
-    def take(self, everything: bool) -> PlainWorker:
+    def take(self, all_libraries: bool) -> PipedWorker:
         with self._lock:
             if self._spare is None:
                 raise WorkerLostError
             if not self._spare.alive:
                 self._spare.release()
-                self._spare = PlainWorker(self._setup, self._scratch.path)
-            taken, self._spare = self._spare, PlainWorker(self._setup, self._scratch.path)
+                self._spare = PipedWorker(self._setup, self._scratch.path)
+            taken, self._spare = self._spare, PipedWorker(self._setup, self._scratch.path)
             return taken
 
     def close(self) -> None:

@@ -1,16 +1,26 @@
-"""Joins that multiply or lose rows."""
+"""Warns of joins that repeat or lose rows, and of `errors="coerce"` making values missing."""
 
+import re
 from dataclasses import dataclass
+from functools import partial
 from types import FrameType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.core.reshape.merge import _CrossMergeOperation, _MergeOperation
 
 from toolkiln.sandbox.worker.faults import source_line
-from toolkiln.sandbox.worker.watch.columns import use
-from toolkiln.sandbox.worker.watch.record import MAIN_TABLE, Record, entry_point, observe
-from toolkiln.wording import counted, quoted
+from toolkiln.sandbox.worker.watch.columns import mark_used
+from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE, Record, entry_point, observe
+from toolkiln.wording import CLOCK_TIME, counted, listed, quoted
+
+_REMEDIES = {
+    "to_numeric": "Remove the signs and units first, with .str.replace().",
+    "to_datetime": 'Pass format="mixed", and dayfirst=True if the day comes first.',
+    "to_timedelta": 'Write them as "h:mm:ss" first.',
+}
+_CELLS_EXAMINED = 1000
 
 
 @dataclass
@@ -25,7 +35,9 @@ class _Side:
 
 
 def install() -> None:
-    observe(_MergeOperation, "_get_join_info", _joined, source_only=False)
+    observe(_MergeOperation, "_get_join_info", _on_join, source_only=False)
+    for function in _REMEDIES:
+        observe(pd, function, partial(_on_conversion, function))
 
 
 def _side(record: Record, frame: Any, place: str, own: Any, other: Any) -> _Side:
@@ -42,14 +54,14 @@ def _side(record: Record, frame: Any, place: str, own: Any, other: Any) -> _Side
     )
 
 
-def _joined(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+def _on_join(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
     join = args[0]
-    is_meant = join.anti_join or isinstance(join, _CrossMergeOperation)
-    if is_meant or entry_point(caller) not in ("merge", "join"):
+    is_intended = join.anti_join or isinstance(join, _CrossMergeOperation)
+    if is_intended or entry_point(caller) not in ("merge", "join"):
         return
     keys = [key for key in dict.fromkeys([*join.left_on, *join.right_on]) if isinstance(key, str)]
-    use(record, join.orig_left, [key for key in join.left_on if isinstance(key, str)])
-    use(record, join.orig_right, [key for key in join.right_on if isinstance(key, str)])
+    mark_used(record, join.orig_left, [key for key in join.left_on if isinstance(key, str)])
+    mark_used(record, join.orig_right, [key for key in join.right_on if isinstance(key, str)])
     index, left_rows, right_rows = result
     main = _side(record, join.orig_left, "left", left_rows, right_rows)
     lookup = _side(record, join.orig_right, "right", right_rows, left_rows)
@@ -74,8 +86,32 @@ def _joined(record: Record, caller: FrameType, result: Any, args: Any, kwargs: A
             "so their joined columns are missing"
         )
     if effects:
-        on = f" on {', '.join(map(quoted, keys))}" if keys else ""
+        on = f" on {listed(keys)}" if keys else ""
         record.notes.append(
             f"The join{on} (line {source_line(caller)}) {'; it also '.join(effects)}. "
             f"The result has {counted(len(index), 'row')}."
         )
+
+
+def _on_conversion(
+    function: str, record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any
+) -> None:
+    cells = args[0] if args else kwargs["arg"]
+    if not isinstance(cells, pd.Series) or not result.hasnans:
+        return
+    lost = cells[result.isna().to_numpy() & cells.notna().to_numpy()].astype(str)
+    lost = lost[lost.str.strip() != ""]
+    if lost.empty:
+        return
+    # "unknown" only means missing, but "$1,200" is a lost number.
+    number = next((cell for cell in lost.iloc[:_CELLS_EXAMINED] if re.search(r"\d", cell)), None)
+    where = "" if cells.name is None else f" of {quoted(cells.name)}"
+    note = (
+        f"pd.{function} (line {source_line(caller)}) could not read {counted(len(lost), 'value')}{where}, "
+        f"such as {quoted(number or lost.iloc[0])}, and made them missing."
+    )
+    if number is not None:
+        timed = function == "to_numeric" and CLOCK_TIME.fullmatch(number)
+        note += " Use pd.to_timedelta(column).dt.total_seconds()." if timed else f" {_REMEDIES[function]}"
+        record.lost_figures.setdefault(str(cells.name), note)
+    record.notes.append(note)

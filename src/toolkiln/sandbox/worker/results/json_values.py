@@ -1,4 +1,4 @@
-"""Single values as JSON holds them, and as a sentence names them."""
+"""Converts values to what JSON can hold, and keys to unique names."""
 
 import datetime
 import math
@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.sandbox.worker.results.limits import MAX_NESTING
 from toolkiln.sandbox.worker.results.row_numbers import are_row_numbers
 from toolkiln.wording import shortened
 
+MAX_NESTING = 12
 SEQUENCES = (list, tuple, range, np.ndarray, pd.Index, pd.api.extensions.ExtensionArray)
 _SCALARS = (
     str, int, float, type(None), np.generic, datetime.date, datetime.time, datetime.timedelta, Decimal,
@@ -32,7 +32,12 @@ def is_scalar(value: Any) -> bool:
     return isinstance(value, _SCALARS)
 
 
-def ordered(items: set[Any] | frozenset[Any]) -> list[Any]:
+def kind_of(thing: Any) -> str:
+    """NumPy's letter for the type of an array or column; "O" for anything else."""
+    return getattr(getattr(thing, "dtype", None), "kind", "O")
+
+
+def sorted_set(items: set[Any] | frozenset[Any]) -> list[Any]:
     """A set's members in an order that is the same on every run."""
     try:
         return sorted(items)
@@ -41,11 +46,11 @@ def ordered(items: set[Any] | frozenset[Any]) -> list[Any]:
 
 
 def encodable(text: str) -> str:
-    """Lone surrogates would make the whole reply impossible to encode."""
+    """Replaces lone surrogates, which would make the whole reply impossible to encode."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
-class Converter:
+class JsonConverter:
     """Makes values JSON-safe, and counts what JSON could not hold."""
 
     def __init__(self, longest_text: int | None = None) -> None:
@@ -71,17 +76,17 @@ class Converter:
             if isinstance(value, np.ndarray) and value.ndim == 0:
                 return self(value[()], depth + 1)
             if isinstance(value, set | frozenset):
-                value = ordered(value)
+                value = sorted_set(value)
             if isinstance(value, pd.DataFrame):
                 value = dict(
-                    zip(distinct(map(label, value.columns)), (c for _, c in value.items()), strict=True)
+                    zip(unique_names(map(label, value.columns)), (c for _, c in value.items()), strict=True)
                 )
             if isinstance(value, pd.Series) and are_row_numbers(value.index, [value]):
                 value = value.array
             if isinstance(value, SEQUENCES):
                 return [self(item, depth + 1) for item in value]
             if isinstance(value, Mapping | pd.Series):
-                keys = distinct(label(key) for key, _ in value.items())
+                keys = unique_names(label(key) for key, _ in value.items())
                 return {
                     key: self(item, depth + 1) for key, (_, item) in zip(keys, value.items(), strict=True)
                 }
@@ -148,11 +153,11 @@ def label(key: Any, separator: str = ", ") -> str:
         return encodable(key)
     if isinstance(key, tuple):
         return separator.join(part for part in map(label, key) if part)
-    plain = Converter()(key)
-    return str(key if plain is None else plain)
+    converted = JsonConverter()(key)
+    return str(key if converted is None else converted)
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def unused_name(name: str, taken: Container[str]) -> str:
     candidate, number = name, 1
     while candidate in taken:
         number += 1
@@ -160,8 +165,8 @@ def unused(name: str, taken: Container[str]) -> str:
     return candidate
 
 
-def distinct(names: Iterable[str]) -> list[str]:
+def unique_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, None] = {}
     for name in names:
-        taken[unused(name, taken)] = None
+        taken[unused_name(name, taken)] = None
     return list(taken)

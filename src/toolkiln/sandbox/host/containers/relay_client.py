@@ -1,4 +1,4 @@
-"""The host's end of a relay: many tasks at once over one container's streams, trusting nothing it says."""
+"""The host's end of a relay: many tasks at once over one container's streams. Replies are untrusted."""
 
 import itertools
 import os
@@ -16,17 +16,16 @@ from pydantic import BaseModel, NonNegativeInt
 
 from toolkiln.errors import SandboxError
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.host import faults
 from toolkiln.sandbox.host.containers.container import Container
-from toolkiln.sandbox.host.launchers.startup import START_SECONDS
-from toolkiln.sandbox.host.task import MB, Answer, Input, Limits, Task, WorkerLostError
+from toolkiln.sandbox.host.launchers.processes import START_SECONDS
+from toolkiln.sandbox.host.task import MB, Input, Limits, Task, WorkerLostError, WorkerOutput
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.result import Fault
 
 
-class Greeting(BaseModel):
-    loose: list[str]  # Restrictions on the container that did not take effect.
-    breaches: list[str]  # What the self-test found between one call and the next.
+class Handshake(BaseModel):
+    unenforced: list[str]  # Restrictions on the container that did not take effect.
+    failures: list[str]  # Of the self-test, which shows whether calls can share the container.
 
 
 class Header(BaseModel):
@@ -43,57 +42,57 @@ class Pending:
     limits: Limits
     folder: Path
     # None: lost. An error: its files could not be saved here.
-    answers: queue.SimpleQueue[Answer | OSError | None] = field(default_factory=queue.SimpleQueue)
+    outputs: queue.SimpleQueue[WorkerOutput | OSError | None] = field(default_factory=queue.SimpleQueue)
 
 
-class Link:
+class RelayClient:
     def __init__(self, container: Container, keep_bytes: int, cancel: Cancel) -> None:
         self.alive = True
         self._container = container
         self._keep_bytes = keep_bytes
-        self._kept: OrderedDict[str, int] = OrderedDict()  # Tables that the container holds, with sizes.
+        self._held: OrderedDict[str, int] = OrderedDict()  # Tables that the container holds, with sizes.
         self._pending: dict[int, Pending] = {}
         self._numbers = itertools.count()
         self._writing = threading.Lock()
-        patience = threading.Timer(START_SECONDS, container.hang_up)
-        patience.daemon = True
-        patience.start()
+        timer = threading.Timer(START_SECONDS, container.disconnect)
+        timer.daemon = True
+        timer.start()
         try:
-            with cancel.calling(container.hang_up):
-                self.greeting = Greeting.model_validate_json(wire.read_frame(container.read, MB))
+            with cancel.calling(container.disconnect):
+                self.handshake = Handshake.model_validate_json(wire.read_frame(container.read, MB))
         except (EOFError, OSError, ValueError, wire.OversizeError):
             container.remove()
             cancel.raise_if_requested()
-            raise SandboxError(f"Its container did not start ({container.last_words}).") from None
+            raise SandboxError(f"Its container did not start ({container.last_error}).") from None
         finally:
-            patience.cancel()
+            timer.cancel()
         threading.Thread(target=self._listen, name="sandbox-container", daemon=True).start()
 
-    def perform(self, task: Task, folder: Path, cancel: Cancel) -> Answer:
+    def perform(self, task: Task, folder: Path, cancel: Cancel) -> WorkerOutput:
         number = next(self._numbers)
         pending = self._pending[number] = Pending(task.limits, folder)
         try:
             try:
                 self._send_task(number, task)
             except WorkerLostError:
-                pending.answers.put(None)  # Behind the relay's reason, if it gave one.
-            # The relay keeps the time. This only covers one that has stopped answering.
-            with cancel.calling(lambda: pending.answers.put(None)):
-                answer = pending.answers.get(timeout=min(task.limits.seconds + START_SECONDS, 1e6))
+                pending.outputs.put(None)  # Queued behind the relay's own reply, if it sent one.
+            # The relay enforces the time limit. This only covers a relay that has stopped answering.
+            with cancel.calling(lambda: pending.outputs.put(None)):
+                output = pending.outputs.get(timeout=min(task.limits.seconds + START_SECONDS, 1e6))
         except queue.Empty:
             self.close()
-            return Answer(fault=faults.out_of_time(task.limits))
+            return WorkerOutput(fault=task.limits.timeout_fault())
         finally:
             del self._pending[number]
         if cancel.requested:
             with self._writing, suppress(OSError):
                 self._container.write(wire.framed(wire.encoded({"cancel": number})))
             cancel.raise_if_requested()
-        if answer is None:
+        if output is None:
             raise WorkerLostError
-        if isinstance(answer, OSError):
-            raise answer
-        return answer
+        if isinstance(output, OSError):
+            raise output
+        return output
 
     def close(self) -> None:
         self.alive = False
@@ -104,10 +103,12 @@ class Link:
         with self._writing:
             if not self.alive:
                 raise WorkerLostError
-            inputs = [self._described(given, f"{number}-{place}") for place, given in enumerate(task.inputs)]
+            inputs = [
+                self._describe_input(given, f"{number}-{place}") for place, given in enumerate(task.inputs)
+            ]
             message = {"id": number, "request": task.request, "limits": vars(task.limits), "inputs": inputs}
             try:
-                self._container.write(wire.request_frame({**message, "forget": self._surplus(inputs)}))
+                self._container.write(wire.request_frame({**message, "forget": self._evict(inputs)}))
                 for given, described in zip(task.inputs, inputs, strict=True):
                     if size := described["size"]:
                         given.file.seek(0)
@@ -116,20 +117,20 @@ class Link:
                 self.close()
                 raise WorkerLostError from None
 
-    def _described(self, given: Input, fallback_name: str) -> dict[str, Any]:
+    def _describe_input(self, given: Input, fallback_name: str) -> dict[str, Any]:
         """`size` is None for a table that the container already holds."""
         status = os.fstat(given.file.fileno())
         if given.key is None:
             return {"name": fallback_name, "size": status.st_size, "keep": False}
         name = f"{given.key}-{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
-        held = self._kept.pop(name, None) is not None
-        self._kept[name] = status.st_size
+        held = self._held.pop(name, None) is not None
+        self._held[name] = status.st_size
         return {"name": name, "size": None if held else status.st_size, "keep": True}
 
-    def _surplus(self, needed: Sequence[dict[str, Any]]) -> list[str]:
+    def _evict(self, needed: Sequence[dict[str, Any]]) -> list[str]:
         names = []
-        while sum(self._kept.values()) > self._keep_bytes and len(self._kept) > len(needed):
-            names.append(self._kept.popitem(last=False)[0])
+        while sum(self._held.values()) > self._keep_bytes and len(self._held) > len(needed):
+            names.append(self._held.popitem(last=False)[0])
         return names
 
     def _listen(self) -> None:
@@ -140,13 +141,13 @@ class Link:
         finally:
             self.close()
             for pending in list(self._pending.values()):
-                pending.answers.put(None)
+                pending.outputs.put(None)
 
     def _receive(self, header: Header) -> None:
         total = sum(size for _, size in header.files)
         pending = self._pending.get(header.id)
         if pending is None:  # Cancelled meanwhile.
-            wire.copy_exactly(self._container.read, len, header.reply + total)
+            wire.discard(self._container.read, header.reply + total)
             return
         limits = pending.limits
         if (
@@ -163,17 +164,20 @@ class Link:
                 with path.open("wb") as copy:
                     wire.copy_exactly(self._container.read, copy.write, size)
             except FileNotFoundError:  # Cancelled just now, and its folder is gone.
-                wire.copy_exactly(self._container.read, len, size)
+                wire.discard(self._container.read, size)
                 continue
             except OSError as error:
-                pending.answers.put(error)
+                pending.outputs.put(error)
                 raise
             files[name] = path
-        pending.answers.put(None if header.lost else Answer(reply, header.fault, files))
+        pending.outputs.put(None if header.lost else WorkerOutput(reply, header.fault, files))
         if header.last:
             raise EOFError
 
 
 def _padded(file: BinaryIO) -> Callable[[int], bytes]:
-    """A file that shrinks must still fill its announced size. The cache sees the change and reads again."""
+    """Reads zeros past the end: a file that shrinks must still fill its announced size.
+
+    The cache sees the change and reads the file again.
+    """
     return lambda size: file.read(size) or bytes(size)

@@ -1,47 +1,36 @@
-"""What a worker can be asked to do, whichever way it was started and confined."""
+"""The three requests that a worker handles: run code, parse a table, and the self-test."""
 
-import importlib
 import os
 import random
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from toolkiln.errors import TableError
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.disk import FULL, FULL_REPLY
-from toolkiln.sandbox.worker.confinement.attempts import attempt_escapes
-
-if TYPE_CHECKING:
-    from toolkiln.tables.loaded import LoadedTable
-
-
-def load_libraries(everything: bool) -> None:
-    import pandas as pd
-    import pyarrow as pa
-
-    from toolkiln.sandbox.worker.warming import warm_up
-
-    pd.set_option("mode.max_threads", 1)
-    pa.set_cpu_count(1)
-    pa.set_io_thread_count(1)
-    warm_up(full=everything)
-    for module in ("arrow_file", "profiling", "reading"):
-        importlib.import_module(f"toolkiln.tables.{module}")
+from toolkiln.sandbox.worker.confinement.selftest import attempt_escapes
+from toolkiln.sandbox.worker.execution import execute
+from toolkiln.tables.arrow_file import map_arrow, write_arrow
+from toolkiln.tables.loaded import LoadedTable
+from toolkiln.tables.profiling import profile_table
+from toolkiln.tables.reading import read_table
+from toolkiln.tools.data import ReadOptions
 
 
-def make_own(folder: str) -> None:
-    """Undoes what a worker would otherwise share with every other one."""
+def isolate_process(folder: str) -> None:
+    """Gives this worker its own home, temporary folder and random seeds."""
     os.environ.update(HOME=folder, TMPDIR=folder)
     tempfile.tempdir = folder
     random.seed()
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed(list(memoryview(os.urandom(16)).cast("I")))
+    np.random.seed(list(memoryview(os.urandom(16)).cast("I")))
 
 
-def reply_to(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes:
+def handle(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes:
+    """Carries out the request and returns the reply's bytes."""
     action = {"run": _run, "parse": _parse, "self-test": attempt_escapes}[request["do"]]
     try:
         return wire.encoded(action(request, inputs, folder))
@@ -50,15 +39,12 @@ def reply_to(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes
     except MemoryError:
         return b'{"out_of_memory":true}'
     except OSError as error:
-        if error.errno not in FULL:
+        if error.errno not in wire.DISK_FULL_ERRORS:
             raise
-        return FULL_REPLY
+        return wire.DISK_FULL_REPLY
 
 
 def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
-    from toolkiln.sandbox.worker.execution import execute
-    from toolkiln.tables.arrow_file import map_arrow
-
     zone = request["time_zone"]
     if zone is None:  # Its file comes after the tables.
         inputs, zone = inputs[:-1], f":{inputs[-1]}"
@@ -89,23 +75,17 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
 
 
 def _parse(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
-    from toolkiln.tables.arrow_file import write_arrow
-
     loaded, profile = _read(inputs[0], **request["read"])
     try:
         write_arrow(loaded, folder / "table.arrow")
     except OSError as error:
-        if error.errno in FULL:
+        if error.errno in wire.DISK_FULL_ERRORS:
             raise
         raise TableError(f"Cannot cache {request['read']['name']}: {error}.") from None
     return {"profile": profile}
 
 
-def _read(path: Path, name: str, options: dict[str, Any]) -> tuple["LoadedTable", dict[str, Any]]:
-    from toolkiln.tables.profiling import profile_table
-    from toolkiln.tables.reading import read_table
-    from toolkiln.tools.data import ReadOptions
-
+def _read(path: Path, name: str, options: dict[str, Any]) -> tuple[LoadedTable, dict[str, Any]]:
     try:
         loaded = read_table(path, ReadOptions(**options), name=name)
         return loaded, profile_table(loaded).model_dump(mode="json")

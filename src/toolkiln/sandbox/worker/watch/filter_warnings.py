@@ -1,4 +1,4 @@
-"""Says why a condition matched nothing, and what was probably meant."""
+"""Words the warning for a condition that matched no rows, with what was probably meant."""
 
 import re
 from collections.abc import Iterator
@@ -7,42 +7,44 @@ from typing import Any
 import pandas as pd
 
 from toolkiln.errors import nearest
-from toolkiln.sandbox.worker.results.plain import Converter
-from toolkiln.sandbox.worker.watch.filters import TEXT_SEARCHES, Condition, Miss
-from toolkiln.sandbox.worker.watch.record import Record
-from toolkiln.wording import quoted
+from toolkiln.sandbox.worker.results.json_values import JsonConverter
+from toolkiln.sandbox.worker.watch.filters import TEXT_SEARCHES, Condition, EmptyMatch
+from toolkiln.sandbox.worker.watch.hooks import Record
+from toolkiln.wording import listed, quoted
 
-_MOST_COMPARED = 2_000  # Distinct values searched for a likeness, which is slow.
+_MOST_COMPARED = 2_000  # Distinct values searched for a near match, which is slow.
 _MOST_LISTED = 8
 
 
 def empty_filters(record: Record) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each as an `EmptyFilter`, with its warning."""
-    for miss in record.misses.values():
-        if miss.only_if_misspelt:
-            yield from _misspellings(miss, record)
+    """Yields each as the fields of an `EmptyFilter`, with its warning."""
+    for empty in record.empty_matches.values():
+        if empty.only_if_misspelt:
+            yield from _misspellings(empty, record)
         else:
-            yield _explained(miss, record)
+            yield _explain(empty, record)
 
 
 def _entry(condition: Condition, value: Any, near: str | None, holder: str | None) -> dict[str, Any]:
     return {
         "column": condition.column,
         "operator": condition.operator,
-        "value": Converter(200)(value),
+        "value": JsonConverter(200)(value),
         "near_value": near,
         "held_by": holder,
     }
 
 
-def _misspellings(miss: Miss, record: Record) -> Iterator[tuple[dict[str, Any], str]]:
-    """A value that is absent from a filter which still matched rows matters only if it looks like a slip."""
-    condition = miss.condition
-    known = _known_texts(miss, record)
+def _misspellings(empty: EmptyMatch, record: Record) -> Iterator[tuple[dict[str, Any], str]]:
+    """In a filter that still matched rows, an absent value matters only if it looks like a typo."""
+    condition = empty.condition
+    known = _known_texts(empty, record)
     for text in condition.texts:
         if _occurs(text, known, condition.operator):
             continue
-        near = _near(text, [value for value in known if value not in condition.texts], condition.operator)
+        near = _nearest_value(
+            text, [value for value in known if value not in condition.texts], condition.operator
+        )
         if near is not None:
             yield (
                 _entry(condition, text, near, None),
@@ -51,44 +53,46 @@ def _misspellings(miss: Miss, record: Record) -> Iterator[tuple[dict[str, Any], 
             )
 
 
-def _explained(miss: Miss, record: Record) -> tuple[dict[str, Any], str]:
-    condition, near, holder, advice = miss.condition, None, None, ""
-    if miss.tested is None:
-        return _entry(condition, condition.value, None, None), _about_combination(miss)
-    known = _known_texts(miss, record) if condition.operator in ("==", "isin", *TEXT_SEARCHES) else []
+def _explain(empty: EmptyMatch, record: Record) -> tuple[dict[str, Any], str]:
+    condition, near, holder, advice = empty.condition, None, None, ""
+    if empty.tested is None:
+        return _entry(condition, condition.value, None, None), _explain_combination(empty)
+    known = _known_texts(empty, record) if condition.operator in ("==", "isin", *TEXT_SEARCHES) else []
     absent = [text for text in condition.texts if not _occurs(text, known, condition.operator)]
     if absent and condition.operator != "!=":
-        near = next(filter(None, (_near(text, known, condition.operator) for text in absent)), None)
-        holder = _holder(absent[0], condition.column, record)
+        near = next(filter(None, (_nearest_value(text, known, condition.operator) for text in absent)), None)
+        holder = _column_holding(absent[0], condition.column, record)
     if near:
         advice += f" Did you mean {quoted(near)}?"
     if holder:
         advice += f" Column {quoted(holder)} holds that value."
     if not advice:
-        advice = _what_is_there(miss.tested)
-    if _is_source_column(miss.tested, record):
-        subject = f"The filter {_spelt(condition)}"
+        advice = _describe_values(empty.tested)
+    if _is_source_column(empty.tested, record):
+        subject = f"The filter {_format_condition(condition)}"
     else:
-        subject = f"The filter {_test(condition)} on values computed from {quoted(condition.column)}"
+        subject = (
+            f"The filter {_format_comparison(condition)} on values computed from {quoted(condition.column)}"
+        )
     return _entry(condition, condition.value, near, holder), f"{subject} matched no rows.{advice}"
 
 
-def _about_combination(miss: Miss) -> str:
-    condition = miss.condition
-    if miss.parts:
-        together = " and ".join(_spelt(part) for part in miss.parts)
+def _explain_combination(empty: EmptyMatch) -> str:
+    condition = empty.condition
+    if empty.parts:
+        together = " and ".join(_format_condition(part) for part in empty.parts)
         return f"The filter {together} matched no rows: each part matches some, but no row meets them all."
     if condition.operator == "query":
-        return f"The filter {_shown(condition.value)} matched no rows."
+        return f"The filter {_format_value(condition.value)} matched no rows."
     return f"The filter on line {condition.line} matched no rows."
 
 
-def _test(condition: Condition) -> str:
-    return f"{condition.operator} {_shown(condition.value)}"
+def _format_comparison(condition: Condition) -> str:
+    return f"{condition.operator} {_format_value(condition.value)}"
 
 
-def _spelt(condition: Condition) -> str:
-    return f"{quoted(condition.column)} {_test(condition)}"
+def _format_condition(condition: Condition) -> str:
+    return f"{quoted(condition.column)} {_format_comparison(condition)}"
 
 
 def _source_column(tested: pd.Series, record: Record) -> pd.Series | None:
@@ -115,36 +119,36 @@ def _texts_in(column: pd.Series) -> list[str]:
     return [value for value in column.unique().tolist() if isinstance(value, str)]
 
 
-def _known_texts(miss: Miss, record: Record) -> list[str]:
-    """Of the whole column, since a value that an earlier filter removed is not misspelt."""
-    if miss.tested is None:
+def _known_texts(empty: EmptyMatch, record: Record) -> list[str]:
+    """The texts of the whole column, since a value that an earlier filter removed is not misspelt."""
+    if empty.tested is None:
         return []
-    whole = _source_column(miss.tested, record)
-    return _texts_in(miss.tested if whole is None else whole)
+    whole = _source_column(empty.tested, record)
+    return _texts_in(empty.tested if whole is None else whole)
 
 
 def _occurs(text: str, known: list[str], operator: str) -> bool:
     return any(text in value for value in known) if operator in TEXT_SEARCHES else text in known
 
 
-def _squeezed(text: str) -> str:
+def _normalised(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
-def _near(text: str, known: list[str], operator: str) -> str | None:
-    wanted = _squeezed(text)
+def _nearest_value(text: str, known: list[str], operator: str) -> str | None:
+    wanted = _normalised(text)
     if not wanted:
         return None
     if operator in TEXT_SEARCHES:
         for value in known:
             if found := re.search(re.escape(text), value, re.IGNORECASE):
                 return found.group()
-    candidates = {_squeezed(value): value for value in known}
+    candidates = {_normalised(value): value for value in known}
     if wanted in candidates:
         return candidates[wanted]
-    # Codes and years that differ in a digit are different things, not slips.
+    # Codes and years that differ in a digit are different things, not typos.
     digits = re.findall(r"\d+", wanted)
-    # Nor are "paid" and "unpaid", or "west" and "east": a slip seldom hits the first letter.
+    # Nor are "paid" and "unpaid", or "west" and "east": a typo seldom hits the first letter.
     starting = [key for key in candidates if key[:1] == wanted[0]][:_MOST_COMPARED]
     alike = [key for key in starting if re.findall(r"\d+", key) == digits]
     shortened = [key for key in alike if key.startswith(wanted) or wanted.startswith(key)]
@@ -152,7 +156,7 @@ def _near(text: str, known: list[str], operator: str) -> str | None:
     return candidates[match] if match else None
 
 
-def _holder(text: str, column: str, record: Record) -> str | None:
+def _column_holding(text: str, column: str, record: Record) -> str | None:
     for frame in record.inputs.values():
         for name, values in frame.items():
             is_text = isinstance(values.dtype, pd.StringDtype | pd.CategoricalDtype)
@@ -161,17 +165,19 @@ def _holder(text: str, column: str, record: Record) -> str | None:
     return None
 
 
-def _what_is_there(tested: pd.Series) -> str:
+def _describe_values(tested: pd.Series) -> str:
     present = tested.dropna()
     if present.empty:
         return " Every value tested is missing."
     if present.dtype.kind in "iufmM":
-        return f" The values tested run from {_shown(present.min())} to {_shown(present.max())}."
+        return (
+            f" The values tested run from {_format_value(present.min())} to {_format_value(present.max())}."
+        )
     distinct = _texts_in(present) if present.dtype == object else present.unique().tolist()
     if 0 < len(distinct) <= _MOST_LISTED:
-        return f" The values tested are {', '.join(map(quoted, distinct))}."
+        return f" The values tested are {listed(distinct)}."
     return ""
 
 
-def _shown(value: object) -> str:
-    return quoted(Converter()(value))
+def _format_value(value: object) -> str:
+    return quoted(JsonConverter()(value))

@@ -1,4 +1,8 @@
-"""What the watchers have seen of the current run, and how they are attached."""
+"""The two ways to hook into pandas, and the record of the current run.
+
+`observe` adds a watcher, which sees a call's result and notes it in the record.
+`guard` wraps a function, and may refuse its result or compute it again.
+"""
 
 import functools
 import sys
@@ -7,9 +11,10 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
-from toolkiln.sandbox.worker.faults import SOURCE_NAME
+from toolkiln.sandbox.worker.faults import in_source
 from toolkiln.sandbox.worker.results.charts import Charts
 
 MAIN_TABLE = "df"
@@ -17,38 +22,36 @@ MAIN_TABLE = "df"
 
 @dataclass
 class Record:
+    """What the watchers have seen of one run."""
+
     current: ClassVar["Record | None"] = None
 
     code: str
     inputs: dict[str, pd.DataFrame]  # As loaded, and never changed.
     arguments: dict[str, Any]
     charts: Charts
-    handed: dict[str, pd.DataFrame] = field(init=False)  # The copies that the code gets.
+    copies: dict[str, pd.DataFrame] = field(init=False)  # What the code gets.
     used: dict[tuple[str | None, str], None] = field(default_factory=dict)  # (table if known, column)
     touched: set[str] = field(default_factory=set)  # Labels that a library looked up, for whatever reason.
     dropped_by_key: dict[str, int] = field(default_factory=dict)
-    misses: dict[Any, Any] = field(default_factory=dict)  # Conditions true for no row, by identity.
-    hits: set[Any] = field(default_factory=set)
+    empty_matches: dict[Any, Any] = field(default_factory=dict)  # Conditions true for no row.
+    matched: set[Any] = field(default_factory=set)  # Identities of conditions true for some row.
     query_site: Any = None
     notes: list[str] = field(default_factory=list)
     lost_figures: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Copy-on-write lets the code assign to its copy even when the original is mapped read-only.
-        self.handed = {name: table.copy(deep=False) for name, table in self.inputs.items()}
+        self.copies = {name: table.copy(deep=False) for name, table in self.inputs.items()}
 
     def table_name(self, frame: Any) -> str | None:
-        for name, handed in self.handed.items():
-            if handed is frame:
+        for name, copy in self.copies.items():
+            if copy is frame:
                 return name
         return None
 
 
 Observer = Callable[[Record, FrameType, Any, tuple[Any, ...], dict[str, Any]], None]
-
-
-def in_source(frame: FrameType) -> bool:
-    return frame.f_code.co_filename == SOURCE_NAME
 
 
 def module_of(frame: FrameType) -> str:
@@ -66,7 +69,7 @@ def entry_point(frame: FrameType | None) -> str | None:
 
 
 def observe(owner: object, name: str, observer: Observer, *, source_only: bool = True) -> None:
-    """Has `observer(record, caller, result, args, kwargs)` called after each call of a method.
+    """Calls `observer(record, caller, result, args, kwargs)` after each call of a method.
 
     Methods that assign must not be watched: pandas detects chained assignment by counting references.
     """
@@ -92,3 +95,33 @@ def observe(owner: object, name: str, observer: Observer, *, source_only: bool =
         return result
 
     setattr(owner, name, watched)
+
+
+class Guards:
+    active = False
+
+
+def guard(owner: object, name: str, guarded: Callable[..., Any]) -> None:
+    """During a run, `guarded(original, *args, **kwargs)` is called in place of a function or method."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def switched(*args: Any, **kwargs: Any) -> Any:
+        return guarded(original, *args, **kwargs) if Guards.active else original(*args, **kwargs)
+
+    setattr(owner, name, switched)
+
+
+def extremes(numbers: Any) -> tuple[Any, Any]:
+    """The least and the greatest, as Python numbers. A NaN makes both NaN, but pandas' NA is skipped."""
+    if not isinstance(numbers.dtype, np.dtype):
+        numbers = numbers[~pd.isna(numbers)]
+    array = np.asarray(numbers)
+    return (array.min().item(), array.max().item()) if array.size else (0, 0)
+
+
+def magnitude(integers: Any) -> int:
+    if isinstance(integers, int | np.integer):
+        return abs(int(integers))
+    least, greatest = extremes(integers)
+    return int(max(-least, greatest))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.worker import actions
 
 
 def main(setup: dict[str, Any]) -> None:
@@ -16,14 +15,17 @@ def main(setup: dict[str, Any]) -> None:
     os.dup2(null, 0)
     os.dup2(null, 1)
     threading.Thread(target=_exit_with, args=[setup["host"]], daemon=True).start()
-    actions.load_libraries(everything=True)
-    actions.make_own(os.getcwd())
+    # Only now, so that nothing that a library prints can reach the stream of replies.
+    from toolkiln.sandbox.worker import handlers, warming
+
+    warming.load_libraries(all_libraries=True)
+    handlers.isolate_process(os.getcwd())
     os.dup2(null, 2)
     replies.write(wire.framed(str(os.getpid()).encode()))
     replies.flush()
     paths = [Path(path) for path in wire.read_message(requests.read)]
     request = wire.read_message(requests.read)
-    replies.write(wire.framed(actions.reply_to(request, paths, Path.cwd())))
+    replies.write(wire.framed(handlers.handle(request, paths, Path.cwd())))
     replies.flush()
     os._exit(0)
 

@@ -1,4 +1,4 @@
-"""A Series or DataFrame as named columns, and as a CSV that is safe to open in a spreadsheet."""
+"""A Series or DataFrame as named columns, and as a CSV file that is safe to open in a spreadsheet."""
 
 import csv
 import json
@@ -11,28 +11,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.sandbox.worker.results.plain import Converter, distinct, label
+from toolkiln.sandbox.worker.results.json_values import JsonConverter, kind_of, label, unique_names
 from toolkiln.sandbox.worker.results.row_numbers import are_row_numbers
+from toolkiln.tools.result import JSON, TEXT, VERBATIM
 from toolkiln.wording import inert
 
-_CSV_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 20_000
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 @dataclass
-class Grid:
+class ColumnTable:
     names: list[str]
     columns: list[Any]  # Lists, or arrays of any kind.
     rows: int
 
-    def cells(self, start: int, stop: int, convert: Converter, width: int | None = None) -> list[list[Any]]:
+    def cells(
+        self, start: int, stop: int, convert: JsonConverter, width: int | None = None
+    ) -> list[list[Any]]:
         # Column by column, since a row of mixed types would turn long integers into floats.
-        columns = [plain_column(column[start:stop], convert) for column in self.columns[:width]]
+        columns = [json_column(column[start:stop], convert) for column in self.columns[:width]]
         return [list(row) for row in zip(*columns, strict=True)]
 
 
-def plain_column(column: Any, convert: Converter) -> list[Any]:
-    kind = getattr(getattr(column, "dtype", None), "kind", "O")
+def json_column(column: Any, convert: JsonConverter) -> list[Any]:
+    kind = kind_of(column)
     if isinstance(column, np.ndarray) and (kind in "iub" or (kind == "f" and np.isfinite(column).all())):
         return list((column.astype(float) if kind == "f" else column).tolist())
     if isinstance(column, pd.arrays.ArrowStringArray):
@@ -46,7 +49,8 @@ def plain_column(column: Any, convert: Converter) -> list[Any]:
     return cells
 
 
-def grid_of(table: Any) -> Grid:
+def column_table(table: Any) -> ColumnTable:
+    """An index of keys becomes the first columns. Row numbers are dropped."""
     if isinstance(table, pd.Series):
         # A row taken from a table is named after its position, which says nothing.
         positional = table.name is None or isinstance(table.name, int | np.integer)
@@ -66,7 +70,7 @@ def grid_of(table: Any) -> Grid:
     else:
         levels = [(index.name, index, "index")]
     names = [fallback if name is None else label(name, "_") for name, _, fallback in levels] + names
-    return Grid(distinct(names), [_array(level) for _, level, _ in levels] + columns, len(table))
+    return ColumnTable(unique_names(names), [_array(level) for _, level, _ in levels] + columns, len(table))
 
 
 def _array(values: Any) -> Any:
@@ -74,20 +78,20 @@ def _array(values: Any) -> Any:
     return values.to_numpy() if native else values.array
 
 
-def write_csv(grid: Grid, path: Path) -> None:
+def write_csv(table: ColumnTable, path: Path) -> None:
     # The byte order mark makes Excel read the file as UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([_csv_cell(name) for name in grid.names])
-        for start in range(0, grid.rows, _CSV_CHUNK_ROWS):
-            chunk = [_csv_cells(column[start : start + _CSV_CHUNK_ROWS]) for column in grid.columns]
+        writer.writerow([_csv_cell(name) for name in table.names])
+        for start in range(0, table.rows, _CHUNK_ROWS):
+            chunk = [_csv_cells(column[start : start + _CHUNK_ROWS]) for column in table.columns]
             writer.writerows(zip(*chunk, strict=True))
 
 
 def _csv_cells(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "iubf":
         return [cell if cell == cell else None for cell in column.tolist()]
-    return [_csv_cell(cell) for cell in plain_column(column, Converter())]
+    return [_csv_cell(cell) for cell in json_column(column, JsonConverter())]
 
 
 def _csv_cell(cell: Any) -> Any:
@@ -96,3 +100,34 @@ def _csv_cell(cell: Any) -> Any:
     if isinstance(cell, str) and not _SIGNED_NUMBER.fullmatch(cell):
         return inert(cell)
     return cell
+
+
+def cell_types(table: ColumnTable) -> list[str]:
+    """Type codes that let `batch.saved_tables` read each cell of the CSV file back as it was.
+
+    For each column, one letter that fits all its cells, or else a letter for each cell.
+    """
+    return [_column_types(column, table.rows) for column in table.columns]
+
+
+def _column_types(column: Any, rows: int) -> str:
+    kind = kind_of(column)
+    if kind in "iubf" or (isinstance(column, np.ndarray) and column.ndim > 1):
+        return JSON
+    if kind == "M":
+        return TEXT
+    letters = "".join(
+        "".join(map(_cell_type, json_column(column[start : start + _CHUNK_ROWS], JsonConverter())))
+        for start in range(0, rows, _CHUNK_ROWS)
+    )
+    # An empty cell is a missing value under either of these two.
+    for letter in (TEXT, JSON):
+        if set(letters) <= {letter, " "}:
+            return letter
+    return letters.replace(" ", JSON)
+
+
+def _cell_type(cell: Any) -> str:
+    if isinstance(cell, str):
+        return VERBATIM if cell[:1] in ("", "'") else TEXT
+    return " " if cell is None else JSON

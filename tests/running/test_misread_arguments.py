@@ -1,4 +1,4 @@
-"""An argument means what it says, in a tool lifted today and in one that was stored without that care."""
+"""Dates, patterns, labels and ranges: no argument is misread, whether or not Toolkiln wrote the parameters."""
 
 import pandas as pd
 import pytest

@@ -1,4 +1,4 @@
-"""Dates, patterns, labels and ranges: no argument is misread, whether or not Toolkiln wrote the parameters."""
+"""No argument is misread as another date, a pattern, a label or a count, whoever wrote the parameters."""
 
 import pandas as pd
 import pytest

@@ -1,7 +1,7 @@
 """Connects the nodes into the LangGraph graph that the server, the command line and other agents all run."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,6 @@ from toolkiln import errors
 from toolkiln.pipeline.nodes.code import code
 from toolkiln.pipeline.nodes.confirm import confirm
 from toolkiln.pipeline.nodes.execute import execute
-from toolkiln.pipeline.nodes.ground import ground
 from toolkiln.pipeline.nodes.intent import intent
 from toolkiln.pipeline.nodes.match import match
 from toolkiln.pipeline.nodes.profile import profile
@@ -40,6 +39,8 @@ from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.long_integers import as_digits
 from toolkiln.tools.reply import Progress, Reply, Request
+from toolkiln.verify.checks import CHECKS
+from toolkiln.verify.context import Checker
 
 Graph = CompiledStateGraph[ToolGeneratorState, None, ToolGeneratorInput, ToolGeneratorOutput]
 
@@ -50,8 +51,7 @@ _NODES: dict[str, tuple[Callable[[Step], str], list[str]]] = {
     "intent": (intent, ["spec"]),
     "spec": (spec, ["code"]),
     "code": (code, ["validate"]),
-    "validate": (validate, ["execute", "ground", "repair"]),
-    "ground": (ground, ["execute", "repair"]),
+    "validate": (validate, ["execute", "repair"]),
     "repair": (repair, ["validate"]),
     "execute": (execute, ["confirm", "promote"]),
     "confirm": (confirm, ["confirm", "execute", "promote"]),
@@ -70,12 +70,14 @@ def compile_graph(
     services: Services | None = None,
     checkpointer: Any = None,
     *,
+    checks: Sequence[Checker] | None = None,
     request: Request | None = None,
     cancel: Cancel | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Graph:
-    """By default a run uses the settings in force and the state's question, and streams its progress."""
-    runner = _NodeRunner(services, request, cancel, on_progress or _stream)
+    """Defaults: the settings in force, the built-in checks, the state's question, and streamed progress."""
+    checks = CHECKS if checks is None else checks
+    runner = _NodeRunner(services, checks, request, cancel, on_progress or _stream)
     builder = StateGraph(
         ToolGeneratorState, input_schema=ToolGeneratorInput, output_schema=ToolGeneratorOutput
     )
@@ -107,6 +109,7 @@ class _NodeRunner:
     """Runs one node on the state, saves the record, and returns the fields that changed."""
 
     services: Services | None
+    checks: Sequence[Checker]
     request: Request | None
     cancel: Cancel | None
     report: Callable[[Progress], None]
@@ -121,7 +124,7 @@ class _NodeRunner:
             services = services or shared_services()
             if stage == "profile":
                 work.request = self.request or _request(state)
-            step = Step(stage, work, services, cancel, self.report)
+            step = Step(stage, work, services, cancel, self.report, self.checks)
             if stage == "project":
                 work.next_stage = project(step)
             elif work.failure:

@@ -1,6 +1,6 @@
 """Runs the graph for one request. LangGraph takes seconds to import, so it is loaded only when needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -15,6 +15,7 @@ from toolkiln.pipeline.work import Work
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
+from toolkiln.verify.context import Checker
 
 if TYPE_CHECKING:
     from toolkiln.pipeline.graph import Graph
@@ -26,7 +27,7 @@ def try_reuse(request: Request, services: Services, cancel: Cancel | None = None
     if not request.reuse or request.code is not None:
         return None
     work = Work(request=request)
-    reuse_tool(Step("match", work, services, cancel or Cancel(), lambda _: None), ask=None)
+    reuse_tool(Step("match", work, services, cancel or Cancel(), lambda _: None, checks=()), ask=None)
     return work.reply
 
 
@@ -34,6 +35,7 @@ def generate(
     request: Request,
     services: Services,
     *,
+    checks: Sequence[Checker] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: Cancel | None = None,
     checkpointer: Any = None,
@@ -49,7 +51,9 @@ def generate(
 
     from toolkiln.pipeline.graph import compile_graph, tracing
 
-    graph = compile_graph(services, checkpointer, request=request, cancel=cancel, on_progress=on_progress)
+    graph = compile_graph(
+        services, checkpointer, checks=checks, request=request, cancel=cancel, on_progress=on_progress
+    )
     given: Any = {"user_query": request.query, "data_path": str(request.inputs.data.path)}
     # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.
     with tracing(services.settings.logging.langsmith):

@@ -1,6 +1,6 @@
 """What a node works with: the generation so far, the services, and a way to report progress."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Profile
 from toolkiln.tools.reply import Progress, Request
 from toolkiln.tools.result import Outcome
+from toolkiln.verify.context import Checker
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Step:
     services: Services
     cancel: Cancel
     report: Callable[[Progress], None]
+    checks: Sequence[Checker]
 
     @property
     def request(self) -> Request:

@@ -2,9 +2,9 @@
 
 import ast
 
-from toolkiln.pipeline.grounding import assumptions
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Attempt, StagedTool
+from toolkiln.question.linking import unnamed_column_warnings
 from toolkiln.toolcode.lift import lift_parameters
 from toolkiln.toolcode.outline import Outline
 from toolkiln.verify.facts import identical
@@ -25,7 +25,10 @@ def execute(step: Step) -> str:
     if outcome.result is None:
         work.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
-    outcome.result.warnings += assumptions(step, attempt)
+    if attempt.purpose != "supplied":
+        outcome.result.warnings += unnamed_column_warnings(
+            step.request.query, step.profiles, attempt.columns_used
+        )
     work.staged = StagedTool(attempt=work.chosen, source=source, result=outcome.result, edits=edits)
     return "promote" if work.confirmed_by else "confirm"
 

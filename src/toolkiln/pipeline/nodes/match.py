@@ -9,7 +9,7 @@ from toolkiln.pipeline.asking import ask_aside
 from toolkiln.pipeline.reuse.matching import find_match
 from toolkiln.pipeline.step import Step
 from toolkiln.running.runs import run_tool
-from toolkiln.verify.expected import contains
+from toolkiln.verify.expected import is_expected
 
 Ask = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any] | None]
 
@@ -30,7 +30,8 @@ def reuse_tool(step: Step, ask: Ask | None) -> bool:
     except (InputError, ToolFailedError):
         return False  # It does not suit this file, so a tool is written for it.
     assert reply.result is not None
-    if request.expected is not None and not contains(reply.result, request.expected, step.reading):
+    expected = request.expected
+    if expected is not None and not is_expected(reply.result, expected, request.query, step.profiles):
         return False
     step.work.reply = reply.model_copy(update={"status": "reused"})
     step.work.tool_path = str(found.tool.path)

@@ -3,7 +3,7 @@ import pytest
 from toolkiln.batch.files import file_names
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
-from toolkiln.sources.access import Access
+from toolkiln.sources.access import PathGuard
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_the_guard_sees_links_and_folders(tree, tmp_path, promote, run_many):
 def test_a_pattern_finds_no_hidden_file_that_the_guard_refuses(tree):
     (tree / ".secret.csv").write_text("a\n1\n")
     (tree / ".link").symlink_to(tree / "sub")
-    guard = Access(load_settings(overrides={"data.roots": [tree]})).guard
+    guard = PathGuard(load_settings(overrides={"data.roots": [tree]})).guard
 
     for pattern in (".*.csv", ".*/*.csv", ".link", ".link/*.csv"):
         assert file_names(tree / pattern).names

@@ -1,6 +1,6 @@
 from toolkiln.batch.batch import first_inputs
+from toolkiln.jobs.batch import run_batch_job
 from toolkiln.jobs.job import Batch
-from toolkiln.jobs.many_files import run_many
 from toolkiln.tools.cancel import Cancel
 
 MIXED = 'import pandas as pd\ndef run(df):\n    return pd.DataFrame({"v": ["1.10", 2, "", None] * 60})\n'
@@ -12,7 +12,7 @@ def test_the_reply_of_a_job_keeps_the_types_of_a_long_table(kiln, shops, promote
         tool=promote(MIXED), version=1, files=files, first=first_inputs(files, None, None, services)
     )
 
-    (table,) = run_many(batch, "job-1", services, lambda _: None, Cancel()).result.tables
+    (table,) = run_batch_job(batch, "job-1", kiln, lambda _: None, Cancel()).result.tables
 
     assert [row[table.columns.index("v")] for row in table.rows] == ["1.10", 2, "", None] * 25
     assert table.total_rows == 240 and table.path.endswith(".csv")

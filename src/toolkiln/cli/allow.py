@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from toolkiln.cli.client_configs import back_up, replace_text
+from toolkiln.cli.client_configs import back_up
 from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.errors import InputError, SettingsError, StorageError
+from toolkiln.registry.disk import replace_file
 from toolkiln.settings import load_settings
 from toolkiln.sources.access import ROOTS_VARIABLE, config_file
 
@@ -68,7 +69,7 @@ def _add_root(path: Path, root: str) -> list[str]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if rewritten.count("#") < text.count("#"):
         note(f"Some comments could not be kept. The earlier file is {back_up(path)}")
-    replace_text(path, rewritten)
+    replace_file(path, rewritten.encode(), private=True)
     return roots
 
 

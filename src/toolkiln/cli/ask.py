@@ -32,7 +32,7 @@ def ask(
     as_json: JsonFlag = False,
 ) -> None:
     """Answer a question about a table, with a tool that fits or a new one."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     source = None if code is None else _source(code)
     shown: set[str] = set()

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import count, pairwise
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.errors import InputError, StorageError
+from toolkiln.registry.disk import replace_file
 from toolkiln.sources.access import ROOTS_VARIABLE
 
 SERVER_NAME = "toolkiln"
@@ -76,7 +76,8 @@ def merge(path: Path, entry: dict[str, Any]) -> Merged:
     servers[SERVER_NAME] = entry
     try:
         backup = back_up(path) if path.exists() else None
-        replace_text(path, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+        text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
+        replace_file(path, text.encode(errors="backslashreplace"), private=True)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
     return Merged(changed=True, backup=backup)
@@ -117,18 +118,3 @@ def back_up(path: Path) -> Path:
     backup = next(name for name in names if not os.path.lexists(name))
     backup.touch(mode=0o600)  # Configs hold other servers' keys.
     return Path(shutil.copy2(path, backup))
-
-
-def replace_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
-    try:
-        with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(descriptor)
-        if path.exists():
-            shutil.copymode(path, name)
-        os.replace(name, path)
-    finally:
-        Path(name).unlink(missing_ok=True)

@@ -20,7 +20,7 @@ def describe(
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a file is read, and its columns."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         profile = kiln.describe(file, read_options=key_values(read, "--read"))

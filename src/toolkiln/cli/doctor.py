@@ -108,8 +108,8 @@ def _check_model(settings: Settings) -> tuple[str, str | None]:
 
 
 def _check_sandbox(settings: Settings) -> tuple[str, str | None]:
-    from toolkiln.sandbox import open_sandbox
+    from toolkiln.sandbox.host.sandbox import HostSandbox
 
     warning = "Generated code runs with all your rights. Set sandbox.mode to auto to confine it."
-    with closing(open_sandbox(settings)) as sandbox:
+    with closing(HostSandbox(settings)) as sandbox:
         return sandbox.describe(), warning if settings.sandbox.mode == "unconfined" else None

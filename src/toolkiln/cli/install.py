@@ -13,7 +13,7 @@ from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.errors import InputError
 from toolkiln.settings import load_settings
-from toolkiln.sources.access import ROOTS_VARIABLE, Access
+from toolkiln.sources.access import ROOTS_VARIABLE, PathGuard
 
 _NEXT_STEP = {
     Client.CLAUDE_DESKTOP: "Quit Claude Desktop and open it again.",
@@ -46,7 +46,7 @@ def install(
         roots, configured = roots or configured, []
     inherited = [variable] if variable else configured
     if not roots and not inherited:
-        roots = [str(_ask_for_folder(client, Access(settings).folders))]
+        roots = [str(_ask_for_folder(client, PathGuard(settings).folders))]
     merged = merge(path, server_entry(client, settings.home, roots))
     readable = list(dict.fromkeys([*inherited, *roots]))
     if as_json:

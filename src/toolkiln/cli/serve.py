@@ -48,12 +48,12 @@ def serve(
     os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_LOG_ENABLED="false")
     # Imports make many objects and no garbage, so collecting among them, now or later, is wasted time.
     gc.disable()
-    from toolkiln import server
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
+    from toolkiln.server import serving
 
     gc.freeze()
     gc.enable()
 
     address = (host or DEFAULT_HOST, DEFAULT_PORT if port is None else port)
     with Kiln(settings=settings) as kiln:
-        server.serve(kiln, address if transport is Transport.HTTP else None)
+        serving.serve(kiln, address if transport is Transport.HTTP else None)

@@ -37,11 +37,11 @@ def setup(
 
 
 def prepare_machine(settings: Settings, model: str | None = None, force: bool = False) -> dict[str, str]:
-    from toolkiln import sandbox
+    from toolkiln.sandbox.host.modes import prepare_sandbox
 
     with live_status() as say:
         report = _prepare_model(settings, say, model, force)
-        return report | {"sandbox": sandbox.prepare(settings, say)}
+        return report | {"sandbox": prepare_sandbox(settings, say)}
 
 
 def print_report(report: dict[str, str]) -> None:

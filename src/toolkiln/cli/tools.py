@@ -14,7 +14,7 @@ from toolkiln.cli.replies import labelled, print_checks, print_code, print_verif
 from toolkiln.cli.terminal import note, print_json, show
 
 if TYPE_CHECKING:
-    from toolkiln.app import Inspection
+    from toolkiln.app.inspection import Inspection
 
 ToolName = Annotated[str, typer.Argument(help="The tool's name.")]
 _FILE_NOTES = {
@@ -31,7 +31,7 @@ def list_tools(
     as_json: JsonFlag = False,
 ) -> None:
     """List the tools in service: newest first, or best match first."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         page = kiln.list_tools(query, limit=limit, offset=offset)
@@ -57,7 +57,7 @@ def show_tool(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a tool's source, parameters, checks and versions."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         found = kiln.inspect(name, version)
@@ -108,7 +108,7 @@ def _print_inspection(found: "Inspection") -> None:
 
 def retire(name: ToolName, as_json: JsonFlag = False) -> None:
     """Take a tool out of service, keeping its history."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         tool = kiln.retire(name)
@@ -126,7 +126,7 @@ def rollback(
     as_json: JsonFlag = False,
 ) -> None:
     """Serve an earlier version again, bring back a retired tool, or undo an edit of its file."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         tool = kiln.rollback(name, version)
@@ -148,7 +148,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write tools to a file for another home, with no rows of data and no local paths."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         text = kiln.export_tools(names, output, server=server, overwrite=force)
@@ -180,7 +180,7 @@ def import_tools(
     as_json: JsonFlag = False,
 ) -> None:
     """Add exported tools, checked like any other code."""
-    from toolkiln.app import Kiln
+    from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
         reports = kiln.import_tools(file, data, replace=replace, **input_options(read, table))

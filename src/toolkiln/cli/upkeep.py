@@ -23,13 +23,13 @@ def clean(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove old records, drafts, charts, saved and cached tables, and jobs. Tools are never removed."""
-    from toolkiln.jobs import JobQueue
+    from toolkiln.app.kiln import Kiln
+    from toolkiln.jobs.queue import JobQueue
     from toolkiln.registry import retention
-    from toolkiln.services import Services
 
     settings = load_settings()
     cleaned = retention.clean(settings, older_than_days=older_than, dry_run=dry_run)
-    with closing(Services(settings)) as services, closing(JobQueue(services)) as queue:
+    with Kiln(settings=settings) as kiln, closing(JobQueue(kiln)) as queue:
         jobs = queue.clean(older_than, dry_run)
     if as_json:
         print_json({"files": cleaned.files, "bytes": cleaned.bytes, "jobs": jobs, "dry_run": dry_run})

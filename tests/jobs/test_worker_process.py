@@ -12,7 +12,7 @@ from tests.jobs.workers import end_worker_processes, wait_until, worker_processe
 from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
 from tests.support.scripted_ollama import Delay
 from toolkiln.jobs.job import Work
-from toolkiln.jobs.launch import WorkerSlot
+from toolkiln.jobs.launch import WorkerSlot, start_stop_lock
 from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.settings import ProcessSettings
 from toolkiln.jobs.store import JobStore
@@ -35,7 +35,7 @@ def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
     store.unfinished()
     store.close()
     slot = WorkerSlot(store.folder, me.worker_name)
-    with slot.start_stop_lock():
+    with start_stop_lock(slot.folder):
         slot.start(me.storable, me.secrets)
         assert slot.is_alive()
         (worker,) = worker_processes(home)

@@ -1,4 +1,4 @@
-"""Between a parent agent's state, a dict or an object, and the subgraph's."""
+"""Converts between a parent agent's state (a dict or an object) and the subgraph's."""
 
 from collections.abc import Mapping, MutableMapping
 from typing import Any

@@ -41,10 +41,6 @@ class WorkerSlot:
         self.log = folder / "worker.log"
         self.lock = FileLock(folder / "workers" / f"{name}.lock", thread_local=False)
 
-    def start_stop_lock(self) -> FileLock:
-        """Held to check, start or stop any worker, so that no job is left to a worker that is exiting."""
-        return FileLock(self.folder / "gate.lock")
-
     def is_alive(self) -> bool:
         try:
             with self.lock.acquire(blocking=False):
@@ -81,8 +77,14 @@ class WorkerSlot:
         if READY.encode() not in output:
             raise SetupError(f"The job worker did not start. See {self.log}, and run `toolkiln doctor`.")
 
-    def remove_stale_locks(self) -> None:
-        """Removes the lock files of workers that are gone. Call it under `start_stop_lock`."""
-        for lock in self.folder.glob("workers/*.lock"):
-            if not WorkerSlot(self.folder, lock.stem).is_alive():
+
+def start_stop_lock(folder: Path) -> FileLock:
+    """Held to check, start or stop any worker, so that no job is left to a worker that is exiting."""
+    return FileLock(folder / "gate.lock")
+
+
+def remove_stale_locks(folder: Path) -> None:
+    with start_stop_lock(folder):
+        for lock in folder.glob("workers/*.lock"):
+            if not WorkerSlot(folder, lock.stem).is_alive():
                 lock.unlink(missing_ok=True)

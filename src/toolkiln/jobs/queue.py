@@ -8,10 +8,10 @@ from pathlib import Path
 from toolkiln.app.kiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, ToolkilnError
 from toolkiln.jobs.job import Job, Work
-from toolkiln.jobs.launch import WorkerSlot
+from toolkiln.jobs.launch import WorkerSlot, remove_stale_locks, start_stop_lock
 from toolkiln.jobs.settings import JobSettings, ProcessSettings, fingerprint
 from toolkiln.jobs.store import MAX_CRASHES, JobStore
-from toolkiln.sources.file_version import all_pinned, pinned
+from toolkiln.sources.file_version import all_pinned, pinned, stamp
 from toolkiln.sources.locate import working_folder
 from toolkiln.toolcode.freshness import reads_of
 from toolkiln.tools.data import DataSource
@@ -81,8 +81,7 @@ class JobQueue:
         job = self.peek(job_id)
         if job.finished:
             return job
-        slot = WorkerSlot(self._store.folder, job.worker)
-        with slot.start_stop_lock():
+        with start_stop_lock(self._store.folder):
             job = self.peek(job_id)
             slot = WorkerSlot(self._store.folder, job.worker)
             if job.finished or slot.is_alive():
@@ -131,9 +130,7 @@ class JobQueue:
         )
         if not dry_run:
             self._store.drop_stale_grants()
-        slot = WorkerSlot(self._store.folder, self._process.worker_name)
-        with slot.start_stop_lock():
-            slot.remove_stale_locks()
+        remove_stale_locks(self._store.folder)
         return removed
 
     def close(self) -> None:
@@ -218,9 +215,8 @@ def _table_key(source: DataSource) -> list[object]:
     return [pinned(source).version, suffixes, source.options.model_dump()]
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
+def _stamp(path: Path) -> str | None:
     try:
-        status = path.stat()
+        return stamp(path.stat())
     except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return None

@@ -17,7 +17,7 @@ from pathlib import Path
 from toolkiln.app.kiln import Kiln
 from toolkiln.errors import CancelledError, StorageError, ToolkilnError
 from toolkiln.jobs.job import Job, Lane
-from toolkiln.jobs.launch import READY, WorkerSlot
+from toolkiln.jobs.launch import READY, WorkerSlot, start_stop_lock
 from toolkiln.jobs.settings import JobSettings
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import Settings
@@ -104,7 +104,7 @@ class Worker:
             self._storage_errors[job_id] = str(error)
 
     def _release_if_idle(self) -> bool:
-        with self._slot.start_stop_lock():
+        with start_stop_lock(self._slot.folder):
             if self._store.unfinished(self._slot.name):
                 return False
             self._slot.lock.release()

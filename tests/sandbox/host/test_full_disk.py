@@ -5,8 +5,8 @@ from tests.sandbox.helpers import eventually, opened, run, value
 from tests.support.live_files import matching
 from toolkiln import Kiln
 from toolkiln.errors import StorageError
-from toolkiln.jobs.carried import Identity
-from toolkiln.jobs.launch import Post
+from toolkiln.jobs.launch import WorkerSlot
+from toolkiln.jobs.settings import ProcessSettings
 from toolkiln.pipeline.records import save_record
 from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
@@ -95,7 +95,7 @@ def test_with_room_on_the_disk_it_is_the_codes_fault(tight, code, kind):
 
 
 def test_no_job_worker_is_started_on_a_full_disk(disk):
-    me = Identity(load_settings())
+    me = ProcessSettings(load_settings())
     fill(disk, 4)
     with full():
-        Post(disk, me.worker).fill(me.carried, me.secrets)
+        WorkerSlot(disk, me.worker_name).start(me.storable, me.secrets)

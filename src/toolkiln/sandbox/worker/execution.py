@@ -32,7 +32,7 @@ from toolkiln.sandbox.worker.results.json_values import encodable
 from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE
 from toolkiln.sandbox.worker.watch.numpy_calls import with_checks
 from toolkiln.sandbox.worker.watch.watcher import Watch
-from toolkiln.wording import quoted, shortened
+from toolkiln.wording import lost_assignment, quoted, shortened
 
 MAX_WARNINGS = 30
 _MODULE_NAMES = {"tool": "toolkiln_tool", "snippet": "toolkiln_snippet"}
@@ -216,10 +216,7 @@ class Capture:
         line = source_line(origin)
         where = f" (line {line})" if line else ""
         if issubclass(category, ChainedAssignmentError):
-            self._warnings[where] = self._lost[line] = (
-                f"An assignment{where} changed a temporary copy, so it had no effect on the table. "
-                "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
-            )
+            self._warnings[where] = self._lost[line] = lost_assignment(line)
         else:
             shown = without_own_paths(shortened(text, 400))
             self._warnings.setdefault(text, f"{category.__name__}{where}: {shown}")

@@ -103,7 +103,7 @@ def _csv_cell(cell: Any) -> Any:
 
 
 def cell_types(table: ColumnTable) -> list[str]:
-    """Type codes that let `batch.saved_tables` read each cell of the CSV file back as it was.
+    """Type codes that let `batch.rows` read each cell of the CSV file back as it was.
 
     For each column, one letter that fits all its cells, or else a letter for each cell.
     """

@@ -19,7 +19,7 @@ from toolkiln.batch.one_file import FileOutput, run_on_file
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
-from toolkiln.running.replies import tool_reply
+from toolkiln.running.runs import tool_reply
 from toolkiln.services import Services
 from toolkiln.sources.locate import Guard, open_inputs, resolve_path
 from toolkiln.toolcode.freshness import local_time, reads_of

@@ -1,10 +1,12 @@
 """Runs a tool or a snippet in the sandbox, and builds the tool's reply."""
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.running.arguments import Arguments, check_arguments
-from toolkiln.running.replies import tool_reply
+from toolkiln.running.arguments import Arguments, check_arguments, with_defaults
+from toolkiln.running.schema import summarise
 from toolkiln.running.values import in_code_format
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
@@ -12,9 +14,9 @@ from toolkiln.settings.sandbox import SandboxSettings
 from toolkiln.toolcode.patterns import escaped_source, has_special
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Inputs, Profile
-from toolkiln.tools.reply import Reply
-from toolkiln.tools.result import Fault, Outcome
+from toolkiln.tools.data import DataSource, Inputs, Profile
+from toolkiln.tools.reply import Reply, Status
+from toolkiln.tools.result import Fault, Outcome, Result
 from toolkiln.tools.tool import MAIN_TABLE, ToolVersion
 
 MAX_SNIPPET_CHARACTERS = 200_000
@@ -54,6 +56,39 @@ def run_uncounted(
         )
     outcome.result.warnings += checked.warnings
     return tool_reply("ok", tool, inputs, checked.values, outcome.result)
+
+
+def tool_reply(
+    status: Status, tool: ToolVersion, inputs: Inputs, arguments: Mapping[str, Any] | None, result: Result
+) -> Reply:
+    """The reply for a result, with the tool's label and the call that repeats it."""
+    used = with_defaults(tool, arguments or {})
+    again: dict[str, Any] = {
+        "name": tool.name,
+        "data_path": str(inputs.data.path),
+        "arguments": used,
+        "version": tool.version,
+    }
+    if options := inputs.data.options.model_dump(exclude_none=True):
+        again["read_options"] = options
+    if inputs.tables:
+        again["tables"] = {name: _table_entry(source) for name, source in inputs.tables.items()}
+    return Reply(
+        status=status,
+        tool=summarise(tool),
+        verification=tool.verification,
+        evidence=tool.evidence,
+        checks=tool.checks,
+        result=result,
+        data_path=str(inputs.data.path),
+        arguments=used,
+        run_again=again,
+    )
+
+
+def _table_entry(source: DataSource) -> str | dict[str, Any]:
+    options = source.options.model_dump(exclude_none=True)
+    return {"path": str(source.path), "read_options": options} if options else str(source.path)
 
 
 def run_snippet(

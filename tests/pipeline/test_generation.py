@@ -1,4 +1,6 @@
 import json
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -7,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from tests.support.scripted_ollama import CutOff, Dies
 from toolkiln import Kiln
 from toolkiln.errors import InputError, ModelError
-from toolkiln.pipeline import generate
+from toolkiln.pipeline.runner import generate
 from toolkiln.sources.locate import open_inputs
 from toolkiln.tools.reply import Request
 
@@ -144,49 +146,41 @@ def test_editing_keeps_the_meaning_of_right_code(kiln, ollama, people, question,
     assert kiln.generate(question, people).result.values == {"value": answer}
 
 
-def test_a_column_that_distracts_the_model_is_left_out_of_later_prompts(kiln, ollama, people):
-    right = 'def run(df):\n    return df.groupby("region").bmi.mean()'
-    ollama.script(right.replace('"region"', '["region", "smoker"]'), right)
-    assert kiln.generate("What is the mean bmi in each region?", people).verification == "confirmed"
-    shown = ["smoker" in body["messages"][-1]["content"] for body in ollama.code_requests]
-    assert shown == [True, False, False]
-
-
-def test_a_missing_name_is_asked_of_the_model(kiln, ollama, people):
-    unnamed, named = 'df["age"].max()', '{"eldest": df["age"].max()}'
-    ollama.script(*(f"def run(df):\n    return {answer}" for answer in (unnamed, named)))
-    assert kiln.generate("Find the highest age.\n@eldest[number]", people).result.values == {"eldest": 64}
-
-
-@pytest.mark.parametrize("column", ["salary", "charges"])
-def test_something_the_table_lacks_is_refused_with_what_it_holds(kiln, ollama, people, column):
-    ollama.script(f'def run(df):\n    return df["{column}"].mean()')
+def test_a_column_that_the_table_lacks_is_refused_with_what_it_holds(kiln, ollama, people):
+    ollama.script('def run(df):\n    return df["salary"].mean()')
     reply = kiln.generate("What is the average salary?", people)
     assert reply.status == "rejected"
-    assert '"salary"' in reply.reason
-    assert '"bmi", "region"' in reply.reason
+    assert re.search(r"salary.*bmi.*region", reply.reason)
 
 
-def test_a_column_that_the_model_places_is_used_and_disclosed(kiln, ollama, people):
-    ollama.script(*(f'def run(df):\n    return df["{column}"].mean()' for column in ("premium", "charges")))
-    ollama.script_json("Place", {"column": "charges"})
-    reply = kiln.generate("What is the average premium?", people)
-    assert reply.result.values == {"value": pytest.approx(5746)}
-    assert 'Took "premium" to mean the column "charges".' in reply.result.warnings
+@pytest.mark.parametrize(
+    ("question", "answer", "column"),
+    [
+        ("What is the average salary?", 'df["charges"].mean()', "charges"),
+        ("Mean age by nationality", 'df.groupby("region")["age"].mean()', "region"),
+        ("Mean age by group", 'df.groupby("region")["age"].mean()', "region"),
+    ],
+)
+def test_a_column_that_the_model_chose_is_named_in_a_warning(kiln, ollama, people, question, answer, column):
+    ollama.script(f"def run(df):\n    return {answer}")
+    warnings = kiln.generate(question, people).result.warnings
+    assert warnings == [f"The question does not name {column!r}; check that this is what you meant."]
 
 
-def test_a_guessed_grouping_is_never_confirmed(kiln, ollama, people):
-    ollama.script('def run(df):\n    return df.groupby("region")["age"].mean()')
-    reply = kiln.generate("Mean age by nationality", people)
-    assert reply.verification == "unconfirmed"
-    assert any("nationality" in check.detail for check in reply.checks if not check.passed)
+def test_a_term_that_the_question_defines_raises_no_alarm(kiln, ollama, tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("sales,discount\n10,1\n20,4\n35,2\n")
+    ollama.script('def run(df):\n    return (df["sales"] - df["discount"]).sum()')
+    reply = kiln.generate("Revenue means sales less discount. What is the total revenue?", path)
+    assert (reply.result.values, reply.result.warnings) == ({"value": 58}, [])
+    assert reply.verification == "confirmed"
 
 
-def test_by_group_with_no_column_named_picks_one_and_says_so(kiln, ollama, people):
-    ollama.script('def run(df):\n    return df.groupby("region")["age"].mean()')
-    reply = kiln.generate("Mean age by group", people)
-    assert 'the column "region"' in ollama.code_requests[0]["messages"][-1]["content"]
-    assert any('"region" was used' in warning for warning in reply.result.warnings)
+def test_a_fresh_start_has_other_examples_than_the_attempt_before_it(kiln, ollama, people):
+    ollama.script(*(f"def run(df):\n    raise ValueError({number})" for number in range(9)))
+    attempts = record_of(kiln.generate("Mean age", people))["attempts"]
+    fresh = [(before, after) for before, after in pairwise(attempts) if after["purpose"] == "fresh"]
+    assert [set(before["examples"]) & set(after["examples"]) for before, after in fresh] == [set(), set()]
 
 
 def test_further_tables_are_shown_to_the_model_and_handed_to_its_code(kiln, ollama, people, tmp_path):
@@ -225,7 +219,7 @@ def test_a_word_that_names_one_column_does_not_vouch_for_another(kiln, ollama, t
     path.write_text("ward_days,days_waited\n3,10\n5,12\n8,31\n")
     ollama.script("def run(df):\n    return (df['ward_days'] - df['days_waited']).mean()")
     warnings = kiln.generate("Mean of ward days", path).result.warnings
-    assert any('does not name "days_waited"' in warning for warning in warnings)
+    assert any("does not name 'days_waited'" in warning for warning in warnings)
 
 
 def test_a_second_file_that_was_not_given_is_not_replaced_by_the_first(kiln, ollama, people):

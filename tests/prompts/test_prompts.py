@@ -56,6 +56,17 @@ def test_a_user_can_override_a_template(kiln, ollama, people, home):
     assert ollama.code_requests[0]["messages"][0]["content"] == "House rules for scipy."
 
 
+def test_an_override_may_use_a_variable_or_a_template_that_has_no_built_in_use(kiln, ollama, people, home):
+    (home / "prompts").mkdir()
+    (home / "prompts" / "place.jinja").write_text("{{ columns }} {{ thing }}")
+    (home / "prompts" / "question.jinja").write_text(
+        "{{ tables[0].name }}: {{ question }}{% if keys %}{{ keys | join }}{% endif %}{{ notes | join }}"
+    )
+    ollama.script(MEAN.format("age"))
+    assert kiln.generate("Mean age", people).verification == "confirmed"
+    assert last_message(ollama) == "df: Mean age"
+
+
 def test_a_broken_override_names_itself(kiln, people, home):
     (home / "prompts").mkdir()
     (home / "prompts" / "system.jinja").write_text("{{ nonesuch }}")

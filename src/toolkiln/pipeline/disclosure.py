@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from toolkiln.pipeline.work import Attempt
 from toolkiln.prompts.rendering import as_data
-from toolkiln.question import Reading
+from toolkiln.question.linking import LinkedQuestion
 from toolkiln.tools.data import Column, Profile
 
 MOST_CATEGORIES = 12
@@ -24,40 +24,40 @@ _ERROR_ABOUT_CODE = re.compile(
 )
 
 
-def needed_columns(reading: Reading, picked: Collection[str]) -> set[str]:
+def needed_columns(question: LinkedQuestion, picked: Collection[str]) -> set[str]:
     """The columns that the question names, and the categories that it or the model's intent points to."""
-    named = {name for mention in reading.named for name in mention.columns}
-    # This includes the columns that hold a value of the question.
-    pointed = {name for name, share in reading.related.items() if share == 1} | set(picked)
-    return named | {
+    # This includes the columns that hold a cell which the question names.
+    pointed = {name for name, share in question.relevance().items() if share == 1} | set(picked)
+    return set(question.named_columns) | {
         column.name
-        for profile in reading.profiles.values()
+        for profile in question.profiles.values()
         for column in profile.columns
         if column.name in pointed and _is_category(column, profile)
     }
 
 
-def without_other_cells(reading: Reading, needed: Collection[str]) -> Reading:
+def without_other_cells(question: LinkedQuestion, needed: Collection[str]) -> LinkedQuestion:
     def shown(column: Column) -> Column:
         blank: dict[str, object] = {"values": [], "minimum": None, "maximum": None}
         return column if column.name in needed else column.model_copy(update=blank)
 
     profiles = {
         name: profile.model_copy(update={"columns": [shown(column) for column in profile.columns]})
-        for name, profile in reading.profiles.items()
+        for name, profile in question.profiles.items()
     }
-    return replace(reading, profiles=profiles)
+    return replace(question, profiles=profiles)
 
 
-def redacted(problem: str, attempt: Attempt, reading: Reading, needed: Collection[str]) -> str:
+def redacted(problem: str, attempt: Attempt, question: LinkedQuestion, needed: Collection[str]) -> str:
     """Keeps only the quoted text and numbers that the model has seen, or may see.
 
     An error's text can hold any cell, whole, cut or joined to others, so it is not searched for cells.
     """
-    cells = [value for name in needed for value in reading.columns[name].values]
-    cells += [mention.value for mention in reading.values]
-    known = {as_data(value, limit)[1:-1] for value in [*reading.columns, *cells] for limit in (40, 80, 120)}
-    seen = f"{reading.question}\n{attempt.reply}"
+    columns = question.columns
+    cells = [value for name in needed for value in columns[name].values]
+    cells += [value for _, value in question.named_cells]
+    known = {as_data(value, limit)[1:-1] for value in [*columns, *cells] for limit in (40, 80, 120)}
+    seen = f"{question.text}\n{attempt.reply}"
     stays_within = bool(attempt.columns_used) and set(attempt.columns_used) <= set(needed)
 
     def kept(found: re.Match[str]) -> str:

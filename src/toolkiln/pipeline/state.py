@@ -44,8 +44,6 @@ class WorkingState(TypedDict, total=False):
     record_id: str  # `Work.id`
     next_stage: str
     request: Json | None
-    group: str | None
-    placed: dict[str, str]
     attempts: list[Json]
     chosen: int | None
     staged: Json | None

@@ -7,7 +7,6 @@ from functools import cached_property
 from toolkiln.llm.protocol import Completion, Prompt
 from toolkiln.pipeline.work import ModelCall, Work
 from toolkiln.prompts.rendering import Templates
-from toolkiln.question import Reading, read_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
@@ -35,10 +34,6 @@ class Step:
     @cached_property
     def profiles(self) -> dict[str, Profile]:
         return profiles_of(self.services, self.request.inputs, self.cancel)
-
-    @cached_property
-    def reading(self) -> Reading:
-        return read_question(self.request.query, self.profiles)
 
     @cached_property
     def templates(self) -> Templates:

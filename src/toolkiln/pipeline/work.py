@@ -18,18 +18,15 @@ class Intent(BaseModel):
     """What the reasoning model takes the question to need. It only advises."""
 
     columns: list[str] = Field(default_factory=list)
-    calculations: list[str] = Field(default_factory=list)  # Those that the question names outright.
 
 
 class ToolSpec(BaseModel):
-    """What the new tool is called, and what it must take and give."""
+    """What the new tool is called, and the columns and tables that it needs."""
 
     name: str
     description: str = ""
     columns: list[str] = Field(default_factory=list)  # Those the question names or the intent picked.
     tables: list[str] = Field(default_factory=list)  # Further tables that `run` must take.
-    keys: list[str] = Field(default_factory=list)  # Names that the result must carry.
-    chart: bool = False
 
 
 class Attempt(BaseModel):
@@ -45,9 +42,7 @@ class Attempt(BaseModel):
     checks: list[Check] = Field(default_factory=list)
     result: Result | None = None
     columns_used: list[str] = Field(default_factory=list)
-    unknown_column: str | None = None
     cut_off: bool = False
-    strayed: bool = False  # It groups or filters by a column that the question does not ask for.
 
     @property
     def runs(self) -> bool:
@@ -97,8 +92,6 @@ class Work(BaseModel):
     request: Request | None = None  # None if the input could not be opened.
     intent: Intent | None = None
     spec: ToolSpec | None = None
-    group: str | None = None  # The column picked for a "by group" that names none.
-    placed: dict[str, str] = Field(default_factory=dict)  # The column that holds each word of the question.
     attempts: list[Attempt] = Field(default_factory=list)  # Every solution so far, in order.
     chosen: int | None = None  # Index of the attempt that is to become the tool.
     staged: StagedTool | None = None

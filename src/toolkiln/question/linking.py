@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from toolkiln.question.tokens import Piece, read_question
-from toolkiln.question.words import FUNCTION_WORDS as STOP_WORDS
-from toolkiln.question.words import stem, words_of
+from toolkiln.question.words import STOP_WORDS, stem, words_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.wording import listed, word_set
 

@@ -10,8 +10,8 @@ from typing import Any
 from toolkiln.tools.data import Profile
 from toolkiln.wording import word_set
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts without spaces: each character is a token.
-_LETTER = rf"[^\W{_UNSPACED}]"
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts without spaces: each character is a token.
+_LETTER = rf"[^\W{UNSPACED}]"
 _TOKEN = re.compile(
     rf"""(?P<quoted>"[^"\n]*"|“[^”\n]*”|«[^»\n]*»|「[^」\n]*」|`[^`\n]*`
         |(?<!{_LETTER})['‘][^'‘’\n]*['’](?!{_LETTER}))

@@ -6,38 +6,35 @@ from toolkiln.pipeline.asking import ask_about_question, has_remote_model
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Intent
 from toolkiln.prompts.table_view import MOST_COLUMNS
+from toolkiln.question.linking import LinkedQuestion, link_question
 
 _MOST_PICKED = 6
 _MOST_OFFERED = 400
 
 
 def intent(step: Step) -> str:
-    reading = step.reading
-    columns = [name for mention in reading.mentions for name in mention.columns]
+    question = link_question(step.request.query, step.profiles)
+    columns = question.mentioned_columns
     if step.request.code is None:
         step.say("Working out what the question needs")
         # The pick decides which columns of a wide table are shown, and which labels a remote model sees.
-        if not columns or len(reading.columns) > MOST_COLUMNS or has_remote_model(step):
-            columns = _picked_by_model(step) or columns
-    step.work.intent = Intent(columns=list(dict.fromkeys(columns)), calculations=reading.concepts)
-    if step.request.code is None and (choices := reading.group_choices):
-        step.work.group = choices[0]
+        if not columns or len(question.columns) > MOST_COLUMNS or has_remote_model(step):
+            columns = _picked_by_model(step, question) or columns
+    step.work.intent = Intent(columns=list(dict.fromkeys(columns)))
     return "spec"
 
 
-def _picked_by_model(step: Step) -> list[str]:
-    reading = step.reading
-    offered = sorted(reading.columns, key=lambda name: -reading.related.get(name, 0))[:_MOST_OFFERED]
-    # A small model fills the list to its limit, and every name costs time.
-    most = min(_MOST_PICKED, max(2, sum(share >= 0.5 for share in reading.related.values())))
+def _picked_by_model(step: Step, question: LinkedQuestion) -> list[str]:
+    relevance = question.relevance()
+    offered = sorted(question.columns, key=lambda name: -relevance.get(name, 0))[:_MOST_OFFERED]
     schema = {
         "title": "Intent",
         "type": "object",
-        "properties": {"columns": {"type": "array", "items": {"enum": offered}, "maxItems": most}},
+        "properties": {"columns": {"type": "array", "items": {"enum": offered}, "maxItems": _MOST_PICKED}},
         "required": ["columns"],
     }
     try:
         picked = Intent.model_validate(ask_about_question(step, "intent", schema)).columns
     except ValidationError:
         return []  # The intent only advises, so a garbled one is no reason to stop.
-    return [name for name in picked if name in reading.columns]
+    return [name for name in picked if name in question.columns]

@@ -1,8 +1,8 @@
-"""Alternates a targeted hint with a fresh start from other examples."""
+"""Gets a new attempt: by turns, a correction of the failed code and a fresh start from other examples."""
 
 from itertools import pairwise
 
-from toolkiln.pipeline.asking import is_distracted, rewrite_code, write_code
+from toolkiln.pipeline.asking import rewrite_code, write_code
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import Work
 
@@ -12,9 +12,7 @@ def repair(step: Step) -> str:
     failed = work.attempts[-1]
     limit = step.services.settings.validation.max_repair_attempts
     step.say(f"Repair {work.repairs + 1} of at most {limit}: {failed.problems[0]}")
-    if failed.strayed and is_distracted(step):
-        work.attempts.append(write_code(step, "fresh"))  # A note would name the column again.
-    elif failed.purpose == "hinted" or failed.cut_off or _ignores_hints(work):
+    if failed.purpose == "hinted" or failed.cut_off or _ignores_hints(work):
         work.attempts.append(write_code(step, "fresh", [f"Note on an earlier try: {failed.problems[0]}"]))
     else:
         work.attempts.append(rewrite_code(step, failed))

@@ -1,4 +1,4 @@
-"""Names the tool and states what its code has to take and give."""
+"""Names and describes the tool, and lists the columns and tables that it needs."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from toolkiln.pipeline.asking import ask_about_question
 from toolkiln.pipeline.step import Step
 from toolkiln.pipeline.work import ToolSpec
-from toolkiln.question import Reading
-from toolkiln.question.words import FUNCTION_WORDS, words_of
+from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.question.words import STOP_WORDS, words_of
 from toolkiln.registry.names import safe_name
 
 _LONGEST_DESCRIPTION = 200
@@ -23,21 +23,19 @@ _SCHEMA = {
 
 
 def spec(step: Step) -> str:
-    request, reading = step.request, step.reading
-    named = [name for mention in reading.mentions for name in mention.columns]
+    request, intent = step.request, step.work.intent
+    question = link_question(request.query, step.profiles)
     step.work.spec = ToolSpec(
-        name=request.name or _name(step),
+        name=request.name or _name(step, question),
         description=request.description or _description(request.query),
-        columns=list(dict.fromkeys([*named, *(step.work.intent.columns if step.work.intent else ())])),
+        columns=list(dict.fromkeys([*question.mentioned_columns, *(intent.columns if intent else ())])),
         tables=list(request.inputs.tables),
-        keys=reading.keys,
-        chart=reading.wants_chart,
     )
     return "code"
 
 
-def _name(step: Step) -> str:
-    words = [word for word in words_of(step.request.query) if word not in FUNCTION_WORDS or word == "by"]
+def _name(step: Step, question: LinkedQuestion) -> str:
+    words = [word for word in words_of(question.text) if word not in STOP_WORDS or word == "by"]
     from_question = _joined(words[:_NAME_WORDS])
     if step.request.code is not None:
         return from_question
@@ -47,15 +45,15 @@ def _name(step: Step) -> str:
     except ValidationError:
         return from_question
     name = _joined(words_of(proposed)[: _NAME_WORDS + 1])
-    return name if _describes(name, step.reading) else from_question
+    return name if _is_descriptive(name, question) else from_question
 
 
-def _describes(name: str, reading: Reading) -> bool:
+def _is_descriptive(name: str, question: LinkedQuestion) -> bool:
     """Clients choose a tool by its name, so it may not be one word, a placeholder or another column."""
-    words = set(words_of(name)) - FUNCTION_WORDS
-    asked = {*words_of(reading.question), *(word for column in reading.related for word in words_of(column))}
-    foreign = {"x", "y", *(word for column in reading.columns for word in words_of(column))} - asked
-    return len(words) > 1 and not (words & foreign and reading.question.isascii())
+    words = set(words_of(name)) - STOP_WORDS
+    asked = set(words_of(" ".join([question.text, *question.relevance()])))
+    foreign = {"x", "y", *words_of(" ".join(question.columns))} - asked
+    return len(words) > 1 and not (words & foreign and question.text.isascii())
 
 
 def _joined(words: Sequence[str]) -> str:
@@ -64,9 +62,7 @@ def _joined(words: Sequence[str]) -> str:
 
 def _description(question: str) -> str:
     """The user's own words. Every client's model reads this, so nothing a cell could steer goes in."""
-    line = re.sub(r"\s+", " ", re.split(r"(?<!\w)@\w+\[", question)[0] or question).strip()
-    return (
-        line
-        if len(line) <= _LONGEST_DESCRIPTION
-        else line[: _LONGEST_DESCRIPTION - 1].rsplit(" ", 1)[0] + "…"
-    )
+    line = " ".join(question.split())
+    if len(line) <= _LONGEST_DESCRIPTION:
+        return line
+    return line[: _LONGEST_DESCRIPTION - 1].rsplit(" ", 1)[0] + "…"

@@ -202,11 +202,6 @@ filter-number:
       return df[df["rainfall"] < 12]["height"].std()
 
 filter-two:
-  - table: staff
-    ask: Total Salary of Legal staff on the second floor
-    code: |
-      rows = df[(df["Team"] == "Legal") & (df["Floor"] == 2)]
-      return rows["Salary"].sum()
   - table: sales
     ask: What is the mean price of online orders in Bath?
     code: |
@@ -238,30 +233,17 @@ difference:
     ask: How much more Salary does Legal get than Design on average?
     code: |
       return df[df["Team"] == "Legal"]["Salary"].mean() - df[df["Team"] == "Design"]["Salary"].mean()
-  - table: films
-    ask: Difference between the highest and the median Stars
-    code: |
-      return df["Stars"].max() - df["Stars"].median()
 
 derived:
-  - table: films
-    ask: Profit is Box Office minus Budget. Find the median profit.
-    code: |
-      profit = df["Box Office"] - df["Budget"]
-      return profit.median()
   - table: sales
     ask: Total revenue, where revenue is price times units
     code: |
       return (df["price"] * df["units"]).sum()
   - table: staff
-    ask: Add Salary and Bonus to get a new feature, package, and report its average.
+    ask: What does Legal cost, counting both Salary and Bonus?
     code: |
-      package = df["Salary"] + df["Bonus"]
-      return package.mean()
-  - table: plants
-    ask: Growth is autumn minus spring. What is the largest growth?
-    code: |
-      return (df["autumn"] - df["spring"]).max()
+      rows = df[df["Team"] == "Legal"]
+      return rows["Salary"].sum() + rows["Bonus"].sum()
 
 ratio:
   - table: staff

@@ -47,10 +47,6 @@ line-chart:
     ask: Line chart of mean Budget over Released
     code: |
       return kit.line_chart(df, x="Released", y="Budget", agg="mean")
-  - table: staff
-    ask: Chart the trend in average Salary as Tenure grows
-    code: |
-      return kit.line_chart(df, x="Tenure", y="Salary", agg="mean")
   - table: sales
     ask: Monthly trend of total units
     code: |

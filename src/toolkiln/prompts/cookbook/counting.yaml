@@ -180,9 +180,9 @@ duplicates:
     code: |
       return df.duplicated().sum()
   - table: films
-    ask: How many Titles appear only once?
+    ask: Which Titles are repeated?
     code: |
-      return (df["Title"].value_counts() == 1).sum()
+      return df.loc[df["Title"].duplicated(), "Title"].unique().tolist()
 
 text:
   - table: films

@@ -22,16 +22,6 @@ by-group:
     code: |
       return df.groupby("Floor")["Bonus"].median()
 
-by-group-languages:
-  - table: sales
-    ask: 每个门店的平均价格是多少？
-    code: |
-      return df.groupby("store")["price"].mean()
-  - table: staff
-    ask: ¿Cuál es el salario promedio por equipo?
-    code: |
-      return df.groupby("Team")["Salary"].mean()
-
 by-two-groups:
   - table: plants
     ask: Mean height by soil and site
@@ -63,10 +53,6 @@ by-group-filtered:
       return df[df["Stars"] > 6].groupby("Genre")["Votes"].sum()
 
 best-group:
-  - table: staff
-    ask: Which Team has the highest average Salary?
-    code: |
-      return df.groupby("Team")["Salary"].mean().nlargest(1)
   - table: sales
     ask: In which store were the most units sold in total?
     code: |
@@ -133,20 +119,16 @@ top-rows:
     ask: Titles of the 3 films with the most Votes
     code: |
       return df.nlargest(3, "Votes")["Title"].tolist()
-  - table: staff
-    ask: List the Tenure of the 5 people with the lowest Salary.
+  - table: plants
+    ask: Show the 5 rows with the lowest height
     code: |
-      return df.nsmallest(5, "Salary")["Tenure"].tolist()
+      return df.nsmallest(5, "height")
 
 look-up:
   - table: films
     ask: Which Title has the biggest Box Office?
     code: |
       return df.nlargest(1, "Box Office")[["Title", "Box Office"]]
-  - table: staff
-    ask: What is the Team of the person with the highest Bonus?
-    code: |
-      return df.loc[df["Bonus"].idxmax(), "Team"]
   - table: plants
     ask: What is the height of the plant with the least rainfall?
     code: |

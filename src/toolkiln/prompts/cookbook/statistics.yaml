@@ -27,10 +27,10 @@ anova-posthoc:
     ask: Welch ANOVA of Bonus by Team, with Games-Howell
     code: |
       return kit.anova(df, value="Bonus", group="Team", welch=True, posthoc="games-howell")
-  - table: plants
-    ask: ANOVA with post-hoc Tukey comparisons and effect size, for leaf width across soils
+  - table: staff
+    ask: Follow an ANOVA of Salary by Team with Tukey's test
     code: |
-      return kit.anova(df, value="leaf_width", group="soil", posthoc="tukey")
+      return kit.anova(df, value="Salary", group="Team", posthoc="tukey")
   - table: sales
     ask: Which stores differ in price? Use Games-Howell.
     code: |
@@ -298,7 +298,3 @@ outliers:
     ask: Outliers in height with a z-score above 3
     code: |
       return kit.outliers(df, value="height", method="zscore", threshold=3)
-  - table: staff
-    ask: Find outliers in Bonus by the z-score method
-    code: |
-      return kit.outliers(df, value="Bonus", method="zscore")

@@ -24,9 +24,9 @@ all:
     code: |
       return (df["height"] < 90).all()
   - table: films
-    ask: Are all Titles unique?
+    ask: Does every film have at least 2 Votes?
     code: |
-      return df["Title"].is_unique
+      return (df["Votes"] >= 2).all()
 
 statistic-is:
   - table: staff

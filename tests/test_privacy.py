@@ -151,7 +151,7 @@ def prompts(sandbox, ollama, tmp_path):
         "raise ValueError(df.to_csv().upper())",
         "return df.loc[df['password'] == 'hunter', 'fee'].sum()",
         "return df.loc[df['password'] == 'gold', 'fee'].sum()",
-        "return df.loc[df['pin'] == 'none', 'fee'].sum()",
+        "return df.loc[df['pin'] == 'absent', 'fee'].sum()",
         "return {}[df['pin'].max()]",
         "return df['fee'].agg(df['password'][0])",
         "return getattr(df, df['password'][0])",
@@ -186,7 +186,7 @@ def test_a_remote_model_is_still_told_what_is_wrong_with_its_code(prompts, call,
 )
 def test_a_remote_model_can_ask_for_labels_that_repeat_and_no_others(prompts, ollama, column, cell, shown):
     ollama.script_json("Intent", {"columns": [column]})
-    sent = prompts(f"return df.loc[df[{column!r}] == 'none', 'fee'].sum()", "https://models.example.com")
+    sent = prompts(f"return df.loc[df[{column!r}] == 'absent', 'fee'].sum()", "https://models.example.com")
     assert (cell in sent) == shown
 
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.pipeline.test_checks import failed, tool
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
+from tests.verify.test_checks import failed, tool
 from toolkiln.cli.replies import print_reply
-from toolkiln.pipeline.work import Work
 from toolkiln.running import reply_text
 
 NUMPY = "Added the missing import of numpy."
@@ -42,7 +41,6 @@ def samples(tmp_path):
 )
 def test_right_code_is_confirmed_with_its_own_answer(kiln, ollama, samples, question, body, right):
     ollama.script(tool(body))
-    ollama.script_json("Place", {"column": "pop"})
     reply = kiln.generate(question, samples)
     assert reply.result.values == {"value": pytest.approx(right)}
     assert (failed(reply), reply.verification) == ([], "confirmed")
@@ -145,13 +143,6 @@ def test_a_hand_edit_reports_what_checking_it_changed(kiln, people):
     kiln._services.registry.get(name).path.write_text(tool("return np.size(df)"))
     reply = kiln.run(name, people)
     assert (reply.tool.version, reply.edits) == (2, [NUMPY])
-
-
-def test_a_checkpoint_without_edits_loads_and_lists_its_fixes():
-    attempt = {"purpose": "first", "code": "", "fixes": ["Left the answer unrounded."]}
-    answer = {"attempt": 0, "source": "", "result": {}}
-    work = Work.model_validate({"attempts": [attempt], "chosen": 0, "answer": answer})
-    assert work.edits == ["Left the answer unrounded."]
 
 
 @pytest.mark.slow

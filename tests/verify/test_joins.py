@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pipeline.test_checks import tool
+from tests.verify.test_checks import tool
 
 BY_ZONE = tool('return df.groupby("zone")["age"].sum()')
 JOINED = BY_ZONE.replace("df.groupby", 'df.merge(areas, on="region").groupby')
@@ -17,15 +17,6 @@ def ask(kiln, ollama, people, tmp_path):
         return kiln.generate(question, people, tables={"areas": tmp_path / "areas.csv"})
 
     return asking
-
-
-@pytest.mark.parametrize(
-    ("question", "note"),
-    [(QUESTION, True), ("What is the mean age?", False), ("What is the mean tax?", False)],
-)
-def test_the_model_is_told_how_to_join_only_when_the_question_needs_both(ask, ollama, question, note):
-    ask(question, BY_ZONE)
-    assert ('df.merge(areas, on="region")' in ollama.code_requests[0]["messages"][-1]["content"]) == note
 
 
 def test_a_forgotten_join_is_left_to_the_model(ask, ollama):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pipeline.test_checks import tool
+from tests.verify.test_checks import tool
 
 CHECK = "conversions keep the values"
 

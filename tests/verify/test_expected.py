@@ -5,7 +5,6 @@ import math
 import pytest
 
 from tests.toolcode.tables import PEOPLE, profile_of
-from toolkiln.question import read_question
 from toolkiln.tools.result import Result, Table
 from toolkiln.verify.expected import expected_findings
 
@@ -95,9 +94,7 @@ CASES = [
 
 
 def severities(question, result, expected):
-    return [
-        found.severity for found in expected_findings(result, expected, read_question(question, PROFILES))
-    ]
+    return [found.severity for found in expected_findings(result, expected, question, PROFILES)]
 
 
 @pytest.mark.parametrize(("question", "result", "right", "by_chance"), CASES)

@@ -1,5 +1,11 @@
 import pytest
 
+from toolkiln.toolcode.outline import Outline
+from toolkiln.tools.result import Observations, Result
+from toolkiln.verify.context import Context, checker
+from toolkiln.verify.finding import doubt, error
+from toolkiln.verify.report import Report
+
 
 def tool(body):
     return "def run(df):\n" + "".join(f"    {line}\n" for line in body.split("\n"))
@@ -31,77 +37,7 @@ REJECTED = [
     ("Mean age", "import socket\nreturn df['age'].mean()", "import policy"),
     ("Mean age", "return df['age'].mean(", "syntax"),
 ]
-DOUBTED = [
-    ("Mean bmi by region", "return df['bmi'].mean()", "uses the columns named"),
-    ("Mean bmi", "return {'bmi': df['age'].mean()}", "uses the columns named"),
-    ("Mean bmi in the north", "return df['bmi'].mean()", "uses the values named"),
-    (
-        "Mean bmi in the north",
-        "rows = df[df.region == 'north']\nreturn df['bmi'].mean()",
-        "uses the values named",
-    ),
-    ("Mean bmi where age is over 40", "return df[df['age'] > 50]['bmi'].mean()", "uses the numbers named"),
-    ("Mean bmi", "return df['bmi'].mean() + np.random.rand()", "same result every run"),
-    ("Plot the bmi", "return df['bmi'].describe()", "draws the chart"),
-    ("Mean bmi. @mean_bmi[x]", "return {'answer': df['bmi'].mean()}", "returns the names asked for"),
-    (
-        "Which region has the top bmi?",
-        "return df.groupby('region')['bmi'].max().max()",
-        "returns the names asked for",
-    ),
-    ("How much in the north?", "return df[df.region == 'north']['name'].sum()", "calculates what was asked"),
-    (
-        "How much did we bill in the north?",
-        "return df[(df.region == 'north') & (df.smoker == 'yes')]['bmi'].sum()",
-        "calculates what was asked",
-    ),
-    (
-        "t-test of bmi by smoker, assuming equal variances",
-        "return kit.ttest(df, 'bmi', 'smoker')",
-        "calculates what was asked",
-    ),
-    (
-        "Is region more than name?",
-        "return df['region'].sum() > df['name'].sum()",
-        "calculates what was asked",
-    ),
-    ("Confidence interval of the mean bmi", "return df['bmi'].mean()", "calculates what was asked"),
-    ("List the unique band names", "return df['age'].unique()", "returns the names asked for"),
-    (
-        "List the first 2 distinct regions",
-        "return df['region'].value_counts().head(2).index.tolist()",
-        "calculates what was asked",
-    ),
-    (
-        "Correlation of age and bmi",
-        "m = df[['age', 'bmi']].corr()\nreturn m.iloc[0, 0]",
-        "calculates what was asked",
-    ),
-    (
-        "Count the bmi outliers, 1.5 IQR beyond the quartiles",
-        "a, b = df.bmi.quantile([0.25, 0.75])\nreturn (df.bmi > b + 3 * (b - a)).sum()",
-        "uses the numbers named",
-    ),
-    ("Age under 30 or over 60", "return (df.age < 30) | (df.age > 60).sum()", "calculates what was asked"),
-    ("Population variance of bmi", "return df['bmi'].var()", "calculates what was asked"),
-    ("Median bmi", "return df['bmi'].mean()", "calculates what was asked"),
-    ("Percentage with age over 40", "return (df['age'] > 40).mean()", "calculates what was asked"),
-    (
-        "Chi-square of age and bmi",
-        "return stats.chi2_contingency(df[['age', 'bmi']])",
-        "calculates what was asked",
-    ),
-    ("Count by region", "return df.groupby(['region', 'smoker']).size()", "calculates what was asked"),
-    ("Lowest bmi", "return df['bmi'].max()", "calculates what was asked"),
-    ("How many have an age of at least 40?", "return (df['age'] > 40).sum()", "calculates what was asked"),
-    ("Standard deviation of bmi", "return np.std(df['bmi'])", "calculates what was asked"),
-    ("Spearman correlation of age and bmi", "return df['age'].corr(df['bmi'])", "calculates what was asked"),
-    (
-        "Count each name with 'A.' in it",
-        "return df['name'].str.contains('A.').sum()",
-        "calculates what was asked",
-    ),
-]
+DOUBTED = [("Mean bmi", "return df['bmi'].mean() + np.random.rand()", "same result every run")]
 HONEST = [
     ("How many live in region Atlantis?", "return (df['region'] == 'Atlantis').sum()", 0),
     ("How many have an age over 99?", "return (df['age'] > 99).sum()", 0),
@@ -156,15 +92,36 @@ def flights(tmp_path):
 @pytest.mark.parametrize(
     ("question", "body", "checks"),
     [
-        ("How many flights have no delay?", "return (df['delay'] == 0).sum()", ["filter values exist"]),
         ("Count the flights without a gate", "return (df['gate'] == '').sum()", ["filter values exist"]),
         ("How many flights have no delay?", "return df['delay'].isna().sum()", []),
         ("How many flights have a delay of 0?", "return (df['delay'] == 0).sum()", []),
         ("How many flights have no load?", "return (df['load_kg'] == 0).sum()", []),
-        ("Mean weight of the fuel", "return df['load_kg'].mean()", ["uses the columns named"]),
+        ("Mean fuel kg", "return df['load_kg'].mean()", ["uses the columns named"]),
+        ("Mean of load_kg and fuel_kg", "return df['load_kg'].mean()", ["uses the columns named"]),
+        ("Mean fuel kg", "return df.filter(like='fuel').mean()", []),
+        ("Count the flights without a gate", "return (df.gate.isna() | (df.gate == '')).sum()", []),
         ("Mean weight of the fuel", "return df['fuel_kg'].mean()", []),
         ("Mean weight of the cargo", "return df['load_kg'].mean()", []),
     ],
 )
-def test_gaps_are_not_zeros_and_sibling_columns_are_told_apart(kiln, flights, question, body, checks):
+def test_gaps_are_not_empty_text_and_a_named_column_must_be_used(kiln, flights, question, body, checks):
     assert failed(kiln.generate(question, flights, code=tool(body))) == checks
+
+
+def test_the_checks_that_run_are_those_passed_in():
+    @checker("no negative values")
+    def negative(context):
+        return [doubt(f"{name} is negative.") for name, value in context.result.values.items() if value < 0]
+
+    skipped = checker("does not apply")(lambda context: None)
+    failing = checker("fails")(lambda context: [error("No.")])
+    context = Context(
+        Outline(tool("return -1"), {}), "", Result(values={"age": -1}), Observations(), None, None
+    )
+    report = Report()
+    report.run([skipped, negative, failing, negative], context)
+    assert [(found.check, found.severity, found.message) for found in report.findings] == [
+        ("no negative values", "doubt", "age is negative."),
+        ("fails", "error", "No."),
+    ]
+    assert [check.name for check in report.checks] == ["no negative values", "fails"]

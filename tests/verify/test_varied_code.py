@@ -4,8 +4,7 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-COLUMNS, VALUES, NUMBERS = (f"uses the {things} named" for things in ("columns", "values", "numbers"))
-METHOD = "calculates what was asked"
+SWALLOWED = "no swallowed exceptions"
 NORTH = "df[df.region == 'north']"
 
 RIGHT_ON_PEOPLE = [
@@ -102,71 +101,38 @@ RIGHT_ON_ORDERS = [
     ("Average total price, as value times count", "return (df.value * df['count']).mean()"),
     ("Total orders by channel", "return df.groupby('channel').order.count()"),
 ]
-WRONG_ON_PEOPLE = [
-    ("Is anyone in the north?", "return df.region == 'north'", METHOD),
-    ("How many people have a perfect bmi?", "return df.bmi.max()", METHOD),
-    ("What is the median charges-to-age ratio?", "return df.charges.median() / df.age.median()", METHOD),
-    ("Is bmi normally distributed?", "return {'is_normal': stats.shapiro(df.bmi).pvalue < 0.05}", METHOD),
-    ("Test bmi for normality", "p = stats.shapiro(df.bmi)[1]\nreturn 'normal' if p < 0.05 else 'no'", METHOD),
-    ("Mean bmi in the north", f"{NORTH}\nreturn df.bmi.mean()", VALUES),
-    ("Mean bmi in the north", "df.query('region == \"north\"')\nreturn df.bmi.mean()", VALUES),
-    ("Mean bmi in the north", f"rows = {NORTH}\nprint(rows)\nreturn df.bmi.mean()", VALUES),
-    ("Mean bmi in the north", f"rows = {NORTH}\nn = len(rows)\nreturn df.bmi.mean()", VALUES),
-    ("Mean bmi in the north", f"rows = {NORTH}\nrows = df.bmi\nreturn rows.mean()", VALUES),
-    ("Mean bmi in the north", f"def pick():\n    return {NORTH}\nreturn df.bmi.mean()", VALUES),
-    ("Mean bmi in the north", "return f'Mean in the north: {df.bmi.mean()}'", VALUES),
-    ("Histogram of bmi in the north", f"rows = {NORTH}\nreturn kit.histogram(df, 'bmi')", VALUES),
-    ("Mean bmi", "answer = {'bmi': df.age.mean()}\nreturn answer", COLUMNS),
-    ("Mean bmi", "return pd.DataFrame({'bmi': [df.age.mean()]})", COLUMNS),
-    ("Show the top 3 by charges", "return df.nlargest(3, 'age')", COLUMNS),
-    ("Median bmi by region", "return df.groupby('region').agg(median=('bmi', 'mean'))", METHOD),
-    ("Median bmi by region", "return df.groupby('region').bmi.mean().reset_index(name='median')", METHOD),
-    ("Median bmi", "out = {}\nfor c in ['bmi']:\n    out[c] = df[c].mean()\nreturn out", METHOD),
-    ("Squared Spearman correlation of age and bmi", "return df.age.corr(df.bmi) ** 2", METHOD),
-    ("Total charges by region", "return df.groupby('region').charges.count()", METHOD),
-    ("Mean bmi where age is over 40", "return df[df.age > 41].bmi.mean()", METHOD),
-    ("Mean bmi where age is at least 40", "return df.query('age > 40').bmi.mean()", METHOD),
-    ("Mean bmi where age is at least 40", "return df[df.age.gt(40)].bmi.mean()", METHOD),
-    ("Mean bmi where age is over 40", "limit = 40\nreturn df[df.age < limit].bmi.mean()", METHOD),
-    ("Count age over 40", "if df.empty:\n    return 0\nreturn (df.age < 40).sum()", METHOD),
-    ("Mean bmi in the north", "return df[df.region != 'north'].bmi.mean()", METHOD),
-    ("Mean bmi of those not in the north", f"return {NORTH}.bmi.mean()", METHOD),
-    ("Mean bmi of smokers", "return df[df.smoker == 'no'].bmi.mean()", METHOD),
-    ("Mean bmi of non-smokers", "return df[df.smoker == 'yes'].bmi.mean()", METHOD),
-    ("The 3 highest charges", "return df.sort_values('charges').head(3)", METHOD),
-    ("What fraction are smokers?", "return (df.smoker == 'yes').mean() * 100", METHOD),
-    ("Standard deviation of bmi", "return df.bmi.std(ddof=0)", METHOD),
-    ("Mean age by nationality", "return df.age.mean()", METHOD),
+RIGHT_ON_ORDERS += [
+    ("Revenue means total less value. Sum it.", "return (df.total - df.value).sum()"),
     (
-        "Mean age",
-        "try:\n    m = df.age.mean() + df.x\nfinally:\n    return len(df)",
-        "no swallowed exceptions",
+        "Median survival time; count is the time",
+        "status = df.member == 'yes'\nreturn df['count'][status].median()",
     ),
+    ("How many came by post?", "return (df.channel == 'post').sum()"),
+    ("How many names have 30 letters?", "return (df['name'].str.len() == 30).sum()"),
+    ("How many names are just a number?", "return pd.to_numeric(df['name'], errors='coerce').notna().sum()"),
+    ("Count members", "return ((df.member == 'yes') | (df.member == 'Yes')).sum()"),
+    ("Count by sex", "out = {}\ndf.sex.map(lambda s: out.update({s: out.get(s, 0) + 1}))\nreturn out"),
+    ("Slope", "try:\n    return np.polyfit(df.value, df.total, 1)[0]\nexcept Exception:\n    return np.nan"),
+    (
+        "Mean value",
+        "try:\n    return df.channel.astype(float).mean()\nexcept ValueError:\n    return df.value.mean()",
+    ),
+]
+WRONG_ON_PEOPLE = [
+    ("Mean age", "try:\n    m = df.age.mean() + df.x\nfinally:\n    return len(df)", SWALLOWED),
     (
         "Mean age",
         "def mean():\n    try:\n        return df.name.mean()\n    except TypeError:\n        return 0\n"
         "return mean() * df.age.mean()",
-        "no swallowed exceptions",
+        SWALLOWED,
     ),
-    ("Highest bmi by region", "return df.groupby('region').bmi.mean()", METHOD),
-    ("Total age by region", "return df.groupby('region').age.count()", METHOD),
-    ("How many are in the north?", "return len(df.region == 'north')", METHOD),
-    ("How many are in the north?", "return df.region == 'north'", METHOD),
-    ("Mean age", "return df.head().age.mean()", METHOD),
-    ("Correlation of age and bmi", "df['age'] = df['bmi']\nreturn df['age'].corr(df['bmi'])", METHOD),
-    ("Mean age in the north", "return df[(df.region == 'north') & (df.smoker == 'no')].age.mean()", METHOD),
-    ("Median bmi by region", "return kit.bar_chart(df, 'region', 'bmi')", METHOD),
-    ("Total charges by region", "return kit.bar_chart(df, 'region', 'charges')", METHOD),
-]
-WRONG_ON_ORDERS = [
-    ("Mean value by group", "return df.groupby('group').total.mean()", COLUMNS),
-    ("Mean value by group", "return df.groupby('channel').value.mean()", COLUMNS),
-    ("Sum of total by channel", "return df.groupby('channel').total.mean()", METHOD),
-    ("Mean value for males", "return df[df.sex == 'female'].value.mean()", VALUES),
-    ("Mean value for web", "return df[df.channel == 'webinar'].value.mean()", VALUES),
-    ("Mean value after 2024-03-01", "return df.value.mean()", NUMBERS),
-    ("Mean value in March", "return df.value.mean()", NUMBERS),
-    ("Mean value by month", "return df.value.mean()", METHOD),
+    ("Mean age", "try:\n    return df.years.mean()\nexcept Exception:\n    return df.bmi.mean()", SWALLOWED),
+    (
+        "Mean age",
+        "try:\n    df = df[df.age > 0]\nexcept Exception:\n    pass\nreturn df.age.mean()",
+        SWALLOWED,
+    ),
+    ("Who is oldest?", "df.age.max()\nreturn 'Lou'", "result comes from the table"),
 ]
 
 
@@ -187,8 +153,6 @@ def test_right_code_passes(kiln, request, table, question, body):
     assert failed_checks(kiln, question, request.getfixturevalue(table), body) == {}
 
 
-@pytest.mark.parametrize(
-    ("table", "question", "body", "check"), on("people", WRONG_ON_PEOPLE) + on("orders", WRONG_ON_ORDERS)
-)
+@pytest.mark.parametrize(("table", "question", "body", "check"), on("people", WRONG_ON_PEOPLE))
 def test_wrong_code_is_caught(kiln, request, table, question, body, check):
     assert check in failed_checks(kiln, question, request.getfixturevalue(table), body)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pipeline.test_checks import failed, tool
+from tests.verify.test_checks import failed, tool
 
 TYPES, LOST = "type tests find text", "assignments take effect"
 QUIET = "import warnings\nwarnings.simplefilter('ignore')\n"

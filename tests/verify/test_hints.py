@@ -3,11 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.pipeline.test_checks import tool
-from tests.question.test_reading import column
-from toolkiln.pipeline.hints import likely_column
-from toolkiln.question import read_question
-from toolkiln.tools.data import Profile
+from tests.verify.test_checks import tool
+from toolkiln.verify.hints import likely_column
 
 
 @pytest.mark.parametrize(
@@ -17,12 +14,11 @@ from toolkiln.tools.data import Profile
         ("monthly_ticket_rev", "monthly_ticket_revenue"),
         ("monthlyticketrevenue", "monthly_ticket_revenue"),
         ("monthly_ticket_refunds", None),
-        ("weekly_ticket_revenue", None),
+        ("monthly_ticket_revenue_2", None),
     ],
 )
-def test_a_slip_is_told_from_another_thing(written, meant):
-    reading = read_question("Total", {"df": Profile(rows=9, columns=[column("monthly_ticket_revenue")])})
-    assert likely_column(written, reading) == meant
+def test_a_misspelling_is_told_from_another_thing(written, meant):
+    assert likely_column(written, ["monthly_ticket_revenue"]) == meant
 
 
 def test_a_name_that_a_kit_result_lacks_is_not_blamed_on_the_table(kiln, people):
@@ -45,13 +41,6 @@ def parcels(tmp_path):
     rows = ["air,red,1,2,5", "air,,2,4,6", "sea,red,3,,7", "sea,blue,4,8,9", "sea,blue,10,20,13"]
     path.write_text("\n".join(["route,label,weight,fee,draw", *rows]) + "\n")
     return path
-
-
-def test_after_stray_filters_the_prompt_shows_only_the_columns_asked_about(kiln, ollama, parcels):
-    stray = "return ((df['label'] == 'sea') & (df['draw'] > 6) & (df['weight'] < 5)).sum()"
-    ollama.script(tool(stray), tool("return ((df['route'] == 'sea') & (df['weight'] < 5)).sum()"))
-    assert kiln.generate("How many by sea weighing under 5?", parcels).result.values == {"value": 2}
-    assert '"label"' not in ollama.code_requests[1]["messages"][-1]["content"]
 
 
 def test_a_column_with_another_number_is_never_offered_in_place_of_an_absent_one(kiln, ollama, tmp_path):

@@ -29,31 +29,33 @@ TEST = values(statistic=4.51, p_value=0.0431, dof=2, n=8, significant=True, meth
 FIT = values(r_squared=0.61, statistic=9.4, p_value=0.022, intercept=17.3, slope=0.35, n=8)
 ROW = table("index value", ["year", 2022], ["name", "Ed"], ["age", 61])
 
-# The question, the result, what confirms it, and what the result holds without its being the answer.
+# The question, the result, what confirms it, and what the result holds without its clearly being the answer.
 CASES = [
     ("Total age", values(total=70, n=7), [70, "70", {"total": 70}, {"sum": 70}, [70]], [7, {"n": 7}]),
     ("Total age", values(x=70, rows=7), [70], [7]),
     ("Total age", values(x=70, everyone=8), [70], [8]),
     ("Total age", values(answer=70, age=7), [70], [7]),
     ("Total age", values(a=70, b=7), [{"a": 70}, [70, 7]], [70, 7]),
-    ("Average age", values(mean_age=41.75, max_age=61), [41.75, 41.8, {"mean": 41.75}], [61, [61]]),
+    ("Average age", values(mean_age=41.75, max_age=61), [{"mean": 41.75}], [41.75, 61, [61]]),
+    ("Mean age", values(mean_age=41.75, max_age=61), [41.75, 41.8], [61]),
     ("Mean age of smokers", values(m=45.67, smokers=3), [{"m": 45.67}], [3]),
     ("Mean and median age", values(mean=41.75, median=42.5), [[41.75, 42.5], {"median": 42.5}], [42.5]),
-    ("How many are over 40?", values(count=4, percent=50.0, threshold=40), [4], [50, 40]),
+    ("How many are over 40?", values(count=4, percent=50.0, threshold=40), [{"count": 4}], [4, 50, 40, {"threshold": 40}]),
     ("How many are over 40?", values(n=4, total=8), [4, {"n": 4}], [8]),
     ("How many are over 40?", values(matching=4, n=8), [4], [8]),
-    ("How many rows are over 40?", values(count=4, rows=7), [4], [7]),
-    ("How many people are there?", values(count=8, columns=12), [8], [12]),
+    ("How many rows are over 40?", values(count=4, rows=7), [{"count": 4}], [4, 7]),
+    ("How many are over 40?", values(total=7, n=4), [[7, 4]], [7, 4]),
+    ("How many people are there?", values(count=8, columns=12), [[8, 12]], [8, 12]),
     ("How many columns are there?", values(count=8, columns=12), [{"columns": 12}], [8]),
-    ("Share of smokers", values(share=0.375, smokers=3), [0.375, "37.5%"], [3]),
+    ("Share of smokers", values(share=0.375, smokers=3), [{"share": 0.375}, {"share": "37.5%"}], [0.375, 3]),
     ("Which region has the highest mean bmi?", values(region="north", mean=28.5), ["North"], [28.5]),
-    ("Which year has the highest total age?", values(year=2022, total=100), [2022], [100]),
+    ("Which year has the highest total age?", values(year=2022, total=100), [{"year": 2022}], [2022, 100]),
     ("Who has the highest age?", table("name age bmi", ["Ed", 61, 29.4]), ["Ed", {"name": "Ed"}], [29.4]),
-    ("Highest age in north", values(region="north", max_age=52), [52], []),
+    ("Highest age in north", values(region="north", max_age=52), [{"max_age": 52}], [52]),
     ("Which region has the highest mean bmi?", RANKED, [{"north": 28.57}], ["south", "north", "bmi"]),
     ("Rank each region by mean bmi", RANKED, [["north", "south", "east"]], [["east", "south", "north"]]),
     ("Rank each region by bmi", values(value=["north", "south", "east"]), [], [["east", "south", "north"]]),
-    ("List the regions", values(value=["north", "south", "east"]), [["east", "south", "north"]], ["east"]),
+    ("List the regions", values(value=["north", "south", "east"]), [["north", "south", "east"]], ["east"]),
     (
         "Mean bmi by region",
         BY_REGION,
@@ -87,8 +89,8 @@ CASES = [
     ("What is the p-value of the correlation of age and bmi?", CORRELATION, [{"p_value": 0.014}], [0.81]),
     ("Difference in mean age of north from the rest", values(north_mean=45.5, difference=3.2), [], [45.5]),
     ("Who has the highest age?", ROW, ["Ed", {"name": "Ed"}], [2022, "name"]),
-    ("Which year has the highest age?", ROW, [2022], [61]),
-    ("Which id has the highest age?", table("index value", ["id", 5], ["age", 61]), [5], [61]),
+    ("Which year has the highest age?", ROW, [{"year": 2022}], [2022, 61]),
+    ("Which id has the highest age?", table("index value", ["id", 5], ["age", 61]), [{"id": 5}], [5, 61]),
     ("Missing values in each column", table("index value", ["age", 3], ["bmi", 0]), [[3, 0]], [3, 0]),
 ]  # fmt: skip
 

@@ -10,7 +10,6 @@ from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.toolcode.syntax import SourceError, parse
 from toolkiln.tools.result import Outcome
-from toolkiln.verify.checks import CHECKS
 from toolkiln.verify.context import Context
 from toolkiln.verify.finding import error
 from toolkiln.verify.hints import column_hint, fault_hint
@@ -25,7 +24,7 @@ def review(step: Step, attempt: Attempt) -> None:
     _check_source(step, attempt, report)
     if not report.findings and (context := _trial(step, attempt, report)):
         attempt.result, attempt.columns_used = context.result, context.columns_used
-        report.run(CHECKS, context)
+        report.run(step.checks, context)
     attempt.checks, attempt.findings = report.checks, report.findings
 
 

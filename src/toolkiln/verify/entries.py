@@ -74,13 +74,20 @@ def is_bookkeeping(entry: Entry) -> bool:
     return in_table or bool(ROW_COUNT.fullmatch(name) or _SETTINGS.fullmatch(name))
 
 
-def without_side_values(entries: list[Entry]) -> list[Entry]:
-    """A row count may itself be the answer, so it is left out only where no whole number is left."""
-    kept = [entry for entry in entries if not is_bookkeeping(entry)]
+def without_side_values(entries: list[Entry], rows: int | None) -> list[Entry]:
+    """Without settings, and without row counts where they cannot be the answer."""
+    said = [entry for entry in entries if not _SETTINGS.fullmatch(entry.name.lower())] or entries
+    # The size of the whole table, after something else, only gives that its scale.
+    said = [*said[:1], *(entry for entry in said[1:] if entry.cells != [rows] or any(entry.labels))]
+    kept = [entry for entry in said if not is_bookkeeping(entry)]
     cells = [cell for entry in kept if not entry.is_label for cell in entry.cells]
-    if not cells or any(type(cell) is int or (type(cell) is float and cell.is_integer()) for cell in cells):
-        kept = [entry for entry in entries if not _SETTINGS.fullmatch(entry.name.lower())]
-    return kept or entries
+    return kept if cells and not any(_may_be_a_count(cell, rows) for cell in cells) else said
+
+
+def _may_be_a_count(cell: Atom, rows: int | None) -> bool:
+    if isinstance(cell, bool) or not isinstance(cell, int | float):
+        return False
+    return cell % 1 == 0 and (rows is None or 0 <= cell <= rows)
 
 
 def answers(entries: list[Entry], kind: str, many: bool, result: Result, question: str) -> list[Entry]:
@@ -89,7 +96,7 @@ def answers(entries: list[Entry], kind: str, many: bool, result: Result, questio
         return entries
     if named := [entry for entry in entries if entry.name.lower() in ("answer", "result")]:
         return named
-    entries = without_side_values(entries)
+    entries = without_side_values(entries, result.rows_read)
     rivals = [entry for entry in entries if kind in map(kind_of, entry.cells) and len(entry.cells) > many]
     longest = max(len(entry.cells) for entry in entries)
     if kind != "number":

@@ -112,7 +112,7 @@ class _Comparison:
         if self._is_entry(wanted, entries):
             return True
         # Several values, such as a mean and a median: all that the result has to say.
-        for said in (entries, without_side_values(entries)):
+        for said in (entries, without_side_values(entries, self._result.rows_read)):
             singles = [entry.cells[0] for entry in said if len(entry.cells) == 1]
             if len(singles) == len(said) == len(wanted) and each_matched(wanted, singles, _matches):
                 return True
@@ -137,7 +137,8 @@ class _Comparison:
         if not all(self.is_answer(value, found[str(key)] or entries) for key, value in wanted.items()):
             return False
         named = [entry for some in found.values() for entry in some or entries]
-        whole = {entry.path for entry in named} >= {entry.path for entry in entries if not entry.is_label}
+        said = without_side_values(entries, self._result.rows_read)
+        whole = {entry.path for entry in named} >= {entry.path for entry in said if not entry.is_label}
         return bool(named) and (whole or not all(map(self._comes_with_any_answer, named)))
 
     def _comes_with_any_answer(self, entry: Entry) -> bool:
@@ -208,7 +209,3 @@ def _is_figure(wanted: Decimal, held: Atom) -> bool:
     if not exponent or (exponent > 0 and len(wanted.as_tuple().digits) < 3):
         return same_atom(int(wanted), held, 1e-12)
     return abs(Decimal(repr(held)) - wanted) <= Decimal("0.5000001").scaleb(exponent)
-
-
-def contains(result: Result, expected: Any, reading: Any) -> bool:
-    return is_expected(result, expected, reading.question, reading.profiles)

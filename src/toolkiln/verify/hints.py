@@ -66,7 +66,8 @@ def likely_column(name: str, columns: Iterable[str]) -> str | None:
     """The column that `name` may be a misspelling of. "sales_2023" is none of "sales_2024"."""
     digits = re.findall(r"\d+", name)
     candidates = [column for column in columns if not digits or re.findall(r"\d+", column) == digits]
-    return nearest(name, candidates, cutoff=0.85)
+    respelt = (column for column in candidates if squash(column) == squash(name))
+    return next(respelt, None) or nearest(name, candidates, cutoff=0.85)
 
 
 def _missing_name(fault: Fault, outline: Outline) -> str | None:

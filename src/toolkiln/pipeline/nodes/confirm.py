@@ -11,6 +11,7 @@ from toolkiln.pipeline.work import Attempt
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
+from toolkiln.verify.checks.expected import unexpected_answer
 from toolkiln.verify.facts import all_atoms, identical
 
 MOST_TRIES = 3
@@ -27,6 +28,8 @@ def confirm(step: Step) -> str:
     if not chosen.clean:
         return _unconfirmed(step, "A check failed.")
     if step.request.expected is not None:
+        if unexpected_answer not in step.checks:
+            return _unconfirmed(step, "The checks in use do not compare the result with `expected`.")
         work.confirmed_by = "The result holds the answer that the caller expected."
         return "promote"
     if chosen.purpose == "supplied":

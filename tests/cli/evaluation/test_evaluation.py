@@ -68,7 +68,11 @@ def test_a_line_without_an_answer_is_named(questions):
 
 @pytest.mark.slow
 def test_eval_counts_resumes_and_replays(questions, ollama, tmp_path, home):
-    ollama.script('def run(df):\n    return df["age"].max()')
+    def solution(body):
+        column = "salary" if "Highest salary" in json.dumps(body["messages"]) else "age"
+        return f"def run(df):\n    return df[{column!r}].max()"
+
+    ollama.script(solution)
     out, replay = tmp_path / "out.jsonl", tmp_path / "replies"
     figures = json.loads(
         toolkiln("eval", str(questions), "--json", "--out", str(out), "--replay", str(replay)).out

@@ -1,8 +1,6 @@
 """The LangGraph pipeline that turns a question into a checked tool."""
 
 from toolkiln.pipeline.runner import build_graph, run_pipeline
-from toolkiln.pipeline.runner import generate as generate
-from toolkiln.pipeline.runner import try_reuse as try_reuse
 from toolkiln.pipeline.state import ToolGeneratorState
 
 __all__ = ["ToolGeneratorState", "build_graph", "run_pipeline"]

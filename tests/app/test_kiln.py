@@ -8,6 +8,8 @@ import pytest
 from toolkiln import Kiln
 from toolkiln.app.inspection import inspection_text
 from toolkiln.errors import InputError, TableError, ToolFailedError, UnknownToolError
+from toolkiln.verify.checks import CHECKS
+from toolkiln.verify.finding import error
 
 
 def test_a_tool_runs_on_another_file_in_a_later_process(tool, sandbox, ollama, tmp_path, answer):
@@ -51,6 +53,23 @@ def test_an_edit_that_fails_the_checks_is_not_run_and_not_lost(kiln, tool, peopl
     with pytest.raises(ToolFailedError, match=r"(?s)edited by hand.*toolkiln rollback in_region 1"):
         kiln.run("in_region", people)
     assert Path(tool.path).read_text() == edit and len(kiln.inspect("in_region").versions) == 1
+
+
+def test_a_kilns_own_checks_apply_to_new_code_edits_and_its_graph(kiln, tool, sandbox, people):
+    def private_columns(context):
+        if "age" in context.columns_used:
+            yield error("The column 'age' is private.")
+
+    question, code = "What is the mean of age?", "def run(df):\n    return df['age'].mean()\n"
+    with Kiln(sandbox=sandbox, checks=[*CHECKS, private_columns]) as strict:
+        reply = strict.generate(question, people, code=code)
+        assert reply.status == "rejected" and "is private" in reply.reason
+        state = strict.graph().invoke({"user_query": question, "data_path": str(people), "code": code})
+        assert "is private" in str(state["projected_errors"])
+        Path(tool.path).write_text(code)
+        with pytest.raises(ToolFailedError, match="is private"):
+            strict.run("in_region", people)
+    assert kiln.generate(question, people, code=code).status == "promoted"
 
 
 def test_a_batch_checks_an_edit_on_its_first_usable_file(kiln, tool, people, answer):

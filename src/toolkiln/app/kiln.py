@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from toolkiln.app.inspection import Inspection, inspect_tool
-from toolkiln.app.rechecking import checked_tool, ready_tool
+from toolkiln.app.rechecking import Rechecker, checked_tool
 from toolkiln.app.sharing import Imported, export_text, import_tools, write_export
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from toolkiln.app.batches import PreparedBatch
     from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
     from toolkiln.pipeline.graph import Graph
+    from toolkiln.verify.context import Checker
 
 logger = logging.getLogger(__name__)
 
@@ -49,11 +50,13 @@ class Kiln:
         settings: Settings | None = None,
         sandbox: Sandbox | None = None,
         model: Model | None = None,
+        checks: "Sequence[Checker] | None" = None,
     ) -> None:
         if home is not None and settings is not None:
             raise InputError("Give `home` or `settings`, not both: settings already name their home.")
         self.settings = settings or load_settings(home)
         self._services = Services(self.settings, sandbox=sandbox, model=model)
+        self._checks = checks
 
     def __enter__(self) -> Self:
         return self
@@ -96,7 +99,7 @@ class Kiln:
     ) -> Reply:
         """Runs a promoted tool in the sandbox. Never calls a model."""
         inputs = self._inputs(data_path, read_options, tables)
-        ready = ready_tool(self._services, name, version, inputs, cancel, arguments)
+        ready = self._rechecker(inputs, arguments, cancel).ready(name, version)
         reply = run_tool(self._services, ready.tool, inputs, arguments, cancel)
         reply.edits = list(ready.edits)
         if reply.result:
@@ -130,7 +133,7 @@ class Kiln:
         if tool is None:
             names = file_names(files, self.settings.data.roots, guard).names
             first = first_inputs(names, read_options, tables, services, guard)
-            ready = ready_tool(services, name, version, first, cancel, arguments)
+            ready = self._rechecker(first, arguments, cancel).ready(name, version)
             tool = ready.tool
             for warning in (*ready.warnings, *ready.edits):
                 logger.warning(warning)
@@ -215,7 +218,8 @@ class Kiln:
     ) -> list[Imported]:
         """Static checks run at once; the others on `data_path`, or else at each tool's first run."""
         inputs = self._optional_inputs(data_path, read_options, tables)
-        return import_tools(self._services, Path(path).expanduser(), inputs, replace, cancel)
+        rechecker = self._rechecker(inputs, None, cancel) if inputs else None
+        return import_tools(self._services, Path(path).expanduser(), rechecker, replace, cancel)
 
     async def agenerate(self, query: str, data_path: Data, **options: Any) -> Reply:
         """`generate` off the event loop. Cancelling the task stops the work."""
@@ -244,6 +248,7 @@ class Kiln:
         return generate(
             request,
             self._services,
+            checks=self._checks,
             on_progress=on_progress,
             cancel=cancel,
             checkpointer=checkpointer,
@@ -260,7 +265,7 @@ class Kiln:
         """The generation graph, compiled to use this home, sandbox and model."""
         from toolkiln.pipeline.graph import compile_graph
 
-        return compile_graph(self._services, checkpointer=checkpointer)
+        return compile_graph(self._services, checkpointer, checks=self._checks)
 
     def prepare_batch(
         self,
@@ -282,7 +287,7 @@ class Kiln:
         files, left_out = allowed_files(data_paths, paths)
         first = first_inputs(list(map(str, files)), read_options, tables, services, paths.guard)
         paths.require_table_names(first)
-        ready = ready_tool(services, name, version, first, cancel, arguments)
+        ready = self._rechecker(first, arguments, cancel).ready(name, version)
         further = {table: services.sandbox.profile(source, cancel) for table, source in first.tables.items()}
         check_arguments(ready.tool, arguments, further)
         warnings = [*ready.warnings, *ready.edits, *left_out]
@@ -306,6 +311,9 @@ class Kiln:
         """A number that changes whenever any process changes the tools."""
         return self._services.registry.revision()
 
+    def _rechecker(self, inputs: Inputs, arguments: Arguments, cancel: Cancel | None) -> Rechecker:
+        return Rechecker(self._services, self.answer, inputs, arguments, cancel)
+
     def _optional_inputs(
         self, data_path: Data | None, read_options: Options, tables: Tables
     ) -> Inputs | None:
@@ -323,7 +331,7 @@ class Kiln:
 
 def shared_kiln() -> Kiln:
     """A `Kiln` on the services that `build_graph()` uses, for callers that pass none. Never close it."""
-    kiln = Kiln.__new__(Kiln)
-    kiln._services = shared_services()
-    kiln.settings = kiln._services.settings
+    services = shared_services()
+    kiln = Kiln(settings=services.settings)
+    kiln._services = services
     return kiln

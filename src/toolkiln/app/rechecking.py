@@ -1,5 +1,6 @@
 """Runs the checks on a stored tool that was edited by hand or imported, before it gives an answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toolkiln.errors import InputError, ToolFailedError
@@ -11,7 +12,7 @@ from toolkiln.toolcode.signature import read_parameters
 from toolkiln.toolcode.syntax import SourceError, items_of
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Inputs, Profile
-from toolkiln.tools.reply import Request
+from toolkiln.tools.reply import Reply, Request
 from toolkiln.tools.tool import Candidate, Check, Parameter, ToolVersion
 
 # Recorded as failed, which also keeps the tool from being reused until it has been tried.
@@ -41,7 +42,7 @@ def is_untried(tool: Candidate) -> bool:
 
 
 def checked_tool(registry: Registry, name: str, version: int | None) -> ToolVersion | None:
-    """The tool, or None if it must first be checked on a table, which `ready_tool` does."""
+    """The tool, or None if it must first be checked on a table, which `Rechecker.ready` does."""
     try:
         tool = registry.get(name, version)
     except ToolEditedError:
@@ -49,38 +50,28 @@ def checked_tool(registry: Registry, name: str, version: int | None) -> ToolVers
     return None if is_untried(tool) else tool
 
 
-def ready_tool(
-    services: Services,
-    name: str,
-    version: int | None,
-    inputs: Inputs,
-    cancel: Cancel | None = None,
-    arguments: Arguments = None,
-) -> Ready:
-    """The version to run, checked first if need be. A version given by number ignores a hand edit."""
-    rechecker = Rechecker(services, inputs, arguments, cancel)
-    try:
-        return rechecker.check_if_imported(services.registry.get(name, version))
-    except ToolEditedError as edit:
-        if version is None:
-            return rechecker.promote_edit(edit)
-        warning = f"{edit.tool.path.name} was edited by hand. Version {version} ran without the edit."
-        return replace(rechecker.check_if_imported(edit.tool), warnings=(warning,))
-
-
 @dataclass(frozen=True)
 class Rechecker:
     """Checks a tool's code on the file and the arguments of the current call."""
 
     services: Services
+    generate: Callable[..., Reply]  # `Kiln.answer`, which applies that Kiln's checks.
     inputs: Inputs
     arguments: Arguments
     cancel: Cancel | None
 
+    def ready(self, name: str, version: int | None) -> Ready:
+        """The version to run, checked first if need be. A version given by number ignores a hand edit."""
+        try:
+            return self._check_if_imported(self.services.registry.get(name, version))
+        except ToolEditedError as edit:
+            if version is None:
+                return self._promote_edit(edit)
+            warning = f"{edit.tool.path.name} was edited by hand. Version {version} ran without the edit."
+            return replace(self._check_if_imported(edit.tool), warnings=(warning,))
+
     def promote(self, tool: Candidate, description: str | None) -> Ready:
         """Promotes the source under the tool's name and question, or raises `RejectedError`."""
-        from toolkiln.pipeline.runner import generate
-
         profiles = profiles_of(self.services, self.inputs, self.cancel)
         try:
             parameters = self._parameters(tool.source, profiles)
@@ -97,7 +88,7 @@ class Rechecker:
             arguments=check_arguments(signature, self.arguments, profiles).values,
             description=description,
         )
-        reply = generate(request, self.services, cancel=self.cancel)
+        reply = self.generate(request, cancel=self.cancel)
         if self.cancel:
             self.cancel.raise_if_requested()
         if reply.tool is None:
@@ -127,7 +118,7 @@ class Rechecker:
                     profile.columns += [column.model_copy(update={"name": name}) for name in absent]
         return read_parameters(source, widened)
 
-    def promote_edit(self, edit: ToolEditedError) -> Ready:
+    def _promote_edit(self, edit: ToolEditedError) -> Ready:
         old = edit.tool
         try:
             # The edit may have made the old description untrue.
@@ -145,7 +136,7 @@ class Rechecker:
         )
         return replace(new, warnings=(warning,))
 
-    def check_if_imported(self, tool: ToolVersion) -> Ready:
+    def _check_if_imported(self, tool: ToolVersion) -> Ready:
         if not is_untried(tool):
             return Ready(tool)
         current = self.services.registry.history(tool.name).current

@@ -27,7 +27,6 @@ from toolkiln.services import Services
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Candidate, Evidence, ToolVersion
 
 FORMAT = 1
@@ -139,18 +138,18 @@ def _literal(value: object) -> str:
 
 
 def import_tools(
-    services: Services, path: Path, inputs: Inputs | None, replace: bool, cancel: Cancel | None
+    services: Services, path: Path, rechecker: Rechecker | None, replace: bool, cancel: Cancel | None
 ) -> list[Imported]:
-    """One tool's refusal does not keep the others out."""
+    """With a `rechecker`, each tool is checked at once. One refusal does not keep the others out."""
     tools = _read_export(path)
-    if inputs:
-        profiles_of(services, inputs, cancel)  # An unreadable table is no fault of any tool.
+    if rechecker:
+        profiles_of(services, rechecker.inputs, cancel)  # An unreadable table is no fault of any tool.
     reports = []
     for shared in tools:
         if cancel:
             cancel.raise_if_requested()
         try:
-            reports.append(_import(services, shared, inputs, replace, cancel))
+            reports.append(_import(services, shared, rechecker, replace))
         except (InputError, ToolFailedError) as refusal:
             reports.append(Imported(name=shared.name[:80], status="refused", detail=str(refusal)))
     return reports
@@ -197,9 +196,7 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text. Give a file from `toolkiln export`.") from None
 
 
-def _import(
-    services: Services, shared: SharedTool, inputs: Inputs | None, replace: bool, cancel: Cancel | None
-) -> Imported:
+def _import(services: Services, shared: SharedTool, rechecker: Rechecker | None, replace: bool) -> Imported:
     parameters = read_parameters(shared.source, {})
     if problems := policy_problems(shared.source, services.settings.sandbox):
         raise InputError(" ".join(problems))
@@ -216,9 +213,9 @@ def _import(
         evidence=Evidence(detail="Imported; not yet run on any table here."),
         checks=[UNTRIED],
     )
-    if inputs:
-        ready = Rechecker(services, inputs, None, cancel).promote(candidate, candidate.description)
-        tool, detail = ready.tool, " ".join([f"Checked on {inputs.data.path.name}.", *ready.edits])
+    if rechecker:
+        ready = rechecker.promote(candidate, candidate.description)
+        tool, detail = ready.tool, " ".join([f"Checked on {rechecker.inputs.data.path.name}.", *ready.edits])
     else:
         tool = services.registry.promote(candidate)
         detail = UNTRIED.detail

@@ -86,10 +86,19 @@ def test_the_readme_run(kiln, tmp_path):
 
 
 def test_the_python_example(sandbox, people, monkeypatch, capsys):
-    (example,) = blocks("docs/python.md", "python")
+    example, _ = blocks("docs/python.md", "python")
     monkeypatch.chdir(people.parent)
     exec(example.replace("Kiln()", "Kiln(sandbox=sandbox)"), {"sandbox": sandbox})
     assert capsys.readouterr().out.startswith("promoted unconfirmed\n26.57")
+
+
+def test_the_example_of_a_check(sandbox, people):
+    _, example = blocks("docs/python.md", "python")
+    names = {"sandbox": sandbox}
+    exec(example.replace("Kiln(", "Kiln(sandbox=sandbox, "), names)
+    with names["kiln"] as kiln:
+        reply = kiln.generate("What is the mean bmi?", people, code="def run(df):\n    return df.bmi.mean()")
+    assert reply.status == "rejected" and "may not be used" in reply.reason
 
 
 def test_the_kit_example(people):

@@ -9,6 +9,7 @@ from toolkiln import Kiln
 from toolkiln.app.inspection import inspection_text
 from toolkiln.errors import InputError, TableError, ToolFailedError, UnknownToolError
 from toolkiln.verify.checks import CHECKS
+from toolkiln.verify.context import checker
 from toolkiln.verify.finding import error
 
 
@@ -56,6 +57,7 @@ def test_an_edit_that_fails_the_checks_is_not_run_and_not_lost(kiln, tool, peopl
 
 
 def test_a_kilns_own_checks_apply_to_new_code_edits_and_its_graph(kiln, tool, sandbox, people):
+    @checker("private columns")
     def private_columns(context):
         if "age" in context.columns_used:
             yield error("The column 'age' is private.")

@@ -1,6 +1,3 @@
-"""The Python API, which the command line and the MCP server are built on."""
+"""`Kiln`, which every front calls, and what it needs to inspect, re-check and share tools."""
 
-from toolkiln.app.inspection import Inspection, inspection_text
-from toolkiln.app.kiln import Kiln
-
-__all__ = ["Inspection", "Kiln", "inspection_text"]
+from toolkiln.app.kiln import Kiln as Kiln  # Until the evaluation imports it from there.

@@ -332,6 +332,6 @@ class Kiln:
 def shared_kiln() -> Kiln:
     """A `Kiln` on the services that `build_graph()` uses, for callers that pass none. Never close it."""
     services = shared_services()
-    kiln = Kiln(settings=services.settings)
-    kiln._services = services
+    kiln = Kiln.__new__(Kiln)  # `__init__` would make a second set of services.
+    kiln.settings, kiln._services, kiln._checks = services.settings, services, None
     return kiln

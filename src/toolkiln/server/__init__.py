@@ -3,5 +3,3 @@
 A call goes from a transport (`stdio`, `http`) through `tool_list` to one of the `handlers` or
 `job_handlers`, which calls `Kiln`. `results` turns the reply into an MCP result.
 """
-
-from toolkiln.server.serving import serve as serve  # Until the command line imports it from there.

@@ -152,9 +152,6 @@ class PathGuard:
         )
 
 
-Access = PathGuard  # Until the command line imports `PathGuard`.
-
-
 def config_file(settings: Settings) -> Path:
     return _real(os.environ.get("TOOLKILN_CONFIG") or settings.home / "config.yaml")
 

@@ -6,15 +6,17 @@ leave out the start that a prompt shares with the one before it, which Ollama ha
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.mixed_questions import DATA, mixed_questions
 from benchmarks.timing import parser_for, scratch
+from toolkiln import Kiln
+from toolkiln.cli.evaluation import runs
 from toolkiln.cli.evaluation.report import figures
-from toolkiln.cli.evaluation.runs import evaluate
 from toolkiln.llm.protocol import Completion, Prompt
 from toolkiln.llm.replay import ReplayingModel
 from toolkiln.prompts.examples import load_examples
@@ -34,30 +36,18 @@ def without_intent() -> AbstractContextManager:
 def without_retrieval() -> AbstractContextManager:
     """The same three examples for every first solution, and the next ones in the cookbook for later ones."""
     by_id = {example.id: example for example in load_examples()}
-    plain = [one for one in by_id.values() if len(one.reading.profiles) == 1 and not one.reading.keys]
+    plain = [one for one in by_id.values() if not one.joins]
     order = [*(by_id[name] for name in FIXED_EXAMPLES), *plain]
 
-    def fixed(_reading: object, count: int, used: object = ()) -> list:
+    def fixed(_question: object, count: int, used: object = ()) -> list:
         return list({one.id: one for one in order if one.id not in used}.values())[:count]
 
     return patch(f"{PIPELINE}.asking.find_examples", fixed)
 
 
-@contextmanager
-def without_checks() -> Iterator[None]:
-    """Code passes if it parses, keeps to the sandbox's policy, and runs."""
-    checks = (
-        "pipeline.review._Review._check_against_question",
-        "verify.checks.filters.wrong_filters",
-        "verify.checks.honesty.swallowed_exceptions",
-        "verify.checks.honesty.empty_answer",
-        "verify.checks.honesty.not_derived",
-        "pipeline.nodes.validate.open_question",
-    )
-    with ExitStack() as patches:
-        for check in checks:
-            patches.enter_context(patch(f"toolkiln.{check}", return_value=[]))
-        yield
+def without_checks() -> AbstractContextManager:
+    """The evaluation's Kiln gets an empty list: code passes if it parses, keeps to the policy, and runs."""
+    return patch.object(runs, "Kiln", partial(Kiln, checks=()))
 
 
 def without_confirmation() -> AbstractContextManager:
@@ -118,7 +108,7 @@ def main() -> int:
         for name in options.only:
             with VARIANTS[name](), counted() as cost:
                 replay = options.replay or spare
-                found = figures(list(evaluate(questions, options.data, load_settings(), replay=replay)))
+                found = figures(list(runs.evaluate(questions, options.data, load_settings(), replay=replay)))
             calls, read, written = (part / len(questions) for part in (cost.calls, cost.read, cost.written))
             counts = " | ".join(str(found[count]) for count in COUNTS)
             print(f"| {name} | {counts} | {calls:.1f} | {read:.0f} | {written:.0f} |", flush=True)

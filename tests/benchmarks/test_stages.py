@@ -28,11 +28,13 @@ def test_retrieval(kiln, ollama, people, switch, shown):
     assert any("corr" in example["content"] for example in examples) == shown
 
 
-@pytest.mark.parametrize(("switch", "confirmed"), [(nullcontext, False), (stages.without_checks, True)])
-def test_checks(kiln, ollama, people, switch, confirmed):
-    ollama.script('def run(df):\n    return df["age"].mean()')
-    reply = ask(kiln, switch, "What is the median age?", people)
-    assert (reply.verification == "confirmed") == confirmed
+@pytest.mark.parametrize(
+    ("switch", "status"), [(nullcontext, "rejected"), (stages.without_checks, "promoted")]
+)
+def test_checks(ollama, sandbox, people, switch, status):
+    ollama.script("def run(df):\n    return 42.5")
+    with switch(), stages.runs.Kiln(sandbox=sandbox) as kiln:
+        assert kiln.generate("What is the median age?", people).status == status
 
 
 @pytest.mark.parametrize(("switch", "solutions"), [(nullcontext, 2), (stages.without_confirmation, 1)])

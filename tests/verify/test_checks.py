@@ -1,7 +1,9 @@
 import pytest
 
+from toolkiln import Kiln
 from toolkiln.toolcode.outline import Outline
 from toolkiln.tools.result import Observations, Result
+from toolkiln.verify.checks import CHECKS
 from toolkiln.verify.context import Context, checker
 from toolkiln.verify.finding import doubt, error
 from toolkiln.verify.report import Report
@@ -96,15 +98,12 @@ def flights(tmp_path):
         ("How many flights have no delay?", "return df['delay'].isna().sum()", []),
         ("How many flights have a delay of 0?", "return (df['delay'] == 0).sum()", []),
         ("How many flights have no load?", "return (df['load_kg'] == 0).sum()", []),
-        ("Mean fuel kg", "return df['load_kg'].mean()", ["uses the columns named"]),
-        ("Mean of load_kg and fuel_kg", "return df['load_kg'].mean()", ["uses the columns named"]),
-        ("Mean fuel kg", "return df.filter(like='fuel').mean()", []),
         ("Count the flights without a gate", "return (df.gate.isna() | (df.gate == '')).sum()", []),
         ("Mean weight of the fuel", "return df['fuel_kg'].mean()", []),
         ("Mean weight of the cargo", "return df['load_kg'].mean()", []),
     ],
 )
-def test_gaps_are_not_empty_text_and_a_named_column_must_be_used(kiln, flights, question, body, checks):
+def test_gaps_are_not_empty_text(kiln, flights, question, body, checks):
     assert failed(kiln.generate(question, flights, code=tool(body))) == checks
 
 
@@ -125,3 +124,17 @@ def test_the_checks_that_run_are_those_passed_in():
         ("fails", "error", "No."),
     ]
     assert [check.name for check in report.checks] == ["no negative values", "fails"]
+
+
+def test_a_check_added_to_the_list_shows_in_the_reply(sandbox, people):
+    always = checker("a house rule")(lambda context: [doubt(f"It used {context.columns_used}.")])
+    with Kiln(sandbox=sandbox, checks=[*CHECKS, always]) as kiln:
+        reply = kiln.generate("Total age", people, code=tool("return {'bmi': df.age.sum()}"), expected=514)
+    assert (reply.verification, failed(reply)) == ("unconfirmed", ["a house rule"])
+    assert reply.checks[-1].detail == "It used ['age']."
+
+
+def test_expected_confirms_nothing_unless_a_check_compares_it(sandbox, people):
+    with Kiln(sandbox=sandbox, checks=[]) as kiln:
+        reply = kiln.generate("Total age", people, code=tool("return df.age.sum()"), expected=1)
+    assert reply.verification == "unconfirmed"

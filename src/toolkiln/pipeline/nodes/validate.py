@@ -18,12 +18,6 @@ def validate(step: Step) -> str:
     review(step, attempt)
     if attempt.code:
         step.services.registry.write_draft(work.id, attempt.code)
-    return after_review(step)
-
-
-def after_review(step: Step) -> str:
-    work = step.work
-    attempt = work.attempts[-1]
     if attempt.clean:
         work.chosen = len(work.attempts) - 1
         return "execute"

@@ -1,7 +1,6 @@
 """The checks on code that ran, in order. To add one, write a file beside this one and list it here."""
 
 from toolkiln.verify.checks import (
-    columns,
     conversions,
     dates,
     derived,
@@ -20,7 +19,6 @@ CHECKS = (
     dates.misread_dates,
     missing.empty_result,
     derived.not_from_the_table,
-    columns.ignored_columns,
     missing.undefined_statistics,
     conversions.lost_figures,
     repeatable.changing_result,

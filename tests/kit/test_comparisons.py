@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import stats
 
 from toolkiln import kit
-from toolkiln.kit._studentized import range_critical, range_p_value
+from toolkiln.kit._posthoc import range_critical, range_p_value
 
 
 def heights(frame, by):
@@ -154,3 +154,16 @@ def test_skewed_groups_point_to_a_rank_test(plants):
     result = kit.ttest(plants, np.exp(plants.water * 2), "fed")
     assert any("kit.mann_whitney" in warning for warning in result.warnings)
     assert not kit.ttest(plants, "water", "fed").warnings
+
+
+def test_t_tests_keep_the_spread_of_values_far_from_what_they_are_compared_with(plants):
+    frame = plants.assign(tiny=plants.water * 1e-12, huge=1e9)
+    expected = (frame.tiny.mean() - 1e9) / frame.tiny.sem()
+    assert kit.ttest(frame, "tiny", mean=1e9).statistic == approx(expected)
+    assert kit.ttest(frame, "huge", other="tiny").statistic == approx(-expected)
+
+
+@pytest.mark.parametrize("size", [5, 11, 22, 33, 1000])
+def test_identical_groups_have_a_kruskal_statistic_of_zero(size):
+    frame = pd.DataFrame({"y": np.tile(np.arange(size), 3), "g": np.repeat(list("abc"), size)})
+    assert tuple(kit.kruskal(frame, "y", "g")) == (0, 1)

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from toolkiln import kit
-from toolkiln.kit._effects import cohens_d, eta_squared, sums_of_squares
+from toolkiln.kit._effects import Moments, cohens_d, eta_squared
 
 
 def groups_with_means(means, size, seed=0):
@@ -42,7 +42,7 @@ def test_the_interval_of_eta_squared_covers_the_true_share_95_times_in_100():
     means, covered = [0, 0.5, 1], 0
     share = np.var(means) / (np.var(means) + 1)
     for seed in range(1000):
-        found = eta_squared(*sums_of_squares(groups_with_means(means, 12, seed)), 3, 36, 0.05)
+        found = eta_squared(*Moments(groups_with_means(means, 12, seed)).sums_of_squares(), 3, 36, 0.05)
         covered += found["eta_squared_low"] <= share <= found["eta_squared_high"]
     assert 930 <= covered <= 970
 

@@ -121,3 +121,9 @@ def test_outliers_are_counted_in_full_though_few_are_listed():
     assert result.outliers.equals(expected)
     assert kit.outliers(column, method="Z-score").count == (np.abs(stats.zscore(column)) > 3).sum()
     assert "no z-score can exceed" in kit.outliers(column.head(8), method="z").warnings[0]
+
+
+def test_a_trend_that_is_nearly_exact_has_the_t_of_the_regression(plants):
+    frame = plants.assign(step=range(120), y=2 * np.arange(120) + plants.water * 1e-8)
+    expected = kit.linear_regression(frame, "y", "step").coefficients.loc["step", "t"]
+    assert kit.trend(frame, "step", "y").statistic == approx(expected, rel=1e-5)

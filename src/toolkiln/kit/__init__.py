@@ -3,20 +3,18 @@
 from typing import Any as _Any
 
 from toolkiln.kit import fonts
+from toolkiln.kit._aliases import find_function as _find_function
 from toolkiln.kit._anova import anova
 from toolkiln.kit._assumptions import equal_variances, normality
 from toolkiln.kit._category_charts import bar_chart, box_plot, heatmap, pie_chart
 from toolkiln.kit._contingency import chi_square, fisher
 from toolkiln.kit._correlation import correlation
-from toolkiln.kit._describing import outliers, summary
-from toolkiln.kit._line_charts import line_chart, trend
-from toolkiln.kit._linear import linear_regression
-from toolkiln.kit._logistic import logistic_regression
-from toolkiln.kit._point_charts import histogram, scatter
 from toolkiln.kit._ranks import kruskal, mann_whitney, wilcoxon
+from toolkiln.kit._regression import linear_regression, logistic_regression
 from toolkiln.kit._result import KitResult
-from toolkiln.kit._synonyms import find_function as _find_function
+from toolkiln.kit._summary import outliers, summary
 from toolkiln.kit._ttest import ttest
+from toolkiln.kit._xy_charts import histogram, line_chart, scatter, trend
 
 __all__ = [
     "KitResult",

@@ -6,30 +6,28 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from toolkiln.kit._arguments import choose, kit_function
 from toolkiln.kit._assumptions import normality_warnings, variance_warnings
-from toolkiln.kit._calling import choose, forgiving
 from toolkiln.kit._columns import (
     Column,
     Columns,
-    Floats,
     as_numbers,
     column_of,
     columns_of,
     complete_rows,
     is_constant,
 )
-from toolkiln.kit._effects import eta_squared, sums_of_squares
+from toolkiln.kit._effects import eta_squared
 from toolkiln.kit._groups import Samples, levels, split_by, split_to_compare
-from toolkiln.kit._posthoc import compare_means, is_wanted, pairs_clause
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, number, varies, verdict
+from toolkiln.kit._posthoc import compare_means, pairs_clause, wants_posthoc
+from toolkiln.kit._result import KitResult, details, number, significance, varies
 from toolkiln.wording import listed
 
 _POSTHOC = {"tukey": "tukeyhsd tukeys tukeyshsd hsd tukeykramer", "games-howell": "gh"}
-_MOST_CELLS = 2500
+_MAX_CELLS = 2500
 
 
-@forgiving(value="y response dependent", group="x independent", posthoc="posthoctest pairwise")
+@kit_function(value="y response dependent", group="x independent", posthoc="posthoctest pairwise")
 def anova(
     df: pd.DataFrame,
     value: Column,
@@ -42,7 +40,7 @@ def anova(
     """Compare the means of groups. Two grouping columns give a two-way analysis."""
     if posthoc is True:
         posthoc = "games-howell" if welch else "tukey"
-    method = choose("posthoc", posthoc, _POSTHOC) if is_wanted(posthoc) else None
+    method = choose("posthoc", posthoc, _POSTHOC) if wants_posthoc(posthoc) else None
     factors = columns_of(df, group, "group")
     if len(factors) == 1:
         return _one_way(split_to_compare(df, value, factors[0]), method, welch, alpha)
@@ -53,32 +51,25 @@ def anova(
     return _two_way(as_numbers(column_of(df, value, "value")), factors, method, alpha)
 
 
-def _welch(samples: Samples) -> tuple[float, float]:
-    samples.require_size(2, "Welch's ANOVA")
-    if flat := [name for name, a in zip(samples.labels, samples.arrays, strict=True) if is_constant(a)]:
-        raise ValueError(f"Welch's ANOVA needs spread in every group, and {listed(flat)} has none.")
-    sizes, count = samples.sizes, len(samples.labels)
-    means = np.array([(array - samples.arrays[0][0]).mean() for array in samples.arrays])
-    weights = sizes / np.array([array.var(ddof=1) for array in samples.arrays])
-    between = weights @ (means - weights @ means / weights.sum()) ** 2 / (count - 1)
-    imbalance = ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum() / (count**2 - 1)
-    return between / (1 + 2 * (count - 2) * imbalance), 1 / (3 * imbalance)
-
-
 def _one_way(samples: Samples, posthoc: str | None, welch: bool, alpha: float) -> KitResult:
+    from statsmodels.stats.oneway import anova_generic  # scipy's f_oneway does not give Welch's dof.
+
     if all(is_constant(array) for array in samples.arrays):
         raise ValueError(f"{samples.value!r} does not vary within any group, so F is undefined.")
-    between, within = sums_of_squares(samples.arrays)
+    if welch:
+        samples.require_size(2, "Welch's ANOVA")
+        if flat := [name for name, array in samples.by_label.items() if is_constant(array)]:
+            raise ValueError(f"Welch's ANOVA needs spread in every group, and {listed(flat)} has none.")
+    moments = samples.moments
+    tested = anova_generic(moments.means, moments.variances, moments.sizes, "unequal" if welch else "equal")
+    between, within = moments.sums_of_squares()
     dof_between, dof_within = len(samples.labels) - 1, samples.counts["n"] - len(samples.labels)
-    noise = within / dof_within
-    statistic, dof = _welch(samples) if welch else (between / dof_between / noise, dof_within)
-    values = {"statistic": statistic, **verdict(special.fdtrc(dof_between, dof, statistic), alpha)}
+    statistic, dof, noise = tested.statistic, tested.df_denom, within / dof_within
+    values = {"statistic": statistic, **significance(tested.pvalue, alpha)}
     values |= {"dof_between": dof_between, "dof_within": dof}
     values |= eta_squared(between, within, len(samples.labels), samples.counts["n"], alpha)
     values["omega_squared"] = (between - dof_between * noise) / (between + within + noise)
-    warnings = samples.warnings + normality_warnings(
-        dict(zip(samples.labels, samples.arrays, strict=True)), "kit.kruskal"
-    )
+    warnings = samples.warnings + normality_warnings(samples.by_label, "kit.kruskal")
     if not welch:
         values |= {"ss_between": between, "ss_within": within}
     if not welch or posthoc == "tukey":
@@ -94,14 +85,14 @@ def _one_way(samples: Samples, posthoc: str | None, welch: bool, alpha: float) -
     extras["effect_size"] = values["eta_squared"]
     if posthoc:
         extras[posthoc] = tables["posthoc"]
-    tail = evidence(values, test, f"eta² = {values['eta_squared']:.3g}")
+    tail = details(values, test, f"eta² = {values['eta_squared']:.3g}")
     return KitResult(values, tables, f"{sentence} {tail}", warnings, extras=extras)
 
 
-def _misfit(cells: Samples, *factors: Any) -> tuple[float, int]:
-    """How far the cell means lie from an additive model of the factors, and that model's rank."""
+def _additive_fit(cells: Samples, *factors: Any) -> tuple[float, int]:
+    """The sum of squares that an additive model leaves in the cell means, and that model's rank."""
     weights = np.sqrt(cells.sizes)
-    means: Floats = np.array([(array - cells.arrays[0][0]).mean() for array in cells.arrays]) * weights
+    means = cells.moments.means * weights
     design = np.hstack([np.eye(codes.max() + 1)[codes] for codes in factors]) * weights[:, None]
     fitted, _, rank, _ = np.linalg.lstsq(design, means, rcond=1e-10)
     return float(((means - design @ fitted) ** 2).sum()), int(rank)
@@ -110,17 +101,18 @@ def _misfit(cells: Samples, *factors: Any) -> tuple[float, int]:
 def _type_two_table(
     cells: Samples, names: list[str], first: Any, second: Any
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    additive, rank = _misfit(cells, first, second)
+    """The effects, and the residual. statsmodels' anova_lm is wrong where a combination has no rows."""
+    additive, rank = _additive_fit(cells, first, second)
     effects = []
     for name, other in zip(names, (second, first), strict=True):
-        without, lower_rank = _misfit(cells, other)
+        without, lower_rank = _additive_fit(cells, other)
         if rank == lower_rank:
             raise ValueError(
                 f"{name!r} has one group, or is fixed by the other factor, so its effect cannot be told "
                 "apart. Use one grouping column."
             )
         effects.append((name, max(without - additive, 0.0), rank - lower_rank))
-    between, within = sums_of_squares(cells.arrays)
+    between, within = cells.moments.sums_of_squares()
     dof_within, dof_interaction = cells.counts["n"] - len(cells.labels), len(cells.labels) - rank
     if dof_within and dof_interaction:
         effects.append(("interaction", additive, dof_interaction))
@@ -143,9 +135,9 @@ def _two_way(measured: pd.Series, factors: list[pd.Series], posthoc: str | None,
     names = [factor.name for factor in factors]
     (first, first_labels), (second, second_labels) = levels(rows.columns[1]), levels(rows.columns[2])
     possible = len(first_labels) * len(second_labels)
-    if possible > _MOST_CELLS:
+    if possible > _MAX_CELLS:
         raise ValueError(
-            f"{listed(names)} form {possible:,} combinations, and the limit is {_MOST_CELLS:,}. "
+            f"{listed(names)} form {possible:,} combinations, and the limit is {_MAX_CELLS:,}. "
             "For a numeric predictor, use kit.linear_regression."
         )
     present, codes = np.unique(first * len(second_labels) + second, return_inverse=True)
@@ -169,6 +161,6 @@ def _two_way(measured: pd.Series, factors: list[pd.Series], posthoc: str | None,
         tables["posthoc"] = compare_means(cells, posthoc, alpha)
         sentence += pairs_clause(posthoc.title(), tables["posthoc"])
     warnings = cells.warnings + variance_warnings(cells, "Treat p-values near the threshold with care.")
-    warnings += normality_warnings(dict(zip(labels, arrays, strict=True)), "kit.kruskal on each factor")
-    tail = evidence(cells.counts, "two-way ANOVA, type II sums of squares")
+    warnings += normality_warnings(cells.by_label, "kit.kruskal on each factor")
+    tail = details(cells.counts, "two-way ANOVA, type II sums of squares")
     return KitResult(values, tables, f"{sentence} {tail}", warnings)

@@ -1,10 +1,12 @@
 """Normality and equal variances: as tests of their own, and as warnings on other tests."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose, forgiving
+from toolkiln.kit._arguments import choose, kit_function
 from toolkiln.kit._columns import (
     Column,
     Floats,
@@ -14,10 +16,9 @@ from toolkiln.kit._columns import (
     is_constant,
     require_variation,
 )
-from toolkiln.kit._effects import sums_of_squares
+from toolkiln.kit._effects import Moments
 from toolkiln.kit._groups import Samples, split_to_compare
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, number, varies, verdict
+from toolkiln.kit._result import KitResult, details, number, significance, varies
 from toolkiln.wording import listed
 
 _LARGE_SAMPLE = 30
@@ -30,17 +31,22 @@ _NORMALITY_TESTS = {
 }
 
 
-def shape(values: Floats) -> dict[str, float]:
+def skew_and_kurtosis(values: Floats) -> dict[str, float]:
     """Skewness and excess kurtosis, corrected for bias as in pandas. Left out where undefined."""
-    n = len(values)
-    if n < 3 or is_constant(values):
+    if len(values) < 3 or is_constant(values):
         return {}
-    scores = (values - values.mean()) / values.std()
-    squared = scores * scores
-    found = {"skewness": (squared * scores).mean() * np.sqrt(n * (n - 1)) / (n - 2)}
-    if n > 3:
-        found["kurtosis"] = ((n + 1) * ((squared * squared).mean() - 3) + 6) * (n - 1) / ((n - 2) * (n - 3))
+    found = {"skewness": _skewness(values)}
+    if len(values) > 3:
+        found["kurtosis"] = stats.kurtosis((values - values.mean()) / values.std(), bias=False)
     return found
+
+
+def _skewness(values: Floats) -> float:
+    # Every ANOVA needs this for each group, and scipy's skew would double its time.
+    n = len(values)
+    centred = values - values.sum() / n
+    scaled = centred / math.sqrt(centred @ centred)
+    return float((scaled * scaled * scaled).sum() * n * math.sqrt(n - 1) / (n - 2))
 
 
 def _is_far_from_normal(values: Floats) -> bool:
@@ -49,7 +55,7 @@ def _is_far_from_normal(values: Floats) -> bool:
     if len(values) < _LARGE_SAMPLE:
         return bool(stats.shapiro(values).pvalue < 0.05)
     # Cochran's rule: a large sample's mean is near enough to normal unless the skew is severe.
-    return len(values) < 25 * shape(values)["skewness"] ** 2
+    return len(values) < 25 * _skewness(values) ** 2
 
 
 def normality_warnings(named: dict[object, Floats], instead: str) -> list[str]:
@@ -64,12 +70,13 @@ def normality_warnings(named: dict[object, Floats], instead: str) -> list[str]:
 
 
 def _levene(samples: Samples, center: str) -> tuple[float, float] | None:
+    """Levene's F and p-value, or None where the distances from the centre do not vary within groups."""
+    # scipy's levene gives rounding noise in that case, and would add a third to the time of every ANOVA.
     middle = np.median if center == "median" else np.mean
-    distances = [np.abs(array - middle(array)) for array in samples.arrays]
-    between, within = sums_of_squares(distances)
+    between, within = Moments([np.abs(array - middle(array)) for array in samples.arrays]).sums_of_squares()
     if within <= 1e-20 * between:
         return None
-    groups, n = len(distances), samples.counts["n"]
+    groups, n = len(samples.labels), samples.counts["n"]
     statistic = between / (groups - 1) / (within / (n - groups))
     return statistic, special.fdtrc(groups - 1, n - groups, statistic)
 
@@ -92,7 +99,7 @@ def _test_normality(values: Floats, method: str) -> tuple[float, float]:
     return statistic, p_value
 
 
-@forgiving(value="x")
+@kit_function(value="x")
 def normality(df: pd.DataFrame, value: Column, method: str = "shapiro", *, alpha: float = 0.05) -> KitResult:
     """Test whether a column is normally distributed."""
     method = choose("method", method, {name: test[2] for name, test in _NORMALITY_TESTS.items()})
@@ -102,8 +109,8 @@ def normality(df: pd.DataFrame, value: Column, method: str = "shapiro", *, alpha
     data = rows.columns[0].to_numpy()
     require_variation(data, column.name)
     statistic, p_value = _test_normality(data, method)
-    values = {"statistic": statistic, **verdict(p_value, alpha), "is_normal": bool(p_value >= alpha)}
-    values |= shape(data) | rows.counts
+    values = {"statistic": statistic, **significance(p_value, alpha), "is_normal": bool(p_value >= alpha)}
+    values |= skew_and_kurtosis(data) | rows.counts
     if len(data) < 20:
         rows.warnings.append("With under 20 values, the test misses all but gross departures from normal.")
     if len(data) > 5000:
@@ -111,11 +118,11 @@ def normality(df: pd.DataFrame, value: Column, method: str = "shapiro", *, alpha
     if method == "lilliefors" and not 0.0011 < p_value < 0.989:
         rows.warnings.append("Lilliefors' table covers p from 0.001 to 0.99, so this p-value is a bound.")
     finding = "is consistent with" if values["is_normal"] else "departs significantly from"
-    tail = evidence(values, f"{title} statistic = {number(statistic)}")
+    tail = details(values, f"{title} statistic = {number(statistic)}")
     return KitResult(values, {}, f"{column.name} {finding} a normal distribution {tail}", rows.warnings)
 
 
-@forgiving(value="y", group="x")
+@kit_function(value="y", group="x")
 def equal_variances(
     df: pd.DataFrame,
     value: Column,
@@ -140,7 +147,11 @@ def equal_variances(
     if tested is None:
         raise ValueError(f"The groups have too few distinct values of {samples.value!r} to compare spreads.")
     statistic, p_value = tested
-    values = {"statistic": statistic, **verdict(p_value, alpha), "equal_variances": bool(p_value >= alpha)}
+    values = {
+        "statistic": statistic,
+        **significance(p_value, alpha),
+        "equal_variances": bool(p_value >= alpha),
+    }
     if variances.min() > 0:
         values["variance_ratio"] = variances.max() / variances.min()
     values |= samples.counts
@@ -148,7 +159,7 @@ def equal_variances(
         values,
         {"groups": samples.table(variance=variances, std=np.sqrt(variances))},
         f"The variance of {samples.value} {varies(values['significant'])} across {samples.group} "
-        + evidence(values, f"{method.title()} statistic = {number(statistic)}"),
+        + details(values, f"{method.title()} statistic = {number(statistic)}"),
         samples.warnings,
         extras=dict.fromkeys(("equal", "is_equal", "equal_var", "equal_variance"), values["equal_variances"]),
     )

@@ -5,79 +5,75 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit import _canvas as canvas
-from toolkiln.kit._aggregating import aggregate, capitalised, measured_rows, unpack_aggregated
-from toolkiln.kit._calling import choose, forgiving
+from toolkiln.kit import _charts as charts
+from toolkiln.kit._arguments import choose, kit_function
 from toolkiln.kit._columns import (
     Column,
     Columns,
-    as_numbers,
     column_of,
     columns_of,
-    complete_rows,
     numeric_columns,
 )
 from toolkiln.kit._correlation import METHODS, correlation_matrix
-from toolkiln.kit._describing import describe_values
-from toolkiln.kit._groups import Samples, group_key, in_roles, split
-from toolkiln.kit._noise import without_noise
-from toolkiln.kit._result import KitResult
+from toolkiln.kit._groups import column_samples, group_key, split, value_and_group
+from toolkiln.kit._result import KitResult, capitalised, details, number
+from toolkiln.kit._rounding import merge_near_ties
+from toolkiln.kit._summary import describe_groups
 from toolkiln.kit._timeline import chart_levels, in_time_order
-from toolkiln.kit._wording import evidence, number
 
 
 def _per_category(df: pd.DataFrame, group: Columns, value: Any, agg: str) -> tuple[pd.Series, KitResult]:
-    """Largest first, unless the categories have an order of their own."""
+    """One amount a category: largest first, unless the categories have an order of their own."""
     key, warnings = group_key(df, group), list[str]()
     if value is not None and agg in ("mean", "sum"):
-        value, key, warnings = in_roles(column_of(df, value, "value"), key)
-    rows, how, measure = measured_rows(df, value, agg, key)
+        value, key, warnings = value_and_group(column_of(df, value, "value"), key)
+    rows, how, measure = charts.measured_rows(df, value, agg, key)
     rows.warnings += warnings
     line = in_time_order(rows.columns[1])
     codes, names = line.codes, line.points
-    amounts = aggregate(rows.columns[0], codes, how).set_axis(names.rename(key.name)).rename(measure)
+    amounts = charts.aggregate(rows.columns[0], codes, how).set_axis(names.rename(key.name)).rename(measure)
     if line.kind == "unordered":
-        amounts = amounts.iloc[np.argsort(-without_noise(amounts.to_numpy()), kind="stable")]
-    heights = without_noise(amounts.to_numpy())
+        amounts = amounts.iloc[np.argsort(-merge_near_ties(amounts.to_numpy()), kind="stable")]
+    heights = merge_near_ties(amounts.to_numpy())
     top = amounts.index[heights == np.nanmax(heights)]
-    leaders = f"{key.name} {canvas.short(top[0])}" + (f" and {len(top) - 1} more" if len(top) > 1 else "")
+    leaders = f"{key.name} {charts.short(top[0])}" + (f" and {len(top) - 1} more" if len(top) > 1 else "")
     tables = {"groups": amounts.to_frame()}
     if how in ("mean", "sum") and len(names) == len(codes):
         amounts = amounts.rename(rows.columns[0].name)  # With one row a group, "mean" would mislead.
     sentence = f"{capitalised(amounts.name)} is highest for {leaders}, at {number(amounts.max())} "
-    sentence += evidence(rows.counts, f"{len(names):,} group(s)", n_label="total n")
+    sentence += details(rows.counts, f"{len(names):,} group(s)", n_label="total n")
     return amounts, KitResult(rows.counts, tables, sentence, rows.warnings)
 
 
-@forgiving(group="x column col labels names", value="y height")
+@kit_function(group="x column col labels names", value="y height")
 def bar_chart(
     df: pd.DataFrame,
     group: Columns,
     value: "Column | None" = None,
     agg: str = "mean",
-    **labels: Unpack[canvas.Labels],
+    **labels: Unpack[charts.Labels],
 ) -> KitResult:
     """One bar a group: its aggregate of `value`, or with no value its number of rows."""
-    amounts, result = _per_category(*unpack_aggregated(df, group, value), agg)
+    amounts, result = _per_category(*charts.unpack_aggregated(df, group, value), agg)
     name, measure = amounts.index.name, amounts.name
     sizes = amounts.abs().fillna(0).to_numpy()
-    amounts = amounts.iloc[canvas.largest(sizes, canvas.MOST_CATEGORIES, name, result.warnings)]
-    axes, across = canvas.category_axes(list(amounts.index))
+    amounts = amounts.iloc[charts.largest(sizes, charts.MAX_CATEGORIES, name, result.warnings)]
+    axes, across = charts.category_axes(list(amounts.index))
     bars = (axes.bar if across else axes.barh)(range(len(amounts)), amounts.to_numpy())
     if not across or len(amounts) <= 12:
         axes.bar_label(bars, [number(amount) for amount in amounts], padding=2, fontsize=9)
         axes.margins(**{"y" if across else "x": 0.1})
-    canvas.name_categories(axes, list(amounts.index), across)
+    charts.name_categories(axes, list(amounts.index), across)
     xlabel, ylabel = (name, measure) if across else (measure, name)
-    return canvas.finish(axes, result, labels, f"{capitalised(measure)} by {name}", xlabel, ylabel)
+    return charts.finish(axes, result, labels, f"{capitalised(measure)} by {name}", xlabel, ylabel)
 
 
-@forgiving(group="x column col labels names", value="y sizes")
+@kit_function(group="x column col labels names", value="y sizes")
 def pie_chart(
-    df: pd.DataFrame, group: Columns, value: "Column | None" = None, **labels: Unpack[canvas.Labels]
+    df: pd.DataFrame, group: Columns, value: "Column | None" = None, **labels: Unpack[charts.Labels]
 ) -> KitResult:
     """Each group's share of the rows, or of the total of `value`."""
-    df, group, value = unpack_aggregated(df, group, value)
+    df, group, value = charts.unpack_aggregated(df, group, value)
     amounts, result = _per_category(df, group, value, "count" if value is None else "sum")
     name, measure, total = amounts.index.name, amounts.name, amounts.sum()
     if amounts.min() < 0 or total == 0:
@@ -85,11 +81,11 @@ def pie_chart(
     result.tables["groups"]["share"] = amounts / total
     result.tables["groups"]["percent"] = 100 * amounts / total
     slices = list(amounts.items())
-    if len(slices) > canvas.MOST_SERIES:
-        kept = canvas.largest(amounts.to_numpy(), canvas.MOST_SERIES - 1, name, result.warnings)
+    if len(slices) > charts.MAX_SERIES:
+        kept = charts.largest(amounts.to_numpy(), charts.MAX_SERIES - 1, name, result.warnings)
         rest = amounts.drop(amounts.index[kept])
         slices = [*(slices[place] for place in kept), (f"{len(rest):,} others", rest.sum())]
-    axes = canvas.new_axes()
+    axes = charts.new_axes()
     wedges, _, _ = axes.pie(
         [amount for _, amount in slices],
         autopct=lambda percent: f"{percent:.1f}%" if percent >= 3 else "",
@@ -98,39 +94,26 @@ def pie_chart(
         counterclock=False,
         wedgeprops={"edgecolor": "white"},
     )
-    canvas.add_legend(axes, list(wedges), [label for label, _ in slices], name)
-    return canvas.finish(axes, result, labels, f"Share of {measure} by {name}", "", "")
+    charts.add_legend(axes, list(wedges), [label for label, _ in slices], name)
+    return charts.finish(axes, result, labels, f"Share of {measure} by {name}", "", "")
 
 
-def _side_by_side(columns: list[pd.Series]) -> Samples:
-    parts = [complete_rows(as_numbers(column)) for column in columns]
-    names = [column.name for column in columns]
-    return Samples(
-        names[0] if len(names) == 1 else "value",
-        "column",
-        names,
-        [part.columns[0].to_numpy() for part in parts],
-        sum(part.dropped for part in parts),
-        [warning for part in parts for warning in part.warnings],
-    )
-
-
-@forgiving(value="y", group="x")
+@kit_function(value="y", group="x")
 def box_plot(
     df: pd.DataFrame,
     value: "Columns | None" = None,
     group: "Columns | None" = None,
-    **labels: Unpack[canvas.Labels],
+    **labels: Unpack[charts.Labels],
 ) -> KitResult:
     """Quartiles and outliers of one column for each group, or of several columns side by side."""
     if value is None:
         value, group = group, None
     samples = (
-        _side_by_side(columns_of(df, value, "value"))
+        column_samples(columns_of(df, value, "value"))
         if group is None
         else split(df, value, group_key(df, group), order=chart_levels)
     )
-    table = samples.table(**pd.DataFrame(map(describe_values, samples.arrays)).to_dict("list"))
+    table = describe_groups(samples)
     medians, title = table["median"], f"Distribution of {samples.value}"
     if len(table) == 1:
         low, middle, high = (number(table[name].iloc[0]) for name in ("q1", "median", "q3"))
@@ -142,10 +125,10 @@ def box_plot(
             f"{medians.idxmin()} to {number(medians.max())} for {medians.idxmax()} "
         )
     tables = {"groups": table.drop(columns="std")}
-    result = KitResult(samples.counts, tables, sentence + evidence(samples.counts), samples.warnings)
-    kept = canvas.largest(samples.sizes, canvas.MOST_CATEGORIES, samples.group, result.warnings)
+    result = KitResult(samples.counts, tables, sentence + details(samples.counts), samples.warnings)
+    kept = charts.largest(samples.sizes, charts.MAX_CATEGORIES, samples.group, result.warnings)
     names = [samples.labels[place] for place in kept]
-    axes, across = canvas.category_axes(names)
+    axes, across = charts.category_axes(names)
     axes.boxplot(
         [samples.arrays[place] for place in kept],
         positions=range(len(kept)),
@@ -156,17 +139,17 @@ def box_plot(
         medianprops={"color": "black"},
         flierprops={"markersize": 3, "alpha": 0.5},
     )
-    canvas.name_categories(axes, names, across)
+    charts.name_categories(axes, names, across)
     xlabel, ylabel = (samples.group, samples.value) if across else (samples.value, samples.group)
-    return canvas.finish(axes, result, labels, title, xlabel, ylabel)
+    return charts.finish(axes, result, labels, title, xlabel, ylabel)
 
 
-@forgiving(columns="cols value values variables features")
+@kit_function(columns="cols value values variables features")
 def heatmap(
     df: pd.DataFrame,
     columns: list[str] | None = None,
     method: str = "pearson",
-    **labels: Unpack[canvas.Labels],
+    **labels: Unpack[charts.Labels],
 ) -> KitResult:
     """The correlation matrix of the given columns, or of all numeric ones."""
     method = choose("method", method, METHODS)
@@ -179,11 +162,11 @@ def heatmap(
     result = correlation_matrix(chosen, method)
     matrix = result.tables["matrix"]
     strength = matrix.abs().sum().to_numpy()
-    kept = sorted(np.argsort(-strength, kind="stable")[: canvas.MOST_CATEGORIES])
+    kept = sorted(np.argsort(-strength, kind="stable")[: charts.MAX_CATEGORIES])
     if len(kept) < len(matrix):
         result.warnings.append(f"The chart shows the {len(kept)} most correlated of {len(matrix)} columns.")
-    cells, names = matrix.to_numpy()[np.ix_(kept, kept)], [canvas.short(matrix.index[i], 24) for i in kept]
-    axes = canvas.new_axes(6.8)
+    cells, names = matrix.to_numpy()[np.ix_(kept, kept)], [charts.short(matrix.index[i], 24) for i in kept]
+    axes = charts.new_axes(6.8)
     image = axes.imshow(cells, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     axes.figure.colorbar(image, label=f"{method.title()} r")
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
@@ -192,4 +175,4 @@ def heatmap(
         for (row, column), r in np.ndenumerate(cells):
             colour = "white" if abs(r) > 0.6 else "black"
             axes.text(column, row, f"{r:.2f}", ha="center", va="center", color=colour, fontsize=9)
-    return canvas.finish(axes, result, labels, f"{method.title()} correlations", "column", "column")
+    return charts.finish(axes, result, labels, f"{method.title()} correlations", "column", "column")

@@ -1,5 +1,6 @@
-"""From what a caller names to clean, aligned columns."""
+"""Looking up columns, converting them to numbers, and dropping incomplete rows."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from toolkiln.kit._calling import nearest
+from toolkiln.errors import did_you_mean
 from toolkiln.wording import listed
 
 Column: TypeAlias = "str | pd.Series"
@@ -18,18 +19,20 @@ _LARGEST = 1e70  # Fourth powers of it can still be summed.
 _BY_POSITION = "position in the array"
 
 
-def _loose(name: object) -> str:
+def _loose_name(name: object) -> str:
     # Signs are kept: "growth %" and "growth $" are different columns.
     return "".join(str(name).casefold().replace("_", " ").split())
 
 
-def _named(df: pd.DataFrame, name: Any) -> pd.Series:
+def _find_column(df: pd.DataFrame, name: Any) -> pd.Series:
     if name not in df.columns:
-        alike = [column for column in df.columns if _loose(column) == _loose(name)]
+        alike = [column for column in df.columns if _loose_name(column) == _loose_name(name)]
         if not alike and name is not None and name in df.index.names:
             return pd.Series(df.index.get_level_values(name), index=df.index, name=str(name))
         if len(alike) != 1:
-            hint = f" It could be {listed(alike)}." if alike else nearest(name, df.columns)
+            hint = (
+                f" It could be {listed(alike)}." if alike else did_you_mean(str(name), map(str, df.columns))
+            )
             raise KeyError(f"There is no column {name!r}.{hint} The columns are: {listed(df.columns, 30)}.")
         name = alike[0]
     found = df[name]
@@ -61,7 +64,7 @@ def columns_of(df: pd.DataFrame, given: Any, role: str) -> list[pd.Series]:
         return [column for item in given for column in columns_of(df, item, role)]
     if not isinstance(given, str | int):
         raise TypeError(f"{role} must be a column name, not {given!r}. Columns: {listed(df.columns, 30)}.")
-    return [_named(df, given)]
+    return [_find_column(df, given)]
 
 
 def column_of(df: pd.DataFrame, given: Any, role: str) -> pd.Series:
@@ -84,7 +87,7 @@ def is_mostly_numbers(column: pd.Series) -> bool:
 
 
 def numeric_columns(df: pd.DataFrame) -> list[pd.Series]:
-    return [_named(df, name) for name, dtype in df.dtypes.items() if types.is_numeric_dtype(dtype)]
+    return [_find_column(df, name) for name, dtype in df.dtypes.items() if types.is_numeric_dtype(dtype)]
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
@@ -164,7 +167,8 @@ def complete_rows(*given: pd.Series, at_least: int = 1) -> Rows:
 
 def is_constant(values: Floats) -> bool:
     """True also when the values differ only by rounding, as 0.1 + 0.2 and 0.3 do."""
-    return bool(np.ptp(values) <= 4 * np.finfo(float).eps * np.abs(values).max())
+    low, high = values.min(), values.max()
+    return bool(high - low <= 4 * sys.float_info.epsilon * max(-low, high))
 
 
 def require_variation(values: Floats, name: object) -> None:

@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import stats
 
-from toolkiln.kit._calling import choose_alternative, forgiving
+from toolkiln.kit._arguments import choose_alternative, kit_function
 from toolkiln.kit._columns import Column, column_of, complete_rows, require_distinct
 from toolkiln.kit._groups import levels
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, number, verdict
+from toolkiln.kit._result import KitResult, details, number, significance
 from toolkiln.wording import listed
 
-_MOST_CELLS = 250_000
+_MAX_CELLS = 250_000
 _SIMULATIONS = 19_999
 _SYNONYMS = {
     "row": "rows index x a value column1 col1 var1 variable1 group1",
@@ -22,6 +21,7 @@ _SYNONYMS = {
 
 
 def _observed(df: pd.DataFrame, row: Any, column: Any) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
+    """The table of counts, the rows used and dropped, and warnings."""
     if row is None and column is None and df.index.name and df.columns.name:
         counts = df.to_numpy(dtype=float)
         if "All" in df.columns or not ((counts >= 0) & (counts % 1 == 0)).all():
@@ -36,7 +36,7 @@ def _observed(df: pd.DataFrame, row: Any, column: Any) -> tuple[pd.DataFrame, di
         rows = complete_rows(first, second, at_least=2)
         (down, down_labels), (across, across_labels) = map(levels, rows.columns)
         size = len(down_labels) * len(across_labels)
-        if size > _MOST_CELLS:
+        if size > _MAX_CELLS:
             raise ValueError(f"These columns form {size:,} combinations. Use kit.correlation, or bin them.")
         table = pd.DataFrame(
             np.bincount(down * len(across_labels) + across, minlength=size).reshape(len(down_labels), -1),
@@ -52,19 +52,14 @@ def _observed(df: pd.DataFrame, row: Any, column: Any) -> tuple[pd.DataFrame, di
     return table, {"n": int(table.to_numpy().sum()), "rows_dropped": dropped}, warnings
 
 
-def _pearson(counts: Any, correction: bool = False) -> tuple[float, Any]:
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
-    gaps = np.maximum(np.abs(counts - expected) - (0.5 if correction else 0), 0)
-    return float((gaps**2 / expected).sum()), expected
-
-
 def _effects(counts: Any, alpha: float) -> dict[str, float]:
-    effects = {"cramers_v": np.sqrt(_pearson(counts)[0] / counts.sum() / (min(counts.shape) - 1))}
+    effects = {"cramers_v": stats.contingency.association(counts)}
     if counts.shape == (2, 2) and counts.all():
-        (a, b), (c, d) = counts.astype(float)
-        ratio = a * d / (b * c)
-        factor = np.exp(-special.ndtri(alpha / 2) * np.sqrt((1 / counts).sum()))
-        effects |= {"odds_ratio": ratio, "ci_low": ratio / factor, "ci_high": ratio * factor}
+        from statsmodels.stats.contingency_tables import Table2x2
+
+        table = Table2x2(counts)
+        low, high = table.oddsratio_confint(alpha)
+        effects |= {"odds_ratio": table.oddsratio, "ci_low": low, "ci_high": high}
     return effects
 
 
@@ -72,7 +67,7 @@ def _result(
     table: pd.DataFrame, values: dict[str, Any], test: str, warnings: list[str], extras: dict[str, Any]
 ) -> KitResult:
     finding = "significantly associated" if values["significant"] else "not significantly associated"
-    tail = evidence(values, test, f"Cramér's V = {values['cramers_v']:.3g}")
+    tail = details(values, test, f"Cramér's V = {values['cramers_v']:.3g}")
     sentence = f"{table.index.name} and {table.columns.name} are {finding} {tail}"
     if (ratio := values.get("odds_ratio", extras.get("odds_ratio"))) is not None:
         (against, whose), (rather_than, event) = table.index, table.columns
@@ -85,7 +80,7 @@ def _result(
     return KitResult(values, {"observed": table}, sentence, warnings, extras=extras)
 
 
-@forgiving(**_SYNONYMS, correction="yates")
+@kit_function(**_SYNONYMS, correction="yates")
 def chi_square(
     df: pd.DataFrame,
     row: "Column | None" = None,
@@ -97,10 +92,9 @@ def chi_square(
     """Pearson's test of independence. As in scipy, a 2×2 table gets Yates' correction."""
     table, sizes, warnings = _observed(df, row, column)
     counts = table.to_numpy()
-    dof = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    statistic, p_value, dof, expected = stats.chi2_contingency(counts, correction)
     corrected = correction and dof == 1
-    statistic, expected = _pearson(counts, corrected)
-    values = {"statistic": statistic, **verdict(special.chdtrc(dof, statistic), alpha), "dof": dof}
+    values = {"statistic": statistic, **significance(p_value, alpha), "dof": dof}
     values |= _effects(counts, alpha) | sizes
     if (expected < 5).mean() > 0.2 or expected.min() < 1:
         warnings.append(
@@ -115,7 +109,7 @@ def chi_square(
     return _result(table, values, test, warnings, extras)
 
 
-@forgiving(**_SYNONYMS)
+@kit_function(**_SYNONYMS)
 def fisher(
     df: pd.DataFrame,
     row: "Column | None" = None,
@@ -140,6 +134,6 @@ def fisher(
         warnings.append(
             f"The p-value is estimated from {_SIMULATIONS:,} simulated tables, so is at least 5e-5."
         )
-    values = {"statistic": statistic, **verdict(p_value, alpha)} | _effects(counts, alpha) | sizes
+    values = {"statistic": statistic, **significance(p_value, alpha)} | _effects(counts, alpha) | sizes
     extras = {"odds_ratio": statistic} if counts.shape == (2, 2) else {}
     return _result(table, values, f"Fisher's exact test, {alternative}", warnings, extras)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose, forgiving
+from toolkiln.kit._arguments import choose, kit_function
 from toolkiln.kit._columns import (
     Columns,
     Floats,
@@ -18,10 +18,8 @@ from toolkiln.kit._columns import (
     require_distinct,
     require_variation,
 )
-from toolkiln.kit._effects import t_p_value
-from toolkiln.kit._noise import without_noise
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, verdict
+from toolkiln.kit._result import KitResult, details, significance
+from toolkiln.kit._rounding import merge_near_ties
 from toolkiln.wording import listed
 
 METHODS = {"pearson": "pearsonr pearsons", "spearman": "spearmanr spearmans", "kendall": "kendalltau tau"}
@@ -30,7 +28,7 @@ _FISHER_VARIANCE = {"pearson": (1.0, 3), "spearman": (1.06, 3), "kendall": (0.43
 _STRONGEST_PAIRS = 10
 
 
-@forgiving(
+@kit_function(
     x="a value column columns col cols column1 col1 var1 variable1 variables features",
     y="b other target column2 col2 var2 variable2",
 )
@@ -58,23 +56,17 @@ def correlation(
     return correlation_matrix(named, method)
 
 
-def pearson_r(x: Floats, y: Floats) -> float:
-    x, y = x - x.mean(), y - y.mean()
-    return float(np.clip((x / np.linalg.norm(x)) @ (y / np.linalg.norm(y)), -1, 1))
-
-
-def _measure(x: Floats, y: Floats, method: str, alpha: float) -> dict[str, Any]:
+def _correlate(x: Floats, y: Floats, method: str, alpha: float) -> dict[str, Any]:
     n = len(x)
     if method != "pearson":
-        x, y = without_noise(x), without_noise(y)
+        x, y = merge_near_ties(x), merge_near_ties(y)
         for side in (x, y):
             require_variation(side, "A column")
-    if method == "kendall":
-        r, p_value = stats.kendalltau(x, y)
+    if method == "pearson":
+        r, p_value = stats.pearsonr(x - x[0], y - y[0])  # Shifted, or scipy warns of a large offset.
     else:
-        r = pearson_r(x, y) if method == "pearson" else pearson_r(stats.rankdata(x), stats.rankdata(y))
-        p_value = 0.0 if abs(r) == 1 else t_p_value(r * np.sqrt((n - 2) / (1 - r * r)), n - 2)
-    values = {"r": r, **verdict(p_value, alpha)}
+        r, p_value = (stats.spearmanr if method == "spearman" else stats.kendalltau)(x, y)
+    values = {"r": r, **significance(p_value, alpha)}
     scale, lost = _FISHER_VARIANCE[method]
     if n > lost and abs(r) < 1:
         margin = -special.ndtri(alpha / 2) * np.sqrt(scale / (n - lost))
@@ -88,17 +80,17 @@ def _pair(first: pd.Series, second: pd.Series, method: str, alpha: float) -> Kit
     x, y = (column.to_numpy() for column in rows.columns)
     require_variation(x, first.name)
     require_variation(y, second.name)
-    values = _measure(x, y, method, alpha) | rows.counts
+    values = _correlate(x, y, method, alpha) | rows.counts
     r = values["r"]
     if len(x) < 10:
         rows.warnings.append("With under 10 rows, the coefficient is unstable and its p-value approximate.")
-    elif method == "pearson" and abs((ranked := pearson_r(*stats.rankdata([x, y], axis=1))) - r) > 0.2:
+    elif method == "pearson" and abs((ranked := stats.spearmanr(x, y).statistic) - r) > 0.2:
         rows.warnings.append(f"Spearman's coefficient is {ranked:.3g}: outliers or a curve affect Pearson's.")
     size = ("negligible", "weak", "moderate", "strong")[int(np.digitize(abs(r), (0.1, 0.3, 0.7)))]
     sentence = (
         f"{first.name} and {second.name} have a {size} {'negative' if r < 0 else 'positive'} correlation, "
         f"which is {'' if values['significant'] else 'not '}significant "
-        + evidence(values, f"{method.title()} r = {r:.4g}")
+        + details(values, f"{method.title()} r = {r:.4g}")
     )
     own_name = {"pearson": "pearson_r", "spearman": "rho", "kendall": "tau"}[method]
     extras = dict.fromkeys(("statistic", "effect_size", own_name), r)
@@ -120,7 +112,7 @@ def _against_many(target: pd.Series, others: list[pd.Series], method: str, alpha
         except ValueError:
             skipped.append(other.name)
             continue
-        found[other.name] = _measure(x, y, method, alpha) | {"n": len(x)}
+        found[other.name] = _correlate(x, y, method, alpha) | {"n": len(x)}
         warnings += rows.warnings
     if not found:
         raise ValueError(f"No other numeric column varies together with {target.name!r}. Name x and y.")
@@ -132,7 +124,7 @@ def _against_many(target: pd.Series, others: list[pd.Series], method: str, alpha
     sentence = (
         f"Of {len(table)} columns, {table.index[0]} is the most strongly correlated with {target.name} "
     )
-    tail = evidence(values, f"{method.title()} r = {values['strongest_r']:.4g}")
+    tail = details(values, f"{method.title()} r = {values['strongest_r']:.4g}")
     return KitResult(values, {"correlations": table}, sentence + tail, warnings)
 
 
@@ -144,7 +136,7 @@ def correlation_matrix(columns: list[pd.Series], method: str) -> KitResult:
         warnings.append(f"{infinite} infinite value(s) were left out.")
         frame = frame.replace([np.inf, -np.inf], np.nan)
     if method != "pearson":
-        frame = frame.apply(without_noise, raw=True)
+        frame = frame.apply(merge_near_ties, raw=True)
     flat = [name for name, c in frame.items() if c.count() < 3 or is_constant(c.dropna().to_numpy())]
     if flat:
         warnings.append(f"Left out for having no variation or too few values: {listed(flat)}.")
@@ -159,7 +151,7 @@ def correlation_matrix(columns: list[pd.Series], method: str) -> KitResult:
     for place in order[:_STRONGEST_PAIRS]:
         rows = complete_rows(frame.iloc[:, first[place]], frame.iloc[:, second[place]])
         x, y = rows.columns
-        measured = _measure(x.to_numpy(), y.to_numpy(), method, 0.05)
+        measured = _correlate(x.to_numpy(), y.to_numpy(), method, 0.05)
         pairs.append((x.name, y.name, measured["r"], measured["p_value"], len(x)))
     *names, r, _, _ = pairs[0]
     if frame.isna().to_numpy().any():

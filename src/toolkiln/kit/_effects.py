@@ -1,4 +1,4 @@
-"""Effect sizes and Student's t, shared by several tests."""
+"""Group moments, effect sizes and confidence intervals, shared by several tests."""
 
 import bisect
 from collections.abc import Callable
@@ -7,11 +7,31 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from toolkiln.kit._columns import Floats
-
-_LARGEST_STATISTIC = (
-    1e7  # Of t squared, or F times its dof. The noncentral distributions grow slow beyond it.
+from toolkiln.kit._columns import (
+    Floats,
 )
+
+# Of t squared, or F times its dof. The noncentral distributions grow slow beyond it.
+_LARGEST_STATISTIC = 1e7
+
+
+class Moments:
+    """The size, mean and variance of each group. The means are relative to the first group's first value."""
+
+    def __init__(self, arrays: list[Floats]) -> None:
+        # Subtracting one of the values is exact, and keeps the digits that an offset costs (NIST SmLs04-09).
+        origins = np.array([array[0] for array in arrays])
+        shifted = [array - array[0] for array in arrays]
+        self.sizes = np.array([len(array) for array in arrays])
+        means = np.array([array.sum() for array in shifted]) / self.sizes
+        self.means = means + (origins - origins[0])
+        self.squares = np.array([((a - mean) ** 2).sum() for a, mean in zip(shifted, means, strict=True)])
+        self.variances = self.squares / np.maximum(self.sizes - 1, 1)
+
+    def sums_of_squares(self) -> tuple[float, float]:
+        """Between and within groups."""
+        grand_mean = self.sizes @ self.means / self.sizes.sum()
+        return float(self.sizes @ (self.means - grand_mean) ** 2), float(self.squares.sum())
 
 
 def hedges_g(difference: Any, squares: Any, dof: Any) -> Any:
@@ -70,12 +90,6 @@ def rank_biserial(first: Floats, second_sorted: Floats) -> float:
     return float((below - above).mean() / len(second_sorted))
 
 
-def t_p_value(t: Any, dof: float, alternative: str = "two-sided") -> Any:
-    if alternative == "two-sided":
-        return 2 * special.stdtr(dof, -np.abs(t))
-    return special.stdtr(dof, t if alternative == "less" else -t)
-
-
 def t_interval(estimate: Any, error: Any, dof: Any, alpha: float) -> dict[str, Any]:
     margin = -special.stdtrit(dof, alpha / 2) * error
     return {"ci_low": estimate - margin, "ci_high": estimate + margin}
@@ -89,12 +103,3 @@ def median_interval(values: Floats, alpha: float) -> dict[str, float]:
         return {}
     ordered = np.sort(values)
     return {"ci_low": ordered[outside - 1], "ci_high": ordered[n - outside]}
-
-
-def sums_of_squares(arrays: list[Floats]) -> tuple[float, float]:
-    """Between and within groups."""
-    # Taking away one of the values is exact, and saves the digits that a large common offset would cost.
-    shifted = [array - arrays[0][0] for array in arrays]
-    sizes, means = np.array([len(a) for a in shifted]), np.array([a.mean() for a in shifted])
-    between = sizes @ (means - sizes @ means / sizes.sum()) ** 2
-    return float(between), float(sum(((a - m) ** 2).sum() for a, m in zip(shifted, means, strict=True)))

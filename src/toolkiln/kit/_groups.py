@@ -1,18 +1,22 @@
-"""Splitting a measurement by the labels in another column."""
+"""Splitting a measurement into samples: by the labels in another column, or by column."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolkiln.kit._calling import nearest
+from toolkiln.errors import did_you_mean
+from toolkiln.kit._arguments import are_separate_rows
 from toolkiln.kit._columns import (
     Column,
     Columns,
     Floats,
+    Rows,
     as_numbers,
     column_of,
     columns_of,
@@ -21,13 +25,13 @@ from toolkiln.kit._columns import (
     is_number,
     require_distinct,
 )
-from toolkiln.kit._effects import median_interval, t_interval
-from toolkiln.kit._noise import without_noise
-from toolkiln.kit._periods import calendar_places
+from toolkiln.kit._dates import calendar_places
+from toolkiln.kit._effects import Moments, median_interval, t_interval
+from toolkiln.kit._rounding import merge_near_ties
 from toolkiln.wording import listed
 
 # A numeric column with more distinct values than this is a measurement, not a set of labels.
-MOST_NUMERIC_LABELS = 20
+MAX_NUMERIC_LABELS = 20
 
 
 def levels(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -50,18 +54,20 @@ def find_label(wanted: object, labels: list[Any], column: object) -> int:
     spelling = str(wanted).strip().casefold()
     alike = [place for place, label in enumerate(labels) if str(label).strip().casefold() == spelling]
     if len(alike) != 1:
-        raise ValueError(
-            f"{column!r} has no group {wanted!r}.{nearest(wanted, labels)} Its groups are: {listed(labels)}."
-        )
+        hint = did_you_mean(str(wanted), map(str, labels))
+        raise ValueError(f"{column!r} has no group {wanted!r}.{hint} Its groups are: {listed(labels)}.")
     return alike[0]
 
 
 def split_by(values: Floats, codes: NDArray[np.intp]) -> list[Floats]:
-    return np.split(values[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
+    ordered, ends = values[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()
+    return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Samples:
+    """The values of one column, as an array for each group."""
+
     value: str
     group: str
     labels: list[Any]
@@ -69,7 +75,11 @@ class Samples:
     dropped: int
     warnings: list[str]
 
-    @property
+    @functools.cached_property
+    def moments(self) -> Moments:
+        return Moments(self.arrays)
+
+    @functools.cached_property
     def sizes(self) -> NDArray[Any]:
         return np.array([len(array) for array in self.arrays])
 
@@ -77,12 +87,16 @@ class Samples:
     def counts(self) -> dict[str, int]:
         return {"n": int(self.sizes.sum()), "rows_dropped": self.dropped}
 
+    @property
+    def by_label(self) -> dict[object, Floats]:
+        return dict(zip(self.labels, self.arrays, strict=True))
+
     def table(self, **columns: Any) -> pd.DataFrame:
         return pd.DataFrame({"n": self.sizes, **columns}, index=pd.Index(self.labels, name=self.group))
 
     def means_table(self, alpha: float) -> pd.DataFrame:
-        means = np.array([array.mean() for array in self.arrays])
-        spreads = np.array([array.std(ddof=1) if len(array) > 1 else np.nan for array in self.arrays])
+        means = np.array([array.sum() for array in self.arrays]) / self.sizes
+        spreads = np.where(self.sizes > 1, np.sqrt(self.moments.variances), np.nan)
         interval = t_interval(means, spreads / np.sqrt(self.sizes), np.maximum(self.sizes - 1, 1), alpha)
         return self.table(mean=means, std=spreads, **interval)
 
@@ -90,8 +104,9 @@ class Samples:
         found = [{"median": np.median(array)} | median_interval(array, alpha) for array in self.arrays]
         return self.table(**pd.DataFrame(found).to_dict("list"))
 
-    def for_ranking(self) -> list[Floats]:
-        return np.split(without_noise(np.concatenate(self.arrays)), np.cumsum(self.sizes)[:-1])
+    def for_ranking(self) -> "Samples":
+        pooled = merge_near_ties(np.concatenate(self.arrays))
+        return replace(self, arrays=np.split(pooled, np.cumsum(self.sizes)[:-1]))
 
     def require_size(self, least: int, purpose: str) -> None:
         small = [label for label, size in zip(self.labels, self.sizes, strict=True) if size < least]
@@ -111,13 +126,13 @@ def group_key(df: pd.DataFrame, group: Columns) -> pd.Series:
     return first.str.cat(others, sep=" / ").rename(" / ".join(key.name for key in keys))
 
 
-def in_roles(measured: pd.Series, labelled: pd.Series) -> tuple[pd.Series, pd.Series, list[str]]:
+def value_and_group(measured: pd.Series, labelled: pd.Series) -> tuple[pd.Series, pd.Series, list[str]]:
     """The measurement as numbers, then the labels; swapped, with a warning, where only that makes sense."""
     require_distinct(measured, labelled)
     try:
         return as_numbers(measured), labelled, []
     except TypeError:
-        many_numbers = is_number(labelled) and labelled.nunique() > MOST_NUMERIC_LABELS
+        many_numbers = is_number(labelled) and labelled.nunique() > MAX_NUMERIC_LABELS
         if not many_numbers or measured.nunique() >= labelled.nunique() or is_mostly_numbers(measured):
             raise
     warning = f"{measured.name!r} is not numeric, so it was used to group {labelled.name!r}."
@@ -131,8 +146,10 @@ def split(
     only: Any = None,
     order: Callable[[pd.Series], tuple[Any, list[Any]]] = levels,
 ) -> Samples:
-    """`only` names the groups to keep, in order. Otherwise `order` arranges them."""
-    measured, labelled, warnings = in_roles(column_of(df, value, "value"), column_of(df, group, "group"))
+    """Split `value` by `group`. `only` names the groups to keep, in order; otherwise `order` sorts them."""
+    measured, labelled, warnings = value_and_group(
+        column_of(df, value, "value"), column_of(df, group, "group")
+    )
     if only is not None:
         present = labelled.dropna()
         codes, labels = levels(present)
@@ -166,8 +183,58 @@ def split_to_compare(df: pd.DataFrame, value: Column, group: Column, only: Any =
             f"Every row has its own {samples.group!r}, so it forms no groups. Group by a column of "
             "categories, or use kit.correlation for two measurements."
         )
-    if count > MOST_NUMERIC_LABELS and np.median(samples.sizes) < 5:
+    if count > MAX_NUMERIC_LABELS and np.median(samples.sizes) < 5:
         samples.warnings.append(
             f"{samples.group!r} forms {count} groups, most of them tiny. Check that it holds categories."
         )
     return samples
+
+
+def column_samples(columns: list[pd.Series]) -> Samples:
+    """A sample from each column, which keeps its own complete rows."""
+    parts = [complete_rows(as_numbers(column)) for column in columns]
+    names, arrays = [column.name for column in columns], [part.columns[0].to_numpy() for part in parts]
+    dropped, warnings = sum(part.dropped for part in parts), [w for part in parts for w in part.warnings]
+    return Samples(names[0] if len(names) == 1 else "value", "column", names, arrays, dropped, warnings)
+
+
+def separate_columns(first: pd.Series, second: pd.Series) -> Samples:
+    """Two independent samples."""
+    require_distinct(first, second)
+    samples = replace(column_samples([first, second]), value="the value", group="sample")
+    return (
+        replace(samples, value=first.name, labels=["first", "second"])
+        if first.name == second.name
+        else samples
+    )
+
+
+def two_samples(df: pd.DataFrame, value: Column, group: Any, groups: Any, for_more: str) -> Samples:
+    """Exactly two samples. `for_more` is the kit function that compares more."""
+    if group is None and isinstance(groups, str | pd.Series):
+        group, groups = groups, None
+    if groups is None and are_separate_rows(value, group):
+        return separate_columns(column_of(df, value, "value"), column_of(df, group, "group"))
+    if group is None:
+        raise TypeError("Name the column that holds the two groups, as group='...'.")
+    if groups is not None:
+        groups = [groups] if np.isscalar(groups) else list(groups)
+        if len(groups) != 2 or str(groups[0]).casefold() == str(groups[1]).casefold():
+            raise ValueError(f"groups must name two different groups, not {listed(groups)}.")
+    samples = split(df, value, group, groups)
+    if len(samples.labels) == 2:
+        return samples
+    found = f"{samples.group!r} has {len(samples.labels)} group(s): {listed(samples.labels, 8)}."
+    if len(samples.labels) == 1:
+        raise ValueError(f"{found} Two are needed: do not filter on the grouping column.")
+    raise ValueError(
+        f"{found} Compare them all with kit.{for_more}(df, value={samples.value!r}, "
+        f"group={samples.group!r}), or name two with groups=[..., ...]. If {samples.group!r} is a second "
+        f"measurement, pass other={samples.group!r} in place of group."
+    )
+
+
+def paired_differences(first: pd.Series, second: pd.Series) -> tuple[Floats, Rows]:
+    require_distinct(first, second)
+    rows = complete_rows(as_numbers(first), as_numbers(second), at_least=2)
+    return rows.columns[0].to_numpy() - rows.columns[1].to_numpy(), rows

@@ -6,16 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from toolkiln.kit._calling import choose, choose_alternative, forgiving
+from toolkiln.kit._arguments import choose, choose_alternative, kit_function
 from toolkiln.kit._columns import Column, Floats, as_numbers, column_of, complete_rows, require_variation
 from toolkiln.kit._effects import median_interval, rank_biserial
-from toolkiln.kit._groups import split_to_compare
-from toolkiln.kit._noise import differences_without_noise, precision, without_noise
-from toolkiln.kit._posthoc import dunn, is_wanted, pairs_clause
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._ttest import paired_differences
-from toolkiln.kit._two_samples import separate_columns, two_samples
-from toolkiln.kit._wording import differs, evidence, number, varies, verdict
+from toolkiln.kit._groups import paired_differences, separate_columns, split_to_compare, two_samples
+from toolkiln.kit._posthoc import dunn, pairs_clause, wants_posthoc
+from toolkiln.kit._result import KitResult, details, differs, number, significance, varies
+from toolkiln.kit._rounding import merge_near_ties, merge_tied_differences, precision
 
 
 def _rank_biserial_interval(first: Floats, second: Floats, alpha: float) -> dict[str, float]:
@@ -32,7 +29,7 @@ def _rank_biserial_interval(first: Floats, second: Floats, alpha: float) -> dict
     return {"rank_biserial_ci_low": low, "rank_biserial_ci_high": high}
 
 
-@forgiving(value="x a value1 column1 col1", other="b value2 column2 col2", groups="levels labels")
+@kit_function(value="x a value1 column1 col1", other="b value2 column2 col2", groups="levels labels")
 def mann_whitney(
     df: pd.DataFrame,
     value: Column,
@@ -51,13 +48,13 @@ def mann_whitney(
         samples = separate_columns(column_of(df, value, "value"), column_of(df, other, "other"))
     else:
         raise TypeError("Give either group='column of two groups' or other='second column', not both.")
-    samples.arrays = samples.for_ranking()
+    samples = samples.for_ranking()
     require_variation(np.concatenate(samples.arrays), samples.value)
     first, second = (np.sort(array) for array in samples.arrays)
     statistic, p_value = stats.mannwhitneyu(first, second, alternative=alternative)
     values = {
         "statistic": statistic,
-        **verdict(p_value, alpha),
+        **significance(p_value, alpha),
         "rank_biserial": rank_biserial(first, second),
     }
     values |= _rank_biserial_interval(first, second, alpha) | samples.counts
@@ -68,14 +65,14 @@ def mann_whitney(
         {"groups": samples.medians_table(alpha)},
         f"{samples.value} for {samples.group} {samples.labels[0]}, median {number(np.median(first))}, "
         f"{differs(values['significant'], alternative)} that for {samples.labels[1]}, median "
-        f"{number(np.median(second))} {evidence(values, f'Mann-Whitney U = {number(statistic)}')}",
+        f"{number(np.median(second))} {details(values, f'Mann-Whitney U = {number(statistic)}')}",
         samples.warnings,
         extras=dict.fromkeys(("u", "u_statistic", "u_stat"), statistic)
         | {"effect_size": values["rank_biserial"]},
     )
 
 
-@forgiving(value="x a value1 column1 col1 before", other="y b value2 column2 col2 after", median="mu")
+@kit_function(value="x a value1 column1 col1 before", other="y b value2 column2 col2 after", median="mu")
 def wilcoxon(
     df: pd.DataFrame,
     value: Column,
@@ -101,9 +98,9 @@ def wilcoxon(
         (data, rows), subject = paired_differences(column, second), f"{column.name} minus {second.name}"
         eps = precision(column, second)
     operands = [np.full(len(data), median), *(each.to_numpy() for each in rows.columns)]
-    differences = differences_without_noise(data - median, operands, eps)
+    differences = merge_tied_differences(data - median, operands, eps)
     if other is None:  # The column may itself be a difference.
-        differences = np.sign(differences) * without_noise(np.abs(differences))
+        differences = np.sign(differences) * merge_near_ties(np.abs(differences))
     moved = differences[differences != 0]
     if not len(moved):
         raise ValueError("Every difference is zero, so there is nothing to rank.")
@@ -113,7 +110,7 @@ def wilcoxon(
         rows.warnings.append("With under 6 differences, the test can detect very little.")
     statistic, p_value = stats.wilcoxon(differences, alternative=alternative)
     ranks = stats.rankdata(np.abs(moved))
-    values = {"statistic": statistic, **verdict(p_value, alpha)}
+    values = {"statistic": statistic, **significance(p_value, alpha)}
     values["median" if other is None else "median_difference"] = np.median(data)
     values |= median_interval(data, alpha)
     values |= {"rank_biserial": ranks @ np.sign(moved) / ranks.sum()} | rows.counts
@@ -121,29 +118,29 @@ def wilcoxon(
         values,
         {},
         f"{subject}, median {number(np.median(data))}, {differs(values['significant'], alternative)} "
-        f"{number(median)} {evidence(values, f'Wilcoxon signed-rank W = {number(statistic)}')}",
+        f"{number(median)} {details(values, f'Wilcoxon signed-rank W = {number(statistic)}')}",
         rows.warnings,
         extras={"w": statistic, "w_statistic": statistic, "effect_size": values["rank_biserial"]},
     )
 
 
-@forgiving(value="y", group="x", posthoc="posthoctest pairwise")
+@kit_function(value="y", group="x", posthoc="posthoctest pairwise")
 def kruskal(
     df: pd.DataFrame, value: Column, group: Column, posthoc: str | bool | None = None, *, alpha: float = 0.05
 ) -> KitResult:
     """Compare groups without assuming normality. `posthoc="dunn"` compares each pair."""
-    if is_wanted(posthoc):
+    if wants_posthoc(posthoc):
         choose("posthoc", posthoc, {"dunn": "dunns dunnholm holm true"})
-    samples = split_to_compare(df, value, group)
-    samples.arrays = samples.for_ranking()
+    samples = split_to_compare(df, value, group).for_ranking()
     pooled, sizes = np.concatenate(samples.arrays), samples.sizes
     require_variation(pooled, samples.value)
     ranks = stats.rankdata(pooled)
     mean_ranks = np.add.reduceat(ranks, np.cumsum(sizes) - sizes) / sizes
-    # Dividing by the ranks' actual variance is the correction for ties.
-    variance, dof = ranks.var(ddof=1), len(sizes) - 1
-    statistic = sizes @ (mean_ranks - ranks.mean()) ** 2 / variance
-    values = {"statistic": statistic, **verdict(special.chdtrc(dof, statistic), alpha), "dof": dof}
+    statistic, p_value = stats.kruskal(*samples.arrays)
+    if statistic < 1e-14 * len(pooled):  # scipy's rounding error, which may be negative and give no p-value.
+        statistic, p_value = 0.0, 1.0
+    dof = len(sizes) - 1
+    values = {"statistic": statistic, **significance(p_value, alpha), "dof": dof}
     values |= {"epsilon_squared": statistic / (len(pooled) - 1)} | samples.counts
     if sizes.min() < 5:
         samples.warnings.append("A group has fewer than 5 values, so the p-value is approximate.")
@@ -151,8 +148,9 @@ def kruskal(
     extras = dict.fromkeys(("h", "h_statistic", "h_stat"), statistic)
     extras["effect_size"] = values["epsilon_squared"]
     sentence = f"{samples.value} {varies(values['significant'])} across {samples.group}"
-    if is_wanted(posthoc):
-        tables["posthoc"] = extras["dunn"] = dunn(samples, mean_ranks, variance, alpha)
+    if wants_posthoc(posthoc):
+        # Using the ranks' actual variance is the correction for ties.
+        tables["posthoc"] = extras["dunn"] = dunn(samples, mean_ranks, ranks.var(ddof=1), alpha)
         sentence += pairs_clause("Dunn's test with Holm's adjustment", tables["posthoc"])
-    tail = evidence(values, f"Kruskal-Wallis H({dof}) = {number(statistic)}")
+    tail = details(values, f"Kruskal-Wallis H({dof}) = {number(statistic)}")
     return KitResult(values, tables, f"{sentence} {tail}", samples.warnings, extras=extras)

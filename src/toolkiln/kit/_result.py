@@ -1,13 +1,14 @@
-"""What every kit call returns."""
+"""What every kit call returns, and the pieces of its summary sentence."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit._calling import squash
+from toolkiln.kit._arguments import normalise
 
 # Only names that mean the same in every result. "t" or "F" are a call's own extras.
 _SYNONYMS = {
@@ -28,7 +29,7 @@ _SYNONYMS = {
     "confidence_interval": "ci confint",
     "posthoc": "pairwise comparisons",
 }
-_MEANT = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
+_CANONICAL = {synonym: name for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 
 
 def _plain(value: Any) -> Any:
@@ -51,9 +52,9 @@ class KitResult:
     # Readable by name but not reported: other names for a value, and things as long as the data.
     extras: dict[str, Any] = field(default_factory=dict, repr=False)
     # What unpacking gives. Under a library's name for the function, that library's order, or nothing.
-    positions: tuple[str, ...] = field(default=("statistic", "p_value"), repr=False)
+    unpack_order: tuple[str, ...] = field(default=("statistic", "p_value"), repr=False)
     # Names that mean something else in that library, each with what to read instead.
-    withheld: dict[str, str] = field(default_factory=dict, repr=False)
+    key_hints: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.values = {name: _plain(value) for name, value in self.values.items()}
@@ -62,8 +63,8 @@ class KitResult:
     def __getitem__(self, key: str | int) -> Any:
         if isinstance(key, int):
             return tuple(self)[key]
-        if key in self.withheld:
-            raise KeyError(self.withheld[key])
+        if key in self.key_hints:
+            raise KeyError(self.key_hints[key])
         known: dict[str, Any] = {"summary": self.summary, "warnings": self.warnings}
         known |= {"values": self.values, "tables": self.tables, "figures": self.figures}
         if self.figures:
@@ -75,8 +76,8 @@ class KitResult:
         known |= self.extras | self.tables | self.values
         if key in known:
             return known[key]
-        loose = {squash(name): item for name, item in known.items()}
-        for wanted in (squash(key), squash(_MEANT.get(squash(key), key))):
+        loose = {normalise(name): item for name, item in known.items()}
+        for wanted in (normalise(key), normalise(_CANONICAL.get(normalise(key), key))):
             if wanted in loose:
                 return loose[wanted]
         raise KeyError(f"This kit result has no {key!r}. It has: {', '.join(self.keys())}.")
@@ -98,9 +99,9 @@ class KitResult:
 
     def __iter__(self) -> Iterator[Any]:
         """`statistic, p_value = result`, as with scipy."""
-        if not self.positions or not all(name in self for name in self.positions):
+        if not self.unpack_order or not all(name in self for name in self.unpack_order):
             raise TypeError(f"This kit result cannot be unpacked. Read by name: {', '.join(self.keys())}.")
-        return (self[name] for name in self.positions)
+        return (self[name] for name in self.unpack_order)
 
     def __str__(self) -> str:
         return self.summary
@@ -117,3 +118,39 @@ class KitResult:
 
     def to_dict(self) -> dict[str, Any]:
         return self.values | self.tables
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def significance(p_value: float, alpha: float) -> dict[str, Any]:
+    if math.isnan(p_value):
+        raise ValueError("The test is undefined for these values. Check them for too little variation.")
+    return {"p_value": p_value, "significant": bool(p_value < alpha)}
+
+
+def differs(significant: bool, alternative: str = "two-sided") -> str:
+    """The verb of a comparison, as in "A differs significantly from B"."""
+    if alternative == "two-sided":
+        return "differs significantly from" if significant else "does not differ significantly from"
+    return f"is {'' if significant else 'not '}significantly {alternative} than"
+
+
+def varies(significant: bool) -> str:
+    return "differs significantly" if significant else "does not differ significantly"
+
+
+def details(values: Mapping[str, Any], *parts: str, n_label: str = "n") -> str:
+    """The bracket that ends a sentence: the given parts, then p, n and the rows dropped."""
+    shown = list(parts)
+    if (p_value := values.get("p_value")) is not None:
+        shown.append(f"p = {p_value:.3g}" if p_value >= 1e-300 else "p < 1e-300")
+    shown.append(f"{n_label} = {values['n']:,}")
+    if values["rows_dropped"]:
+        shown.append(f"{values['rows_dropped']:,} incomplete row(s) dropped")
+    return f"({', '.join(shown)})."
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -6,27 +6,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit._assumptions import normality_warnings, variance_warnings
-from toolkiln.kit._calling import choose_alternative, forgiving
+from toolkiln.kit._arguments import choose_alternative, kit_function
+from toolkiln.kit._assumptions import (
+    normality_warnings,
+    variance_warnings,
+)
 from toolkiln.kit._columns import (
     Column,
     Floats,
-    Rows,
     as_numbers,
     column_of,
     complete_rows,
     is_constant,
-    require_distinct,
     require_variation,
 )
-from toolkiln.kit._effects import cohens_d, hedges_g, t_interval, t_p_value
-from toolkiln.kit._groups import Samples
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._two_samples import separate_columns, two_samples
-from toolkiln.kit._wording import differs, evidence, number, verdict
+from toolkiln.kit._effects import cohens_d, hedges_g
+from toolkiln.kit._groups import Samples, paired_differences, separate_columns, two_samples
+from toolkiln.kit._result import KitResult, details, differs, number, significance
+
+_ALTERNATIVES = {"two-sided": "two-sided", "less": "smaller", "greater": "larger"}  # In statsmodels' words.
 
 
-@forgiving(
+@kit_function(
     value="x a value1 column1 col1 before",
     other="b value2 column2 col2 after",
     groups="levels labels",
@@ -85,28 +86,23 @@ def _second_measurement(column: pd.Series) -> pd.Series:
     return column
 
 
-def paired_differences(first: pd.Series, second: pd.Series) -> tuple[Floats, Rows]:
-    require_distinct(first, second)
-    rows = complete_rows(as_numbers(first), as_numbers(second), at_least=2)
-    return rows.columns[0].to_numpy() - rows.columns[1].to_numpy(), rows
+def _against(data: Floats, mean: float, alternative: str, alpha: float) -> dict[str, Any]:
+    """The one-sample test. As in scipy, the interval is for the sample's mean and not for the difference."""
+    from statsmodels.stats.weightstats import DescrStatsW
 
-
-def _tested(difference: float, error: float, dof: float, alternative: str, alpha: float) -> dict[str, Any]:
-    statistic = difference / error
-    values = {"statistic": statistic, **verdict(t_p_value(statistic, dof, alternative), alpha)}
-    return values | {"dof": dof, "difference": difference} | t_interval(difference, error, dof, alpha)
-
-
-def _against_zero(differences: Floats, alternative: str, alpha: float) -> dict[str, Any]:
-    n, mean, spread = len(differences), float(differences.mean()), float(differences.std(ddof=1))
-    values = _tested(mean, spread / np.sqrt(n), n - 1, alternative, alpha)
-    return values | cohens_d(mean / spread, np.sqrt(n), n - 1, alpha)
+    sample, n = DescrStatsW(data - data[0], ddof=1), len(data)  # Shifted, as in `Moments`.
+    statistic, p_value, _ = sample.ttest_mean(mean - data[0], _ALTERNATIVES[alternative])
+    low, high = np.add(sample.tconfint_mean(alpha), data[0])
+    difference = sample.mean + (data[0] - mean)
+    values = {"statistic": statistic, **significance(p_value, alpha), "dof": n - 1}
+    values |= {"difference": difference, "ci_low": low, "ci_high": high}
+    return values | cohens_d(difference / sample.std, np.sqrt(n), n - 1, alpha)
 
 
 def _result(
     values: dict[str, Any], claim: str, test: str, warnings: list[str], **tables: pd.DataFrame
 ) -> KitResult:
-    tail = evidence(values, f"{test} t({values['dof']:.6g}) = {number(values['statistic'])}")
+    tail = details(values, f"{test} t({values['dof']:.6g}) = {number(values['statistic'])}")
     extras = dict.fromkeys(("t", "t_statistic", "t_stat", "t_value"), values["statistic"])
     extras["effect_size"] = values["cohens_d"]
     return KitResult(values, tables, f"{claim} {tail}", warnings, extras=extras)
@@ -116,10 +112,8 @@ def _one_sample(column: pd.Series, mean: float, alternative: str, alpha: float) 
     rows = complete_rows(as_numbers(column), at_least=2)
     data = rows.columns[0].to_numpy()
     require_variation(data, column.name)
-    values = _against_zero(data - mean, alternative, alpha)
+    values = _against(data, mean, alternative, alpha)
     values |= {"mean": data.mean()} | rows.counts
-    # As in scipy, this interval is for the mean itself.
-    values |= {bound: values[bound] + mean for bound in ("ci_low", "ci_high")}
     finding = differs(values["significant"], alternative)
     claim = f"Mean {column.name}, {number(data.mean())}, {finding} {number(mean)}"
     warnings = rows.warnings + normality_warnings({column.name: data}, "kit.wilcoxon")
@@ -131,7 +125,7 @@ def _paired(first: pd.Series, second: pd.Series, alternative: str, alpha: float)
     # The subtraction's rounding error is relative to the measurements, not to their difference.
     if is_constant(differences + max(column.abs().max() for column in rows.columns)):
         raise ValueError(f"Every pair differs by the same {differences[0]:g}, so t is undefined.")
-    values = _against_zero(differences, alternative, alpha)
+    values = _against(differences, 0.0, alternative, alpha)
     values |= {"mean1": rows.columns[0].mean(), "mean2": rows.columns[1].mean()} | rows.counts
     finding = differs(values["significant"], alternative)
     claim = f"Mean {first.name}, {number(values['mean1'])}, {finding} mean {second.name}, "
@@ -140,23 +134,23 @@ def _paired(first: pd.Series, second: pd.Series, alternative: str, alpha: float)
 
 
 def _independent(samples: Samples, equal_var: bool, alternative: str, alpha: float) -> KitResult:
+    from statsmodels.stats.weightstats import CompareMeans
+
     samples.require_size(2, "A t-test")
     if all(is_constant(array) for array in samples.arrays):
         raise ValueError(f"{samples.value!r} does not vary within either group, so t is undefined.")
     (first, second), sizes = samples.arrays, samples.sizes
-    variances = np.array([first.var(ddof=1), second.var(ddof=1)])
-    difference = (first - first[0]).mean() - (second - first[0]).mean()
-    squares, pooled_dof = variances @ (sizes - 1), int(sizes.sum()) - 2
-    warnings = samples.warnings + normality_warnings(
-        dict(zip(samples.labels, samples.arrays, strict=True)), "kit.mann_whitney"
-    )
+    usevar, shift = "pooled" if equal_var else "unequal", first[0] - second[0]
+    compared = CompareMeans.from_data(first - first[0], second - second[0])  # Shifted, as in `Moments`.
+    statistic, p_value, dof = compared.ttest_ind(_ALTERNATIVES[alternative], usevar, value=-shift)
+    low, high = np.add(compared.tconfint_diff(alpha, usevar=usevar), shift)
+    difference = compared.d1.mean - compared.d2.mean + shift
+    squares, pooled_dof = samples.moments.squares.sum(), int(sizes.sum()) - 2
+    warnings = samples.warnings + normality_warnings(samples.by_label, "kit.mann_whitney")
     if equal_var:
-        error, dof = np.sqrt(squares / pooled_dof * (1 / sizes).sum()), pooled_dof
         warnings += variance_warnings(samples, "equal_var=False allows for that.")
-    else:
-        shares = variances / sizes
-        error, dof = np.sqrt(shares.sum()), shares.sum() ** 2 / (shares**2 / (sizes - 1)).sum()
-    values = _tested(difference, error, dof, alternative, alpha)
+    values = {"statistic": statistic, **significance(p_value, alpha), "dof": pooled_dof if equal_var else dof}
+    values |= {"difference": difference, "ci_low": low, "ci_high": high}
     values |= cohens_d(
         difference / np.sqrt(squares / pooled_dof), (1 / sizes).sum() ** -0.5, pooled_dof, alpha
     )

@@ -1,15 +1,15 @@
-"""Reading a call generously where it has one meaning, and refusing it helpfully where it has not."""
+"""Validating a call's arguments, and accepting synonyms for its keywords and options."""
 
-import difflib
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from toolkiln.errors import did_you_mean
 from toolkiln.wording import listed
 
 P = ParamSpec("P")
@@ -35,25 +35,18 @@ _FOR_SAMPLES = {
 LABEL_KEYWORDS = ("title", "xlabel", "ylabel")
 
 
-def squash(text: object) -> str:
+def normalise(text: object) -> str:
     """The text without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", str(text).casefold())
-
-
-def nearest(given: object, known: Iterable[object]) -> str:
-    """A sentence naming the closest of `known`, or nothing."""
-    by_squashed = {squash(name): name for name in known}
-    close = difflib.get_close_matches(squash(given), by_squashed, n=1)
-    return f" Did you mean {by_squashed[close[0]]!r}?" if close else ""
 
 
 def choose(parameter: str, given: object, options: dict[str, str]) -> str:
     """The option that `given` names. `options` maps each to its space-separated synonyms."""
     if isinstance(given, list | tuple) and len(given) == 1:
         given = given[0]
-    wanted = squash(getattr(given, "__name__", given))
+    wanted = normalise(getattr(given, "__name__", given))
     for option, synonyms in options.items():
-        if wanted.removesuffix("test") in (squash(option), *synonyms.split()):
+        if wanted.removesuffix("test") in (normalise(option), *synonyms.split()):
             return option
     raise ValueError(f"{parameter}={given!r} is not known. Use one of: {listed(options)}.")
 
@@ -63,14 +56,14 @@ def choose_alternative(given: object) -> str:
     return choose("alternative", given, options)
 
 
-def _flag(parameter: str, given: object) -> bool:
+def _parse_flag(parameter: str, given: object) -> bool:
     # The text "False" is truthy, and would quietly run another test.
     return choose(parameter, given, {"True": "1 yes", "False": "0 no none"}) == "True"
 
 
-def _checked(parameter: inspect.Parameter, given: Any) -> Any:
+def _validate(parameter: inspect.Parameter, given: Any) -> Any:
     if isinstance(parameter.default, bool):
-        return _flag(parameter.name, given)
+        return _parse_flag(parameter.name, given)
     if parameter.name == "alpha" and not (isinstance(given, float) and 0 < given <= 0.5):
         raise ValueError(f"alpha={given!r} is not a significance level. Use a number such as 0.05.")
     return given
@@ -98,7 +91,7 @@ def are_separate_rows(first: object, second: object) -> bool:
 
 
 def require_same_order(*given: object) -> None:
-    """scipy pairs values by position, and the kit by index."""
+    """Refuse two Series in different orders: scipy pairs values by position, and the kit by index."""
     series = [each for each in given if isinstance(each, pd.Series)]
     if len(series) == 2 and len(series[0]) == len(series[1]) and not series[0].index.equals(series[1].index):
         raise ValueError(
@@ -107,8 +100,8 @@ def require_same_order(*given: object) -> None:
         )
 
 
-def _require_one_reading(name: str, bare: dict[str, Any], keywords: dict[str, Any]) -> None:
-    """Refuse columns given in a row with no table, where scipy would read them otherwise than the kit."""
+def _reject_ambiguous_columns(name: str, bare: dict[str, Any], keywords: dict[str, Any]) -> None:
+    """Refuse positional columns with no table, where scipy would read them differently from the kit."""
     roles, (first, second, *_) = list(bare)[:2], (*bare.values(), None, None)
     if roles == ["y", "x"]:
         raise TypeError(
@@ -131,17 +124,16 @@ def _same_name(left: object, right: object) -> bool:
     return isinstance(left, str) and isinstance(right, str) and left == right
 
 
-def _renamed(given: dict[str, Any], meant: dict[str, str], call: str) -> dict[str, Any]:
+def _resolve_keywords(given: dict[str, Any], meant: dict[str, str], call: str) -> dict[str, Any]:
     """The keywords under the function's own names, without those that add nothing."""
     keywords: dict[str, Any] = {}
     for key, value in given.items():
-        name = meant.get(squash(key)) or meant.get(_NAME_SUFFIX.sub("", squash(key)))
+        name = meant.get(normalise(key)) or meant.get(_NAME_SUFFIX.sub("", normalise(key)))
         if name is None:
             is_switch = value is None or isinstance(value, bool)
-            if "alpha" in meant and is_switch and _ALWAYS_REPORTED.fullmatch(squash(key)):
+            if "alpha" in meant and is_switch and _ALWAYS_REPORTED.fullmatch(normalise(key)):
                 continue
-            names = dict.fromkeys(meant.values())
-            raise TypeError(f"There is no argument {key!r}.{nearest(key, names)} Call {call}.")
+            raise TypeError(f"There is no argument {key!r}.{did_you_mean(key, meant.values())} Call {call}.")
         if name in keywords and not _same_name(keywords[name], value):
             raise TypeError(f"{name!r} is given twice, once as {key!r}. Call {call}.")
         keywords[name] = value
@@ -150,8 +142,8 @@ def _renamed(given: dict[str, Any], meant: dict[str, str], call: str) -> dict[st
     return keywords
 
 
-def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Accept other names for keywords: `parameter="synonym synonym"`, on top of the shared ones."""
+def kit_function(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Validate a call, and accept the shared synonyms for keywords and `parameter="synonym synonym"`."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(function)
@@ -162,22 +154,24 @@ def forgiving(**synonyms: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
             for source in (_SHARED_SYNONYMS, synonyms)
             for name in names
             for synonym in source.get(name, "").split()
-        } | {squash(name): name for name in names}
+        } | {normalise(name): name for name in names}
         shown = [p.replace(annotation=p.empty) for p in parameters.values()]
         call = f"kit.{function.__name__}{inspect.Signature(shown)}"
 
         @functools.wraps(function)
         def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-            keywords = _renamed(kwargs, meant, call)
+            keywords = _resolve_keywords(kwargs, meant, call)
             positional = _with_frame(call, args, keywords)
             if len(positional) > len(args):
-                _require_one_reading(function.__name__, dict(zip(names[1:], args, strict=False)), keywords)
+                _reject_ambiguous_columns(
+                    function.__name__, dict(zip(names[1:], args, strict=False)), keywords
+                )
             try:
                 bound = signature.bind(*positional, **keywords)
             except TypeError as error:
                 raise TypeError(f"{str(error).capitalize()}. Call {call}.") from None
             for name in parameters.keys() & bound.arguments.keys():
-                bound.arguments[name] = _checked(parameters[name], bound.arguments[name])
+                bound.arguments[name] = _validate(parameters[name], bound.arguments[name])
             return function(*bound.args, **bound.kwargs)
 
         return wrapper

@@ -1,12 +1,22 @@
-"""Reading labels such as "Jan-24", "Q3 2023", "FY24" and "Oct" as places in time."""
+"""Parsing dates, and labels such as "Jan-24", "Q3 2023", "FY24" and "Oct", as positions in time."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
+import pandas as pd
+
+from toolkiln.kit._columns import Floats, as_numbers, is_number
+from toolkiln.wording import listed
+
+# What surrounds the date in "Week of 5 Jan 2024" and "2024-01-01/2024-01-07".
+_AROUND_A_DATE = (
+    r"(?i)^(w/?[ce]|week( of| ending| commencing| beginning| starting)?)\b[ .:]*|/\d{4}-\d\d-\d\d$"
+)
 
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
@@ -45,6 +55,8 @@ _DATED = {
 
 @dataclass
 class Periods:
+    """Labels as positions in time."""
+
     places: list[float]  # One for each label, in `unit`.
     unit: str
     cycle: int | None = None  # For labels with no year: after how many they come round again.
@@ -80,7 +92,8 @@ def _place(parts: dict[str, str], unit: str, last_year: int) -> float:
     return start + (-0.25 if within < 0 else min(within, following - start - 0.5))
 
 
-def _readings(texts: list[str]) -> Iterator[Periods]:
+def _interpretations(texts: list[str]) -> Iterator[Periods]:
+    """Every way to read all the texts as periods of one kind."""
     spans = _matches(texts, r"(?P<year>\d{4}) (?P<next>\d\d|\d{4})")
     if spans and all((int(span["next"]) - int(span["year"])) % 100 == 1 for span in spans):
         yield Periods([int(span["year"]) for span in spans], "year")
@@ -123,16 +136,16 @@ def read_periods(labels: list[Any]) -> Periods | None:
         if len(texts) == 1 and not set(re.findall(r"[^\W\d]+", texts[0])) <= _WORDS:
             return None  # Most labels are no periods, and need not wait for the patterns to compile.
     # "Jan-24" is a month of 2024 or a day of January: the meant reading leaves the fewest gaps.
-    readings = sorted(_readings(texts), key=_span)
+    readings = sorted(_interpretations(texts), key=_span)
     if len({reading.unit for reading in readings}) > 1 and _span(readings[-1]) == 12 * _span(readings[0]):
         readings[0].unit = "step"  # "Jan-23" and "Jan-24" are as evenly spaced either way.
     return readings[0] if readings else None
 
 
 def cycle_start(by_row: Any, cycle: int) -> tuple[float, bool]:
-    """The place at which labels with no year begin, as Oct to Mar do at Oct, and whether that is known.
+    """Where a run of labels with no year begins (Oct, for Oct to Mar), and whether that is certain.
 
-    There are two witnesses: the order of the rows, and the widest gap among the labels.
+    It is inferred from the order of the rows and from the widest gap among the labels.
     """
     runs = by_row[np.append(True, np.diff(by_row) != 0)]
     places, first_seen = np.unique(runs, return_index=True)
@@ -158,3 +171,50 @@ def cycle_start(by_row: Any, cycle: int) -> tuple[float, bool]:
         if telling or not unbroken or (repeats and len(starts) > 1):
             return starts[0] if crosses else first, False
     return (starts[0], False) if crosses else (first, first in starts)
+
+
+def _parse_dates(column: pd.Series) -> pd.Series | None:
+    """The text as dates, if all of it reads as such in one way only."""
+    present = column.dropna().astype(str)
+    if present.empty or not present.str.contains(r"\d{4}|\d+[/.-]\d+[/.-]\d+").all():
+        return None
+    readings = []
+    for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
+        try:
+            with catch_warnings(action="ignore"):
+                readings.append(pd.to_datetime(column.astype("string"), **options))
+        except ValueError:
+            continue
+        if "format" in options:
+            break
+    if len(readings) == 2 and not readings[0].equals(readings[1]):
+        raise ValueError(
+            f"The dates in {column.name!r}, such as {listed(present[:2])}, could be day-first or "
+            "month-first. Convert them with pd.to_datetime(..., dayfirst=True or False)."
+        )
+    return readings[0] if readings else None
+
+
+def as_time(column: pd.Series) -> pd.Series:
+    """Dates without a zone, or numbers, where the column holds those; otherwise the column itself."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind != "M" and not is_number(column) and not getattr(column.dtype, "ordered", False):
+        try:
+            return as_numbers(column)
+        except TypeError:
+            parsed = _parse_dates(column)
+            column = column if parsed is None else parsed
+    return column.dt.tz_localize(None) if column.dtype.kind == "M" else column
+
+
+def date_places(labels: list[Any]) -> Floats | None:
+    """In days, for labels that are dates or hold one each."""
+    if not all(re.search(r"\d\D+\w+\W+\d", str(label)[:60]) for label in labels):
+        return None
+    texts = pd.Series([re.sub(_AROUND_A_DATE, "", str(label)) for label in labels])
+    try:
+        dates = _parse_dates(texts)
+    except ValueError:
+        return None
+    return None if dates is None else ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.kit._assumptions import shape
-from toolkiln.kit._calling import choose, forgiving
+from toolkiln.kit._arguments import choose, kit_function
+from toolkiln.kit._assumptions import skew_and_kurtosis
 from toolkiln.kit._columns import (
     Column,
     Columns,
@@ -21,11 +21,10 @@ from toolkiln.kit._columns import (
     require_variation,
 )
 from toolkiln.kit._effects import t_interval
-from toolkiln.kit._groups import group_key, levels, split
-from toolkiln.kit._result import KitResult
-from toolkiln.kit._wording import evidence, number
+from toolkiln.kit._groups import Samples, group_key, levels, split
+from toolkiln.kit._result import KitResult, details, number
 
-_MOST_EXTREME = 20
+_MAX_LISTED = 20
 
 
 def describe_values(data: Floats) -> dict[str, Any]:
@@ -34,10 +33,14 @@ def describe_values(data: Floats) -> dict[str, Any]:
     return {"mean": data.mean(), "std": spread, "min": low, "q1": q1, "median": median, "q3": q3, "max": high}
 
 
+def describe_groups(samples: Samples) -> pd.DataFrame:
+    return samples.table(**pd.DataFrame(map(describe_values, samples.arrays)).to_dict("list"))
+
+
 def _of_numbers(column: pd.Series) -> KitResult:
     rows = complete_rows(as_numbers(column))
     data = rows.columns[0].to_numpy()
-    values = describe_values(data) | {"sum": data.sum()} | shape(data)
+    values = describe_values(data) | {"sum": data.sum()} | skew_and_kurtosis(data)
     if len(data) > 1:
         values["variance"] = values["std"] ** 2
         values |= t_interval(values["mean"], values["std"] / np.sqrt(len(data)), len(data) - 1, 0.05)
@@ -48,7 +51,7 @@ def _of_numbers(column: pd.Series) -> KitResult:
     sentence = f"{column.name} has mean {mean} and median {median}, and runs from {low} to {high} "
     extras = {"count": len(data), "missing": rows.dropped, "iqr": values["q3"] - values["q1"]}
     extras["range"] = values["max"] - values["min"]
-    return KitResult(values, {}, sentence + evidence(values), rows.warnings, extras=extras)
+    return KitResult(values, {}, sentence + details(values), rows.warnings, extras=extras)
 
 
 def _of_labels(column: pd.Series) -> KitResult:
@@ -56,9 +59,7 @@ def _of_labels(column: pd.Series) -> KitResult:
     codes, labels = levels(rows.columns[0])
     if column.dtype.kind in "mM":
         values = {"min": labels[0], "max": labels[-1], "distinct": len(labels)} | rows.counts
-        return KitResult(
-            values, {}, f"{column.name} runs from {labels[0]} to {labels[-1]} {evidence(values)}"
-        )
+        return KitResult(values, {}, f"{column.name} runs from {labels[0]} to {labels[-1]} {details(values)}")
     counts = np.bincount(codes)
     table = pd.DataFrame({"count": counts, "share": counts / len(codes)}, pd.Index(labels, name=column.name))
     table = table.sort_values("count", ascending=False, kind="stable")
@@ -66,7 +67,7 @@ def _of_labels(column: pd.Series) -> KitResult:
         rows.warnings.append(f"{tied} values of {column.name!r} tie as the most frequent.")
     values = {"distinct": len(labels), "mode": table.index[0], "mode_count": counts.max()} | rows.counts
     sentence = f"{column.name} has {len(labels):,} distinct value(s), most often {table.index[0]} "
-    return KitResult(values, {"counts": table}, sentence + evidence(values), rows.warnings)
+    return KitResult(values, {"counts": table}, sentence + details(values), rows.warnings)
 
 
 def _of_columns(columns: list[pd.Series]) -> KitResult:
@@ -97,7 +98,7 @@ def _of_columns(columns: list[pd.Series]) -> KitResult:
 
 def _by_group(df: pd.DataFrame, columns: list[pd.Series], group: pd.Series) -> KitResult:
     parts = [split(df, as_numbers(column), group) for column in columns]
-    tables = [part.table(**pd.DataFrame(map(describe_values, part.arrays)).to_dict("list")) for part in parts]
+    tables = [describe_groups(part) for part in parts]
     warnings = [warning for part in parts for warning in part.warnings]
     if len(parts) > 1:
         table = pd.concat(tables, keys=[part.value for part in parts], names=["column"])
@@ -110,10 +111,10 @@ def _by_group(df: pd.DataFrame, columns: list[pd.Series], group: pd.Series) -> K
             f"Mean {parts[0].value} runs from {number(means.min())} for {group.name} {means.idxmin()} "
             f"to {number(means.max())} for {means.idxmax()} "
         )
-    return KitResult(values, {"groups": table}, sentence + evidence(values), warnings)
+    return KitResult(values, {"groups": table}, sentence + details(values), warnings)
 
 
-@forgiving(value="x features")
+@kit_function(value="x features")
 def summary(df: pd.DataFrame, value: "Columns | None" = None, group: "Columns | None" = None) -> KitResult:
     """Describe one column, several or all of them, optionally for each group."""
     columns = columns_of(df, list(df.columns) if value is None else value, "value")
@@ -131,7 +132,7 @@ def summary(df: pd.DataFrame, value: "Columns | None" = None, group: "Columns | 
     return _by_group(df, columns, group_key(df, group))
 
 
-@forgiving(value="x", threshold="k factor multiplier cutoff z zthreshold")
+@kit_function(value="x", threshold="k factor multiplier cutoff z zthreshold")
 def outliers(
     df: pd.DataFrame, value: Column, method: str = "iqr", threshold: float | None = None
 ) -> KitResult:
@@ -163,7 +164,7 @@ def outliers(
     count, below = int((beyond > 0).sum()), int(((beyond > 0) & (data < low)).sum())
     values = {"count": count, "share": count / len(data), "lower_bound": low, "upper_bound": high}
     values |= {"count_below": below, "count_above": count - below} | rows.counts
-    extreme = column.iloc[np.argsort(-beyond, kind="stable")[: min(count, _MOST_EXTREME)]]
+    extreme = column.iloc[np.argsort(-beyond, kind="stable")[: min(count, _MAX_LISTED)]]
     tables = {
         "most_extreme": pd.DataFrame(
             {column.name: extreme.to_numpy()}, extreme.index.to_flat_index().rename("row")
@@ -174,7 +175,7 @@ def outliers(
         values,
         tables if count else {},
         f"{column.name} has {count:,} outlier(s), below {number(low)} or above {number(high)} "
-        + evidence(values, f"more than {rule}"),
+        + details(values, f"more than {rule}"),
         rows.warnings,
         extras=extras | {"outliers": column[beyond > 0], "inliers": column[beyond <= 0]},
     )

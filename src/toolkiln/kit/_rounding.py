@@ -1,15 +1,15 @@
-"""Making equal the values that differ only by rounding, so that ranks and ties do not depend on units."""
+"""Removing floating-point rounding error, so that values that should tie do."""
 
 import numpy as np
 import pandas as pd
 
 from toolkiln.kit._columns import Floats
 
-# Whatever their size, values that were recorded to six decimals are never taken for each other on a guess.
-_WIDEST_GUESS = 1e-7
+# Values that were recorded to six decimals are never merged, whatever their size.
+_MAX_SLACK = 1e-7
 
 
-def _merged(values: Floats, slack: Floats) -> Floats:
+def _merge_runs(values: Floats, slack: Floats) -> Floats:
     """Each run of values within `slack` of the next becomes its least, if it stands well apart from the rest.
 
     A run that does not is finely measured data.
@@ -26,8 +26,8 @@ def _merged(values: Floats, slack: Floats) -> Floats:
     return merged
 
 
-def without_noise(values: Floats) -> Floats:
-    """For a column that may have been computed, as `after - before` is, from numbers we cannot see."""
+def merge_near_ties(values: Floats) -> Floats:
+    """Make equal the values that differ only by rounding, so that ranks and ties do not depend on units."""
     cleaned = np.array(values, dtype=float)
     known = np.isfinite(cleaned)
     if not known.any():
@@ -37,7 +37,7 @@ def without_noise(values: Floats) -> Floats:
     # What 0.1 + 0.2 - 0.3 leaves has only a few binary digits, unlike a measurement that is merely tiny.
     found[(sizes < 1e-10 * min(sizes.max(), 1)) & (np.frexp(found)[0] * 4096 % 1 == 0)] = 0
     slack = np.minimum(1e-10 * np.maximum(sizes, np.median(sizes)), 1e-6 * sizes)
-    cleaned[known] = _merged(found, np.minimum(slack, _WIDEST_GUESS))
+    cleaned[known] = _merge_runs(found, np.minimum(slack, _MAX_SLACK))
     return cleaned
 
 
@@ -47,12 +47,12 @@ def precision(*columns: pd.Series) -> float:
     return float(np.finfo(np.float32 if single else float).eps)
 
 
-def differences_without_noise(differences: Floats, operands: list[Floats], eps: float) -> Floats:
-    """Equal sizes tie, whatever their signs. A subtraction's error is relative to its operands."""
+def merge_tied_differences(differences: Floats, operands: list[Floats], eps: float) -> Floats:
+    """Make equal the absolute differences that differ only by rounding, which scales with the operands."""
     sizes = np.abs(operands).max(axis=0)
-    slack = np.maximum(4 * eps * sizes, np.minimum(1e-12 * sizes, _WIDEST_GUESS))
+    slack = np.maximum(4 * eps * sizes, np.minimum(1e-12 * sizes, _MAX_SLACK))
     slack[(np.array(operands) % 1 == 0).all(axis=0)] = 0
-    merged = _merged(np.append(np.abs(differences), 0), np.append(slack, 0))[:-1]
-    if (merged <= np.minimum(slack, _WIDEST_GUESS)).all():
+    merged = _merge_runs(np.append(np.abs(differences), 0), np.append(slack, 0))[:-1]
+    if (merged <= np.minimum(slack, _MAX_SLACK)).all():
         return np.zeros_like(merged)
     return np.asarray(np.sign(differences) * merged)

@@ -158,11 +158,13 @@ def test_values_answer_to_their_usual_names(plants):
 
 
 @pytest.mark.slow
-def test_statistics_load_no_charts_and_nothing_else_of_toolkiln():
+def test_statistics_load_no_charts_and_only_the_lowest_layer_of_toolkiln():
     code = (
         "import sys, pandas; from toolkiln import kit\n"
+        "assert 'statsmodels' not in sys.modules\n"
         "kit.anova(pandas.DataFrame({'v': [1, 2, 4, 7], 'g': list('aabb')}), 'v', 'g', 'tukey')\n"
-        "print([m for m in sys.modules if m.startswith(('matplotlib', 'statsmodels', 'toolkiln.')) "
-        "and not m.startswith('toolkiln.kit')])"
+        "print(*sorted(m for m in sys.modules if m.startswith(('matplotlib', 'toolkiln.')) "
+        "and not m.startswith('toolkiln.kit')))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert loaded == ["toolkiln.errors", "toolkiln.wording"]

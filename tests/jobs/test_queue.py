@@ -11,7 +11,7 @@ import pytest
 from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, StorageError
-from toolkiln.jobs.job import Work
+from toolkiln.jobs.job import JobSpec
 from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import load_settings
@@ -56,7 +56,7 @@ def store(home):
 
 
 def ask(path, query="Mean age?", read_options=None, **fields):
-    return Work(request=Request(query=query, inputs=open_inputs(path, read_options), **fields))
+    return JobSpec(request=Request(query=query, inputs=open_inputs(path, read_options), **fields))
 
 
 def test_only_the_same_work_joins(queue_with, people, tmp_path, launches):
@@ -84,7 +84,7 @@ def test_a_finished_job_is_not_joined_if_it_read_the_clock(queue_with, people, s
     first = queue.submit(ask(people)).id
     store.finish(first, kiln.generate("Work it out", people, code=code))
 
-    assert queue.peek(first).state == "done"
+    assert queue.get(first).state == "done"
     assert (queue.submit(ask(people)).id == first) is joined
 
 
@@ -117,7 +117,7 @@ def test_a_job_resumes_with_its_own_settings_whoever_looks(queue_with, people, l
     job = queue_with({"data.roots": [tmp_path], "llm.models.coding": "mine"}).submit(ask(people))
     store.claim(job.id)
     launches.kill()
-    assert queue_with({"llm.api_key": "another's key"}).look(job.id).state == "queued"
+    assert queue_with({"llm.api_key": "another's key"}).poll(job.id).state == "queued"
     assert launches.settings[1] == launches.settings[0]
     assert (launches.settings[1].data.roots, launches.secrets[1]) == ([tmp_path], {})
 
@@ -132,9 +132,9 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up_unless_it_gets_further(
         store.claim(job.id)
         store.report(job.id, Progress(stage=stage, message=""))
         launches.kill()
-        states.append(queue.look(job.id).state)
+        states.append(queue.poll(job.id).state)
     assert states == ["queued"] * 4 + ["failed"]
-    assert "died 3 times" in queue.peek(job.id).error
+    assert "died 3 times" in queue.get(job.id).error
     assert queue.submit(ask(people)).id != job.id
 
 
@@ -149,8 +149,8 @@ def test_secrets_are_not_stored_and_go_only_to_their_own_server(queue_with, peop
     launches.kill()
     for other in ({}, mine | {"llm.base_url": "http://me:other@localhost:0"}):
         with pytest.raises(SettingsError, match="needs a secret"):
-            queue_with(other).look(job.id)
-    queue_with(mine).look(job.id)
+            queue_with(other).poll(job.id)
+    queue_with(mine).poll(job.id)
     assert launches.secrets == [mine, mine]
 
 
@@ -180,7 +180,7 @@ def test_a_promotion_that_beat_the_cancellation_is_reported(queue_with, people, 
         queue.cancel(job.id)
         assert not store.report(job.id, Progress(stage="code", message=""))
         store.finish(job.id, Reply(status=status))
-        assert queue.peek(job.id).state == state
+        assert queue.get(job.id).state == state
 
 
 def test_old_jobs_and_unneeded_checkpoints_are_cleaned(queue_with, people, store):
@@ -194,11 +194,11 @@ def test_old_jobs_and_unneeded_checkpoints_are_cleaned(queue_with, people, store
         database.execute("UPDATE jobs SET updated = ? WHERE id = ?", (time.time() - 8 * 86400, old))
     assert queue.clean() == 1
     assert list(store.folder.glob("checkpoints/*")) == [store.checkpoint_path(live)]
-    assert queue.peek(cancelled).state == "cancelled"
+    assert queue.get(cancelled).state == "cancelled"
     with pytest.raises(InputError, match="kept for 7 days"):
-        queue.peek(old)
+        queue.get(old)
     assert [queue.clean(0, dry_run=True), queue.clean(0), queue.clean(0)] == [1, 1, 0]
-    assert queue.peek(live).state == "queued"
+    assert queue.get(live).state == "queued"
 
 
 def test_a_server_goes_on_after_its_jobs_are_deleted(queue_with, people, store):

@@ -2,7 +2,7 @@ from contextlib import closing
 
 from tests.jobs.workers import end_worker_processes, wait_until
 from toolkiln import Kiln
-from toolkiln.jobs.job import Work
+from toolkiln.jobs.job import JobSpec
 from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.settings import ProcessSettings
 from toolkiln.settings import load_settings
@@ -18,12 +18,12 @@ def test_a_job_keeps_its_askers_zone_when_another_process_starts_the_worker(home
     request = Request(query="The lowest age plus the hour", inputs=open_inputs(people), code=CODE)
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     with closing(JobQueue(Kiln(), lambda *_: None)) as asker:
-        job_id = asker.submit(Work(request=request)).id
+        job_id = asker.submit(JobSpec(request=request)).id
     monkeypatch.setenv("TZ", "America/Lima")
     try:
         with closing(JobQueue(Kiln())) as other:
-            wait_until(lambda: other.look(job_id).finished)
-            assert list(other.peek(job_id).reply.result.values.values()) == [9 + 23]
+            wait_until(lambda: other.poll(job_id).finished)
+            assert list(other.get(job_id).reply.result.values.values()) == [9 + 23]
     finally:
         end_worker_processes(home)
 

@@ -11,7 +11,7 @@ from mcp import Client
 from tests.jobs.workers import end_worker_processes, wait_until, worker_processes
 from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
 from tests.support.scripted_ollama import Delay
-from toolkiln.jobs.job import Work
+from toolkiln.jobs.job import JobSpec
 from toolkiln.jobs.launch import WorkerSlot, start_stop_lock
 from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.settings import ProcessSettings
@@ -79,7 +79,7 @@ async def test_a_job_outlives_its_server_and_its_worker_without_repeating_a_mode
 def test_a_busy_worker_does_not_bring_a_deleted_home_back(home, kiln, ollama, people):
     ollama.script(Delay(300))
     with closing(JobQueue(kiln)) as jobs:
-        jobs.submit(Work(request=Request(query="What is the mean age?", inputs=open_inputs(people))))
+        jobs.submit(JobSpec(request=Request(query="What is the mean age?", inputs=open_inputs(people))))
     wait_until(lambda: ollama.code_requests)
     (worker,) = worker_processes(home)
     children = worker.children(recursive=True)

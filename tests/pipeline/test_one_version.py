@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from toolkiln.errors import DataChangedError
-from toolkiln.jobs.job import Work
+from toolkiln.jobs.job import JobSpec
 from toolkiln.jobs.queue import JobQueue
 from toolkiln.jobs.store import JobStore
 from toolkiln.jobs.worker import _generate, run_job
@@ -86,13 +86,13 @@ def test_an_interrupted_job_resumes_unless_its_data_changed(kiln, sandbox, asked
 @pytest.mark.parametrize("name", [*SAVED, None])
 def test_a_job_answers_for_the_content_that_it_was_asked_of(kiln, asked, tmp_path, home, name):
     with closing(JobQueue(kiln, lambda *_: None)) as queue, closing(JobStore(home / "jobs")) as store:
-        job_id = queue.submit(Work(request=asked)).id
+        job_id = queue.submit(JobSpec(request=asked)).id
         for table in SAVED:
             path = tmp_path / f"{table}.csv"
             path.write_text(SAVED[table] if table == name else path.read_text())
         store.claim(job_id)
         run_job(job_id, store, kiln, Cancel())
-        job = queue.peek(job_id)
+        job = queue.get(job_id)
     if name:
         assert job.state == "failed" and f"{name}.csv changed" in job.error
     else:

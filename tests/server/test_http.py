@@ -17,7 +17,7 @@ from tests.server.calls import answer, http_process, promote, refusal, the_value
 from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
 from toolkiln.errors import SettingsError, StorageError
-from toolkiln.jobs.job import Work
+from toolkiln.jobs.job import JobSpec
 from toolkiln.server.auth import verifier_for
 from toolkiln.server.http import RateLimit, http_app
 from toolkiln.server.state import ServerState
@@ -212,7 +212,7 @@ async def test_a_job_on_a_file_outside_the_roots_is_not_shown(state_with, people
     state = state_with({"data.roots": [tmp_path / "root"], "server.token": TOKEN})
     theirs, ours = (
         state.jobs.record(
-            Work(request=Request(query="?", inputs=open_inputs(path))), Reply(status="reused")
+            JobSpec(request=Request(query="?", inputs=open_inputs(path))), Reply(status="reused")
         ).id
         for path in (people, shutil.copy(people, tmp_path / "root"))
     )

@@ -24,7 +24,7 @@ class Batch(BaseModel):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Work(BaseModel):
+class JobSpec(BaseModel):
     """What a job is asked to do: either `request` or `batch`."""
 
     request: Request | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolkiln.app.kiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, ToolkilnError
-from toolkiln.jobs.job import Job, Work
+from toolkiln.jobs.job import Job, JobSpec
 from toolkiln.jobs.launch import WorkerSlot, remove_stale_locks, start_stop_lock
 from toolkiln.jobs.settings import JobSettings, ProcessSettings, fingerprint
 from toolkiln.jobs.store import MAX_CRASHES, JobStore
@@ -37,7 +37,7 @@ class JobQueue:
             self._opened.close()  # Its next use starts a new file, which is the one that workers will see.
         return self._opened
 
-    def submit(self, work: Work) -> Job:
+    def submit(self, work: JobSpec) -> Job:
         """Returns the job that already has the same work, or queues a new one."""
         self._clean_when_due()
         work = work.model_copy(update={"stamps": _stamps(work.paths)})
@@ -48,41 +48,41 @@ class JobQueue:
         key = _job_key(work, settings)
         earlier = self._store.latest(key)
         if earlier and self._can_join(earlier, work):
-            return self.look(earlier.id)
+            return self.poll(earlier.id)
         try:
             job_id = self._store.add(work, key, worker, settings, self._limits.max_queued, earlier)
         except BusyError:
             # Jobs whose workers died, and that nobody polls, would otherwise fill the queue for good.
             for job in self._store.unfinished():
                 with suppress(SetupError):
-                    self.look(job.id)
+                    self.poll(job.id)
             raise
-        return self.look(job_id)
+        return self.poll(job_id)
 
-    def record(self, work: Work, reply: Reply) -> Job:
+    def record(self, work: JobSpec, reply: Reply) -> Job:
         """Gives an answer that needed no worker a job id like any other."""
         self._clean_when_due()
-        return self.peek(self._store.add_answered(work, reply))
+        return self.get(self._store.add_answered(work, reply))
 
-    def peek(self, job_id: str) -> Job:
+    def get(self, job_id: str) -> Job:
         job = self._store.get(job_id)
         if job is None:
             raise self._unknown(job_id)
         return job
 
     def owned(self, job_id: str, owner: str) -> Job:
-        """Like `peek`. Another owner's job is refused exactly as one that does not exist."""
+        """Like `get`. Another owner's job is refused exactly as one that does not exist."""
         if not self._store.is_owned_by(job_id, owner):
             raise self._unknown(job_id)
-        return self.peek(job_id)
+        return self.get(job_id)
 
-    def look(self, job_id: str) -> Job:
-        """Like `peek`, and makes sure that an unfinished job has a live worker."""
-        job = self.peek(job_id)
+    def poll(self, job_id: str) -> Job:
+        """Like `get`, and makes sure that an unfinished job has a live worker."""
+        job = self.get(job_id)
         if job.finished:
             return job
         with start_stop_lock(self._store.folder):
-            job = self.peek(job_id)
+            job = self.get(job_id)
             slot = WorkerSlot(self._store.folder, job.worker)
             if job.finished or slot.is_alive():
                 return job
@@ -91,15 +91,15 @@ class JobQueue:
                 f"The job's worker died {MAX_CRASHES} times at the same stage, so the job was given up. "
                 f"The machine may be out of memory: see {slot.log}, then ask again.",
             )
-            job = self.peek(job_id)
+            job = self.get(job_id)
             if job.finished:
                 self._store.drop_checkpoint(job_id)
             else:
                 self._start(job)
-        return self.peek(job_id)
+        return self.get(job_id)
 
-    def work(self, job_id: str) -> Work:
-        return self._store.work(self.peek(job_id).id)
+    def work(self, job_id: str) -> JobSpec:
+        return self._store.work(self.get(job_id).id)
 
     def ahead_of(self, job: Job) -> int:
         """How many unfinished jobs come before this one in its lane."""
@@ -109,7 +109,7 @@ class JobQueue:
     def cancel(self, job_id: str) -> Job:
         """A job that has already finished stays as it is."""
         self._store.cancel(job_id)
-        return self.peek(job_id)
+        return self.get(job_id)
 
     def grant(self, reader: str, files: dict[str, Path]) -> bool:
         """Notes who was given these files, under which URIs, and says whether any is new to them."""
@@ -153,7 +153,7 @@ class JobQueue:
         except SetupError as error:
             self._store.fail(job.id, str(error))
 
-    def _can_join(self, job: Job, work: Work) -> bool:
+    def _can_join(self, job: Job, work: JobSpec) -> bool:
         if job.finished and not (work.request and work.request.reuse and self._is_current(job.reply)):
             return False
         # Its files may have changed since they were hashed, and then it answers for other content.
@@ -179,7 +179,7 @@ class JobQueue:
             self.clean()
 
 
-def _job_key(work: Work, settings: JobSettings) -> str:
+def _job_key(work: JobSpec, settings: JobSettings) -> str:
     """Equal for work that can share one job. No two owners share a key, so none can join another's job."""
     key = _content_key(work, settings)
     if not settings.settings["data"]["roots"]:
@@ -188,7 +188,7 @@ def _job_key(work: Work, settings: JobSettings) -> str:
     return fingerprint([key, work.owner]) if work.owner else key
 
 
-def _content_key(work: Work, settings: JobSettings) -> str:
+def _content_key(work: JobSpec, settings: JobSettings) -> str:
     if work.request is None:
         # A batch reports each file by its path, so a copy elsewhere is other work.
         return fingerprint([work.model_dump(mode="json", exclude={"owner"}), settings.fingerprint()])

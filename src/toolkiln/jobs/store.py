@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock
 
 from toolkiln.errors import BusyError, StorageError
-from toolkiln.jobs.job import Job, Lane, State, Work
+from toolkiln.jobs.job import Job, JobSpec, Lane, State
 from toolkiln.jobs.settings import JobSettings
 from toolkiln.tools.reply import Progress, Reply
 
@@ -67,14 +67,14 @@ class JobStore:
     def unfinished(self, worker: str | None = None) -> list[Job]:
         return self._jobs(f"{_UNFINISHED} AND worker = coalesce(?, worker) ORDER BY created", worker)
 
-    def work(self, job_id: str) -> Work:
-        return Work.model_validate_json(self._column("work", job_id))
+    def work(self, job_id: str) -> JobSpec:
+        return JobSpec.model_validate_json(self._column("work", job_id))
 
     def settings(self, job_id: str) -> JobSettings:
         return JobSettings.model_validate_json(self._column("carried", job_id))
 
     def add(
-        self, work: Work, key: str, worker: str, settings: JobSettings, limit: int, after: Job | None
+        self, work: JobSpec, key: str, worker: str, settings: JobSettings, limit: int, after: Job | None
     ) -> str:
         """Queues the work, unless someone else has queued it since `after` was the latest with its key."""
         with self._writing() as database:
@@ -97,7 +97,7 @@ class JobStore:
                 carried=settings.model_dump_json(),
             )
 
-    def add_answered(self, work: Work, reply: Reply) -> str:
+    def add_answered(self, work: JobSpec, reply: Reply) -> str:
         with self._writing() as database:
             return _insert(database, work, "reuse", "done", worker="", reply=reply.model_dump_json())
 
@@ -266,7 +266,7 @@ class JobStore:
             return None
 
 
-def _insert(database: sqlite3.Connection, work: Work, lane: Lane, state: State, **columns: str) -> str:
+def _insert(database: sqlite3.Connection, work: JobSpec, lane: Lane, state: State, **columns: str) -> str:
     job_id, now = f"job-{secrets.token_hex(8)}", time.time()
     row = columns | {"id": job_id, "lane": lane, "state": state, "work": work.model_dump_json()}
     database.execute(

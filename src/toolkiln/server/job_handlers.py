@@ -6,7 +6,7 @@ import time
 from fastmcp.server.dependencies import get_context
 from fastmcp.tools import ToolResult
 
-from toolkiln.jobs.job import Batch, Job, Work
+from toolkiln.jobs.job import Batch, Job, JobSpec
 from toolkiln.running.markdown import inline
 from toolkiln.server.access import caller
 from toolkiln.server.results import error_result, reply_result
@@ -32,7 +32,7 @@ async def generate_tool(state: ServerState, given: Generate) -> ToolResult:
     request = await asyncio.to_thread(_request, state, given)
     job = await _try_reuse(state, request, max(MIN_REUSE_SECONDS, deadline - time.monotonic()))
     if job is None:
-        job = await asyncio.to_thread(state.jobs.submit, Work(request=request, owner=caller()))
+        job = await asyncio.to_thread(state.jobs.submit, JobSpec(request=request, owner=caller()))
         job = await wait_for_job(state, job, deadline)
     if job.reply and job.reply.run_again:
         # A job that was joined may have been asked of a copy of this file.
@@ -50,7 +50,7 @@ async def _try_reuse(state: ServerState, request: Request, seconds: float) -> Jo
 
     def attempt(cancel: Cancel) -> Job | None:
         reply = state.kiln.try_reuse(request, cancel)
-        return None if reply is None else state.jobs.record(Work(request=request, owner=caller()), reply)
+        return None if reply is None else state.jobs.record(JobSpec(request=request, owner=caller()), reply)
 
     try:
         async with asyncio.timeout(seconds):
@@ -62,7 +62,7 @@ async def _try_reuse(state: ServerState, request: Request, seconds: float) -> Jo
 async def run_batch(state: ServerState, given: RunBatch) -> ToolResult:
     deadline = _deadline(state, given)
     batch = await in_thread(lambda cancel: _prepare_batch(state, given, cancel))
-    job = await asyncio.to_thread(state.jobs.submit, Work(batch=batch, owner=caller()))
+    job = await asyncio.to_thread(state.jobs.submit, JobSpec(batch=batch, owner=caller()))
     return await job_result(state, await wait_for_job(state, job, deadline))
 
 
@@ -82,7 +82,7 @@ def _prepare_batch(state: ServerState, given: RunBatch, cancel: Cancel) -> Batch
 
 async def get_job(state: ServerState, given: GetJob) -> ToolResult:
     deadline = _deadline(state, given)
-    job = await asyncio.to_thread(lambda: state.jobs.look(state.job(given.job_id).id))
+    job = await asyncio.to_thread(lambda: state.jobs.poll(state.job(given.job_id).id))
     return await job_result(state, await wait_for_job(state, job, deadline, from_start=False))
 
 
@@ -118,9 +118,9 @@ async def wait_for_job(state: ServerState, job: Job, deadline: float, *, from_st
             return job
         await asyncio.sleep(min(POLL_SECONDS, deadline - now))
         if now - looked_at >= WORKER_CHECK_SECONDS:
-            job, looked_at = await asyncio.to_thread(state.jobs.look, job.id), now
+            job, looked_at = await asyncio.to_thread(state.jobs.poll, job.id), now
         else:
-            job = await asyncio.to_thread(state.jobs.peek, job.id)
+            job = await asyncio.to_thread(state.jobs.get, job.id)
 
 
 def status_of(job: Job) -> Progress:

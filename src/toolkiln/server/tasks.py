@@ -96,7 +96,7 @@ class JobTasks(ServerExtension):
     async def _owned_job(self, job_id: str, restart_worker: bool = True) -> Job:
         try:
             job = await asyncio.to_thread(self._state.job, job_id)
-            return await asyncio.to_thread(self._state.jobs.look, job.id) if restart_worker else job
+            return await asyncio.to_thread(self._state.jobs.poll, job.id) if restart_worker else job
         except ToolkilnError as error:
             raise MCPError(code=INVALID_PARAMS, message=self._state.scrub(str(error))) from None
 

@@ -11,8 +11,8 @@ from toolkiln.llm.parsing import extract_code, extract_json
 from toolkiln.llm.protocol import Message, Prompt
 from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.disclosure import needed_columns, redacted, without_other_cells
+from toolkiln.pipeline.generation import Attempt, Purpose
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt, Purpose
 from toolkiln.prompts.examples import Example, find_examples, load_examples
 from toolkiln.prompts.table_view import view_tables
 from toolkiln.question.linking import LinkedQuestion, link_question
@@ -42,7 +42,7 @@ def ask_aside(
 
 def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> Attempt:
     """Asks for a new solution, with other examples and without showing any earlier code."""
-    attempts = step.work.attempts
+    attempts = step.generation.attempts
     if purpose == "independent":  # It may share examples with an attempt that failed, which has no vote.
         others = [attempt for attempt in attempts if attempt.clean or attempt.purpose == purpose]
     else:  # A topic has few examples, so a fresh start avoids only the latest ones.
@@ -75,7 +75,7 @@ def _question(step: Step) -> LinkedQuestion:
 
 
 def _picked_columns(step: Step) -> list[str]:
-    return step.work.intent.columns if step.work.intent else []
+    return step.generation.intent.columns if step.generation.intent else []
 
 
 def _disclosable(step: Step, problems: Sequence[str], failed: Attempt) -> list[str]:
@@ -120,13 +120,13 @@ def _ask_code(
     step: Step, purpose: Purpose, messages: list[Message], examples: list[Example], notes: list[str]
 ) -> Attempt:
     temperature = step.services.settings.llm.temperature
-    stuck = purpose == "fresh" and step.work.repairs >= _REPAIRS_BEFORE_SAMPLING
+    stuck = purpose == "fresh" and step.generation.repairs >= _REPAIRS_BEFORE_SAMPLING
     prompt = Prompt(
         role="coding",
         messages=messages,
         max_tokens=_token_limit(step, purpose),
         temperature=max(_SAMPLING_TEMPERATURE, temperature) if stuck else None,
-        seed=len(step.work.attempts) if stuck or temperature else 0,
+        seed=len(step.generation.attempts) if stuck or temperature else 0,
     )
     completion = step.complete(prompt)
     return Attempt(
@@ -141,8 +141,8 @@ def _ask_code(
 
 
 def _token_limit(step: Step, purpose: Purpose) -> int:
-    if purpose == "independent" and (chosen := step.work.main_attempt):
+    if purpose == "independent" and (chosen := step.generation.main_attempt):
         # A token for each character is some three times what the first solution needed.
         return max(_LEAST_SECOND_TOKENS, len(chosen.reply))
-    too_short = any(attempt.cut_off and not is_looping(attempt.reply) for attempt in step.work.attempts)
+    too_short = any(attempt.cut_off and not is_looping(attempt.reply) for attempt in step.generation.attempts)
     return _LONG_CODE_TOKENS if too_short else _CODE_TOKENS

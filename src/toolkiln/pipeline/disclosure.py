@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from toolkiln.pipeline.work import Attempt
+from toolkiln.pipeline.generation import Attempt
 from toolkiln.prompts.rendering import as_data
 from toolkiln.question.linking import LinkedQuestion
 from toolkiln.tools.data import Column, Profile

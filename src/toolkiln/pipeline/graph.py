@@ -17,6 +17,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langsmith import tracing_context
 
 from toolkiln import errors
+from toolkiln.pipeline.generation import Failure, Generation
 from toolkiln.pipeline.nodes.code import code
 from toolkiln.pipeline.nodes.confirm import confirm
 from toolkiln.pipeline.nodes.execute import execute
@@ -28,11 +29,10 @@ from toolkiln.pipeline.nodes.promote import promote
 from toolkiln.pipeline.nodes.repair import repair
 from toolkiln.pipeline.nodes.spec import spec
 from toolkiln.pipeline.nodes.validate import validate
-from toolkiln.pipeline.projection import load_work, output_fields, working_fields
+from toolkiln.pipeline.projection import load_generation, output_fields, working_fields
 from toolkiln.pipeline.records import save_record
 from toolkiln.pipeline.state import Json, ToolGeneratorInput, ToolGeneratorOutput, ToolGeneratorState
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Failure, Work
 from toolkiln.services import Services, shared_services
 from toolkiln.settings import Settings
 from toolkiln.sources.locate import open_inputs
@@ -118,45 +118,52 @@ class _NodeRunner:
         return await in_thread(lambda cancel: self.run(stage, state, cancel))
 
     def run(self, stage: str, state: ToolGeneratorState, task_cancel: Cancel | None = None) -> Json:
-        work, cancel = _work_for(stage, state), self.cancel or task_cancel or Cancel()
+        generation, cancel = _generation_for(stage, state), self.cancel or task_cancel or Cancel()
         services, started = self.services, time.perf_counter()
         try:
             services = services or shared_services()
             if stage == "profile":
-                work.request = self.request or _request(state)
-            step = Step(stage, work, services, cancel, self.report, self.checks)
+                generation.request = self.request or _request(state)
+            step = Step(stage, generation, services, cancel, self.report, self.checks)
             if stage == "project":
-                work.next_stage = project(step)
-            elif work.failure:
-                work.next_stage = "project"
+                generation.next_stage = project(step)
+            elif generation.failure:
+                generation.next_stage = "project"
             else:
                 cancel.raise_if_requested()
-                work.next_stage = _NODES[stage][0](step)
+                generation.next_stage = _NODES[stage][0](step)
         except errors.ToolkilnError as error:
             public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-            work.failure = work.failure or Failure(error=public.__name__, message=str(error))
-            work.next_stage = "project"
+            generation.failure = generation.failure or Failure(error=public.__name__, message=str(error))
+            generation.next_stage = "project"
             if stage == "project":  # The settings themselves cannot be read.
-                work.reply, work.next_stage = Reply(status="rejected", reason=work.failure.message), END
-        work.timings[stage] = work.timings.get(stage, 0) + time.perf_counter() - started
+                generation.reply, generation.next_stage = (
+                    Reply(status="rejected", reason=generation.failure.message),
+                    END,
+                )
+        generation.timings[stage] = generation.timings.get(stage, 0) + time.perf_counter() - started
         if services:
-            save_record(work, services.settings)
-        return _changes(state, work, services.settings if services else None)
+            save_record(generation, services.settings)
+        return _changes(state, generation, services.settings if services else None)
 
 
-def _work_for(stage: str, state: ToolGeneratorState) -> Work:
+def _generation_for(stage: str, state: ToolGeneratorState) -> Generation:
     question = str(state.get("user_query") or "")
     if stage == "profile":
-        return Work(question=question)
-    return load_work(state) if "record_id" in state else Work(question=question, failure=_OUTDATED_CHECKPOINT)
+        return Generation(question=question)
+    return (
+        load_generation(state)
+        if "record_id" in state
+        else Generation(question=question, failure=_OUTDATED_CHECKPOINT)
+    )
 
 
-def _changes(state: Mapping[str, Any], work: Work, settings: Settings | None) -> Json:
-    output = output_fields(work, settings)
+def _changes(state: Mapping[str, Any], generation: Generation, settings: Settings | None) -> Json:
+    output = output_fields(generation, settings)
     if get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER):
         output = as_digits(output)
     # `code` is in the request by now. Left in the state, it would answer the thread's next question too.
-    fields = {**output, **working_fields(work), "code": None}
+    fields = {**output, **working_fields(generation), "code": None}
     return {name: value for name, value in fields.items() if name not in state or state[name] != value}
 
 

@@ -1,19 +1,19 @@
-"""Converts between the graph's state and the `Work` that nodes use, and derives the output fields."""
+"""Converts between the graph's state and the `Generation` that nodes use, and derives the output fields."""
 
 from typing import Any
 
+from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.state import Json, ToolGeneratorOutput, ToolGeneratorState, WorkingState
-from toolkiln.pipeline.work import Work
 from toolkiln.settings import Settings
 from toolkiln.tools.long_integers import packed, unpacked
 
 _WORKING_FIELDS = set(WorkingState.__annotations__) - {"record_id"}
 
 
-def load_work(state: ToolGeneratorState) -> Work:
+def load_generation(state: ToolGeneratorState) -> Generation:
     fields = {name: unpacked(value) for name, value in state.items() if name in _WORKING_FIELDS}
     tool = state["promoted_tool"]
-    return Work.model_validate(
+    return Generation.model_validate(
         {
             **fields,
             "id": state["record_id"],
@@ -25,78 +25,84 @@ def load_work(state: ToolGeneratorState) -> Work:
     )
 
 
-def working_fields(work: Work) -> dict[str, Any]:
-    """The parts of the work that no output field holds exactly."""
-    return {"record_id": work.id, **packed(work.model_dump(mode="json", include=_WORKING_FIELDS))}
+def working_fields(generation: Generation) -> dict[str, Any]:
+    """The parts of the generation that no output field holds exactly."""
+    return {"record_id": generation.id, **packed(generation.model_dump(mode="json", include=_WORKING_FIELDS))}
 
 
-def output_fields(work: Work, settings: Settings | None) -> ToolGeneratorOutput:
+def output_fields(generation: Generation, settings: Settings | None) -> ToolGeneratorOutput:
     """Includes the empty fields, so that a thread keeps nothing of its last question."""
-    attempt, reply = work.main_attempt, work.reply
-    result = reply.result if reply else work.staged and work.staged.result
+    attempt, reply = generation.main_attempt, generation.reply
+    result = reply.result if reply else generation.staged and generation.staged.result
     errors = [reply.reason] if reply and reply.reason else []
-    finished = work.next_stage == "__end__"
+    finished = generation.next_stage == "__end__"
     state = ToolGeneratorOutput(
-        extracted_intent={"question": work.question, **work.intent.model_dump()} if work.intent else None,
+        extracted_intent={"question": generation.question, **generation.intent.model_dump()}
+        if generation.intent
+        else None,
         has_gap=not (reply and reply.status == "reused"),
-        tool_spec=work.spec.model_dump() if work.spec else None,
-        generated_code=work.staged.source if work.staged else attempt.code if attempt else None,
-        validation_result=_validation(work),
-        repair_attempts=work.repairs,
+        tool_spec=generation.spec.model_dump() if generation.spec else None,
+        generated_code=generation.staged.source if generation.staged else attempt.code if attempt else None,
+        validation_result=_validation(generation),
+        repair_attempts=generation.repairs,
         execution_output=result.model_dump(mode="json") if result else None,
-        promoted_tool=_promoted(work, settings),
+        promoted_tool=_promoted(generation, settings),
         errors=errors,
-        messages=[{"role": "assistant", "content": _message(work)}] if finished else [],
+        messages=[{"role": "assistant", "content": _message(generation)}] if finished else [],
     )
     tool = state["promoted_tool"]
     plots = [plot.path for plot in result.plots] if result else []
-    paths = [work.tool_path, reply.record_path if reply else None, *plots]
+    paths = [generation.tool_path, reply.record_path if reply else None, *plots]
     gap = {
         "component": "tool_generator",
         "extracted_intent": state["extracted_intent"],
         "reason": " ".join(errors),
     }
     artifact = tool and {key: tool[key] for key in ("name", "path", "registry_path", "output_path")}
-    state["projected_tool_transcript"] = (finished and _transcript(work, state)) or None
+    state["projected_tool_transcript"] = (finished and _transcript(generation, state)) or None
     state["projected_artifact_log"] = [path for path in paths if path and finished] or None
     state["projected_errors"] = errors or None
-    state["projected_warnings"] = (finished and _warnings(work)) or None
+    state["projected_warnings"] = (finished and _warnings(generation)) or None
     state["projected_capability_gap"] = gap if finished and tool is None else None
     state["projected_final_artifacts"] = {"promoted_tool": artifact} if artifact else None
     return state
 
 
-def _validation(work: Work) -> Json | None:
-    attempt = work.main_attempt
+def _validation(generation: Generation) -> Json | None:
+    attempt = generation.main_attempt
     if attempt is None or not attempt.checks:
         return None
     checks = [check.model_dump() for check in attempt.checks]
     return {"success": attempt.runs, "checks": checks, "errors": attempt.problems}
 
 
-def _promoted(work: Work, settings: Settings | None) -> Json | None:
-    if work.reply is None or work.reply.tool is None or settings is None:
+def _promoted(generation: Generation, settings: Settings | None) -> Json | None:
+    if generation.reply is None or generation.reply.tool is None or settings is None:
         return None
     return {
-        "name": work.reply.tool.name,
-        "version": work.reply.tool.version,
-        "status": work.reply.status,
-        "verification": work.reply.verification,
-        "path": work.tool_path,
+        "name": generation.reply.tool.name,
+        "version": generation.reply.tool.version,
+        "status": generation.reply.status,
+        "verification": generation.reply.verification,
+        "path": generation.tool_path,
         "registry_path": str(settings.registry_listing),
-        "output_path": work.reply.record_path,
+        "output_path": generation.reply.record_path,
     }
 
 
-def _transcript(work: Work, state: ToolGeneratorOutput) -> list[Json]:
+def _transcript(generation: Generation, state: ToolGeneratorOutput) -> list[Json]:
     """Holds no source code, which would only fill the parent's context."""
-    reply = work.reply
+    reply = generation.reply
     data_path = reply.data_path if reply else None
     output = state["execution_output"]
     steps = [
-        ("intent_extractor", {"query": work.question, "data_path": data_path}, state["extracted_intent"]),
+        (
+            "intent_extractor",
+            {"query": generation.question, "data_path": data_path},
+            state["extracted_intent"],
+        ),
         ("spec_generator", {"intent": state["extracted_intent"]}, state["tool_spec"]),
-        ("validator", {"repair_attempts": work.repairs}, state["validation_result"]),
+        ("validator", {"repair_attempts": generation.repairs}, state["validation_result"]),
         (
             "executor",
             {"data_path": data_path, "arguments": reply.arguments if reply else None},
@@ -107,8 +113,8 @@ def _transcript(work: Work, state: ToolGeneratorOutput) -> list[Json]:
     return [{"tool": tool, "args": args, "output": result} for tool, args, result in steps if result]
 
 
-def _warnings(work: Work) -> list[str]:
-    reply = work.reply
+def _warnings(generation: Generation) -> list[str]:
+    reply = generation.reply
     if reply is None or reply.result is None:
         return []
     doubts = [check.detail for check in reply.checks if not check.passed]
@@ -120,8 +126,8 @@ def _warnings(work: Work) -> list[str]:
     return [*reply.result.warnings, *doubts]
 
 
-def _message(work: Work) -> str:
-    reply = work.reply
+def _message(generation: Generation) -> str:
+    reply = generation.reply
     assert reply is not None
     if reply.result is None or reply.tool is None:
         return f"No tool was made. {reply.reason}"

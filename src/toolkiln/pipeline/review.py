@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from toolkiln.pipeline.edits import as_tool, with_imports, with_new_name
+from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt
 from toolkiln.toolcode.outline import Outline
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters

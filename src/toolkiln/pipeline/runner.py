@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from toolkiln import errors
+from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.nodes.match import reuse_tool
 from toolkiln.pipeline.nodes.profile import check_request
-from toolkiln.pipeline.projection import load_work
+from toolkiln.pipeline.projection import load_generation
 from toolkiln.pipeline.state import ToolGeneratorState
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Work
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
@@ -26,9 +26,9 @@ def try_reuse(request: Request, services: Services, cancel: Cancel | None = None
     check_request(request)
     if not request.reuse or request.code is not None:
         return None
-    work = Work(request=request)
-    reuse_tool(Step("match", work, services, cancel or Cancel(), lambda _: None, checks=()), ask=None)
-    return work.reply
+    generation = Generation(request=request)
+    reuse_tool(Step("match", generation, services, cancel or Cancel(), lambda _: None, checks=()), ask=None)
+    return generation.reply
 
 
 def generate(
@@ -63,11 +63,11 @@ def generate(
             output_keys=list(ToolGeneratorState.__annotations__),
             durability="sync" if checkpointer else None,
         )
-    work = load_work(state)
-    assert work.reply is not None
-    if work.failure and work.reply.status != "cancelled":
-        raise getattr(errors, work.failure.error)(work.failure.message)
-    return work.reply
+    generation = load_generation(state)
+    assert generation.reply is not None
+    if generation.failure and generation.reply.status != "cancelled":
+        raise getattr(errors, generation.failure.error)(generation.failure.message)
+    return generation.reply
 
 
 def build_graph(checkpointer: Any = None) -> "Graph":

@@ -38,10 +38,10 @@ class ToolGeneratorOutput(Question, total=False):
 class WorkingState(TypedDict, total=False):
     """What the nodes pass to each other. It is neither input nor output, so no parent graph shares it.
 
-    Each field is the JSON form of the field of `Work` with the same name, which describes it.
+    Each field is the JSON form of the field of `Generation` with the same name, which describes it.
     """
 
-    record_id: str  # `Work.id`
+    record_id: str  # `Generation.id`
     next_stage: str
     request: Json | None
     attempts: list[Json]
@@ -49,7 +49,7 @@ class WorkingState(TypedDict, total=False):
     staged: Json | None
     confirmed_by: str | None
     unconfirmed_because: str
-    rivals: list[int]
+    disagreeing: list[int]
     reply: Json | None
     rejection: str | None
     failure: Json | None

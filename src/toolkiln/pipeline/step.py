@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from toolkiln.llm.protocol import Completion, Prompt
-from toolkiln.pipeline.work import ModelCall, Work
+from toolkiln.pipeline.generation import Generation, ModelCall
 from toolkiln.prompts.rendering import Templates
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
@@ -20,7 +20,7 @@ from toolkiln.verify.context import Checker
 @dataclass
 class Step:
     stage: str
-    work: Work
+    generation: Generation
     services: Services
     cancel: Cancel
     report: Callable[[Progress], None]
@@ -28,8 +28,8 @@ class Step:
 
     @property
     def request(self) -> Request:
-        assert self.work.request is not None
-        return self.work.request
+        assert self.generation.request is not None
+        return self.generation.request
 
     @cached_property
     def profiles(self) -> dict[str, Profile]:
@@ -41,13 +41,13 @@ class Step:
 
     def say(self, message: str) -> None:
         """Reports progress, with the answer that is waiting for confirmation if there is one."""
-        waiting = self.work.staged.result if self.work.staged else None
+        waiting = self.generation.staged.result if self.generation.staged else None
         self.report(Progress(stage=self.stage, message=message, provisional=waiting))
 
     def complete(self, prompt: Prompt) -> Completion:
         """Calls the model, and notes the call for the record."""
         completion = self.services.model.complete(prompt, self.cancel)
-        self.work.model_calls.append(
+        self.generation.model_calls.append(
             ModelCall(
                 stage=self.stage,
                 model=completion.model,

@@ -7,8 +7,8 @@ from toolkiln import Kiln
 from toolkiln.errors import StorageError
 from toolkiln.jobs.launch import WorkerSlot
 from toolkiln.jobs.settings import ProcessSettings
+from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.records import save_record
-from toolkiln.pipeline.work import Work
 from toolkiln.settings import load_settings
 from toolkiln.tools.data import DataSource, Inputs
 from toolkiln.tools.reply import Request
@@ -79,7 +79,7 @@ def test_a_full_disk_is_named_wherever_it_strikes(disk, table, ollama):
 def test_a_record_that_does_not_fit_leaves_no_part_behind(disk):
     request = Request(query="How many rows?", inputs=Inputs(data=DataSource(path=disk / "a.csv")))
     leave_free(disk, 0)
-    save_record(Work(request=request), load_settings(disk / "home"))
+    save_record(Generation(request=request), load_settings(disk / "home"))
     assert [path.name for path in disk.glob("home/output/**/*")] == ["draft"]
 
 

@@ -1,1 +1,1 @@
-"""One file for each node of the graph. A node takes a `Step`, updates its work and names the next node."""
+"""One file for each node of the graph. A node takes a `Step`, updates it and names the next node."""

@@ -1,14 +1,14 @@
 """Gets the first solution, from the caller or the coding model."""
 
 from toolkiln.pipeline.asking import write_code
+from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt
 
 
 def code(step: Step) -> str:
     if supplied := step.request.code:
-        step.work.attempts.append(Attempt(purpose="supplied", code=supplied, reply=supplied))
+        step.generation.attempts.append(Attempt(purpose="supplied", code=supplied, reply=supplied))
     else:
         step.say("Writing the code")
-        step.work.attempts.append(write_code(step, "first"))
+        step.generation.attempts.append(write_code(step, "first"))
     return "validate"

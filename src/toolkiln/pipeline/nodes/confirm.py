@@ -5,9 +5,9 @@ import re
 
 from toolkiln.errors import ModelError
 from toolkiln.pipeline.asking import write_code
+from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
@@ -22,15 +22,15 @@ _PERTURBATIONS = ("shuffled", "resampled")
 
 def confirm(step: Step) -> str:
     """Makes at most one model call and comes back for more, so that a checkpoint holds each call."""
-    work = step.work
-    assert work.chosen is not None
-    chosen = work.attempts[work.chosen]
+    generation = step.generation
+    assert generation.chosen is not None
+    chosen = generation.attempts[generation.chosen]
     if not chosen.clean:
         return _unconfirmed(step, "A check failed.")
     if step.request.expected is not None:
         if unexpected_answer not in step.checks:
             return _unconfirmed(step, "The checks in use do not compare the result with `expected`.")
-        work.confirmed_by = "The result holds the answer that the caller expected."
+        generation.confirmed_by = "The result holds the answer that the caller expected."
         return "promote"
     if chosen.purpose == "supplied":
         return _unconfirmed(step, "The code was supplied without an `expected` answer.")
@@ -51,15 +51,15 @@ def confirm(step: Step) -> str:
     except ModelError as error:
         return _unconfirmed(step, f"The model failed before a second solution was written. {error}")
     review(step, other)
-    work.attempts.append(other)
+    generation.attempts.append(other)
     if other.clean and (winner := _seconded(step, other)) is not None:
         return _confirmed(step, winner)
     if other.clean:
-        work.rivals.append(len(work.attempts) - 1)
-    tries = sum(attempt.purpose == "independent" for attempt in work.attempts)
-    if tries < MOST_TRIES and len(work.rivals) + 1 < _ENOUGH_VOTERS:
+        generation.disagreeing.append(len(generation.attempts) - 1)
+    tries = sum(attempt.purpose == "independent" for attempt in generation.attempts)
+    if tries < MOST_TRIES and len(generation.disagreeing) + 1 < _ENOUGH_VOTERS:
         return "confirm"
-    if work.rivals:
+    if generation.disagreeing:
         return _unconfirmed(step, "Independent solutions did not agree with it, and there was no majority.")
     return _unconfirmed(step, "No second solution passed the checks.")
 
@@ -75,10 +75,10 @@ def _counts_every_row(step: Step, attempt: Attempt) -> bool:
 
 
 def _seconded(step: Step, newest: Attempt) -> int | None:
-    work = step.work
-    assert work.chosen is not None
-    voters = [work.chosen, *work.rivals]
-    return next((index for index in voters if _same_answer(step, work.attempts[index], newest)), None)
+    generation = step.generation
+    assert generation.chosen is not None
+    voters = [generation.chosen, *generation.disagreeing]
+    return next((index for index in voters if _same_answer(step, generation.attempts[index], newest)), None)
 
 
 def _same_answer(step: Step, left: Attempt, right: Attempt) -> bool:
@@ -105,20 +105,20 @@ def _is_blank(result: Result | None) -> bool:
 
 
 def _confirmed(step: Step, winner: int) -> str:
-    work = step.work
+    generation = step.generation
     who = (
         "Two of three independently written solutions"
-        if work.rivals
+        if generation.disagreeing
         else "Two independently written solutions"
     )
-    work.confirmed_by = f"{who} agree, on this file and on perturbed copies of it."
-    work.rivals = []
-    if winner == work.chosen:
+    generation.confirmed_by = f"{who} agree, on this file and on perturbed copies of it."
+    generation.disagreeing = []
+    if winner == generation.chosen:
         return "promote"
-    work.chosen = winner
+    generation.chosen = winner
     return "execute"
 
 
 def _unconfirmed(step: Step, reason: str) -> str:
-    step.work.unconfirmed_because = reason
+    step.generation.unconfirmed_because = reason
     return "promote"

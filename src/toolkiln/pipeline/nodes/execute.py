@@ -2,8 +2,8 @@
 
 import ast
 
+from toolkiln.pipeline.generation import Attempt, StagedTool
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt, StagedTool
 from toolkiln.question.linking import unnamed_column_warnings
 from toolkiln.toolcode.lift import lift_parameters
 from toolkiln.toolcode.outline import Outline
@@ -11,26 +11,28 @@ from toolkiln.verify.facts import identical
 
 
 def execute(step: Step) -> str:
-    work = step.work
-    assert work.chosen is not None and work.spec is not None
-    attempt = work.attempts[work.chosen]
+    generation = step.generation
+    assert generation.chosen is not None and generation.spec is not None
+    attempt = generation.attempts[generation.chosen]
     step.say("Running the tool")
     source = _with_parameters(step, attempt)
     edits = [_describe_lifting(step, attempt.code or "", source)] if source != attempt.code else []
     if attempt.purpose != "supplied" and ast.get_docstring(ast.parse(source)) is None:
-        source = f'"""{_escaped(work.spec.description)}"""\n\n{source}'
+        source = f'"""{_escaped(generation.spec.description)}"""\n\n{source}'
         edits.append("Added the tool's description as a docstring.")
-    step.services.registry.stage(work.id, source)
+    step.services.registry.stage(generation.id, source)
     outcome = step.run(source, trial=False)
     if outcome.result is None:
-        work.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
+        generation.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
     if attempt.purpose != "supplied":
         outcome.result.warnings += unnamed_column_warnings(
             step.request.query, step.profiles, attempt.columns_used
         )
-    work.staged = StagedTool(attempt=work.chosen, source=source, result=outcome.result, edits=edits)
-    return "promote" if work.confirmed_by else "confirm"
+    generation.staged = StagedTool(
+        attempt=generation.chosen, source=source, result=outcome.result, edits=edits
+    )
+    return "promote" if generation.confirmed_by else "confirm"
 
 
 def _with_parameters(step: Step, attempt: Attempt) -> str:

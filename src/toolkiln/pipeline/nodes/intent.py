@@ -3,8 +3,8 @@
 from pydantic import ValidationError
 
 from toolkiln.pipeline.asking import ask_about_question, has_remote_model
+from toolkiln.pipeline.generation import Intent
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Intent
 from toolkiln.prompts.table_view import MOST_COLUMNS
 from toolkiln.question.linking import LinkedQuestion, link_question
 
@@ -20,7 +20,7 @@ def intent(step: Step) -> str:
         # The pick decides which columns of a wide table are shown, and which labels a remote model sees.
         if not columns or len(question.columns) > MOST_COLUMNS or has_remote_model(step):
             columns = _picked_by_model(step, question) or columns
-    step.work.intent = Intent(columns=list(dict.fromkeys(columns)))
+    step.generation.intent = Intent(columns=list(dict.fromkeys(columns)))
     return "spec"
 
 

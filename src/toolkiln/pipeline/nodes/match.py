@@ -33,6 +33,6 @@ def reuse_tool(step: Step, ask: Ask | None) -> bool:
     expected = request.expected
     if expected is not None and not is_expected(reply.result, expected, request.query, step.profiles):
         return False
-    step.work.reply = reply.model_copy(update={"status": "reused"})
-    step.work.tool_path = str(found.tool.path)
+    step.generation.reply = reply.model_copy(update={"status": "reused"})
+    step.generation.tool_path = str(found.tool.path)
     return True

@@ -29,7 +29,7 @@ def profile(step: Step) -> str:
     check_request(step.request)
     step.say(f"Reading {step.request.inputs.data.path.name}")
     # Every later step, resumed or not, then reads the same content or fails.
-    step.work.request = step.request.model_copy(update={"inputs": all_pinned(step.request.inputs)})
+    step.generation.request = step.request.model_copy(update={"inputs": all_pinned(step.request.inputs)})
     for name, table in step.profiles.items():
         if table.rows == 0:
             source = step.request.inputs.tables.get(name, step.request.inputs.data)

@@ -9,25 +9,25 @@ END = "__end__"
 
 
 def project(step: Step) -> str:
-    work = step.work
-    if work.reply is None:
-        attempt = work.main_attempt
-        cancelled = work.failure is not None and work.failure.error == "CancelledError"
-        work.reply = Reply(
+    generation = step.generation
+    if generation.reply is None:
+        attempt = generation.main_attempt
+        cancelled = generation.failure is not None and generation.failure.error == "CancelledError"
+        generation.reply = Reply(
             status="cancelled" if cancelled else "rejected",
-            reason=work.failure.message if work.failure else work.rejection,
+            reason=generation.failure.message if generation.failure else generation.rejection,
             checks=attempt.checks if attempt else [],
             code=attempt.code if attempt else None,
-            data_path=str(work.request.inputs.data.path) if work.request else None,
+            data_path=str(generation.request.inputs.data.path) if generation.request else None,
         )
-    work.reply.edits = work.edits
-    if work.reply.result:
+    generation.reply.edits = generation.edits
+    if generation.reply.result:
         inputs = step.request.inputs
-        work.reply.result.warnings += [
+        generation.reply.result.warnings += [
             f"{source.path.name} changed while this ran. The answer and its checks are for the file as it "
             "was at the start; run the tool again for the file as it is now."
             for source in (inputs.data, *inputs.tables.values())
             if source.version and has_changed(source)
         ]
-    work.reply.record_path = str(record_path(work, step.services.settings))
+    generation.reply.record_path = str(record_path(generation, step.services.settings))
     return END

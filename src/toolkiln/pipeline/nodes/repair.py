@@ -3,25 +3,27 @@
 from itertools import pairwise
 
 from toolkiln.pipeline.asking import rewrite_code, write_code
+from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Work
 
 
 def repair(step: Step) -> str:
-    work = step.work
-    failed = work.attempts[-1]
+    generation = step.generation
+    failed = generation.attempts[-1]
     limit = step.services.settings.validation.max_repair_attempts
-    step.say(f"Repair {work.repairs + 1} of at most {limit}: {failed.problems[0]}")
-    if failed.purpose == "hinted" or failed.cut_off or _ignores_hints(work):
-        work.attempts.append(write_code(step, "fresh", [f"Note on an earlier try: {failed.problems[0]}"]))
+    step.say(f"Repair {generation.repairs + 1} of at most {limit}: {failed.problems[0]}")
+    if failed.purpose == "hinted" or failed.cut_off or _ignores_hints(generation):
+        generation.attempts.append(
+            write_code(step, "fresh", [f"Note on an earlier try: {failed.problems[0]}"])
+        )
     else:
-        work.attempts.append(rewrite_code(step, failed))
+        generation.attempts.append(rewrite_code(step, failed))
     return "validate"
 
 
-def _ignores_hints(work: Work) -> bool:
+def _ignores_hints(generation: Generation) -> bool:
     """A model that answers one hint with the same code again does so with the next one too."""
     return any(
         later.purpose == "hinted" and later.reply.strip() == earlier.reply.strip()
-        for earlier, later in pairwise(work.attempts)
+        for earlier, later in pairwise(generation.attempts)
     )

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from toolkiln.pipeline.asking import ask_about_question
+from toolkiln.pipeline.generation import ToolSpec
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import ToolSpec
 from toolkiln.question.linking import LinkedQuestion, link_question
 from toolkiln.question.words import STOP_WORDS, words_of
 from toolkiln.registry.names import safe_name
@@ -23,9 +23,9 @@ _SCHEMA = {
 
 
 def spec(step: Step) -> str:
-    request, intent = step.request, step.work.intent
+    request, intent = step.request, step.generation.intent
     question = link_question(request.query, step.profiles)
-    step.work.spec = ToolSpec(
+    step.generation.spec = ToolSpec(
         name=request.name or _name(step, question),
         description=request.description or _description(request.query),
         columns=list(dict.fromkeys([*question.mentioned_columns, *(intent.columns if intent else ())])),

@@ -2,9 +2,9 @@
 
 import ast
 
+from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
-from toolkiln.pipeline.work import Attempt
 
 # A doubt may be the check's own mistake, so it gets fewer repairs than an error.
 _REPAIRS_FOR_A_DOUBT = 2
@@ -12,43 +12,43 @@ _REPEATS_THAT_MAKE_A_CIRCLE = 2
 
 
 def validate(step: Step) -> str:
-    work = step.work
-    attempt = work.attempts[-1]
+    generation = step.generation
+    attempt = generation.attempts[-1]
     step.say("Checking the code in the sandbox")
     review(step, attempt)
     if attempt.code:
-        step.services.registry.write_draft(work.id, attempt.code)
+        step.services.registry.write_draft(generation.id, attempt.code)
     if attempt.clean:
-        work.chosen = len(work.attempts) - 1
+        generation.chosen = len(generation.attempts) - 1
         return "execute"
     if refusals := [finding.message for finding in attempt.findings if finding.severity == "refusal"]:
-        work.rejection = " ".join(refusals)
+        generation.rejection = " ".join(refusals)
         return "project"
-    usable = [index for index, earlier in enumerate(work.attempts) if earlier.runs]
+    usable = [index for index, earlier in enumerate(generation.attempts) if earlier.runs]
     why_not = _why_not_repair(step, usable)
     if why_not is None:
         return "repair"
     if usable:
-        work.chosen = min(usable, key=lambda index: len(work.attempts[index].findings))
+        generation.chosen = min(usable, key=lambda index: len(generation.attempts[index].findings))
         return "execute"
     got = (
         f" It gave: {attempt.result.summary}" if attempt.result and step.request.expected is not None else ""
     )
-    work.rejection = f"{why_not} {' '.join(attempt.problems)}{got} {_way_out(attempt)}"
+    generation.rejection = f"{why_not} {' '.join(attempt.problems)}{got} {_way_out(attempt)}"
     return "project"
 
 
 def _why_not_repair(step: Step, usable: list[int]) -> str | None:
-    work = step.work
-    if work.attempts[0].purpose == "supplied":
+    generation = step.generation
+    if generation.attempts[0].purpose == "supplied":
         return "The code did not pass the checks."
-    out_of_patience = bool(usable) and len(work.attempts) - 1 - usable[0] >= _REPAIRS_FOR_A_DOUBT
-    if out_of_patience or work.repairs >= step.services.settings.validation.max_repair_attempts:
-        return f"The code still failed after {work.repairs} repairs."
-    fingerprints = [_fingerprint(attempt) for attempt in work.attempts]
+    out_of_patience = bool(usable) and len(generation.attempts) - 1 - usable[0] >= _REPAIRS_FOR_A_DOUBT
+    if out_of_patience or generation.repairs >= step.services.settings.validation.max_repair_attempts:
+        return f"The code still failed after {generation.repairs} repairs."
+    fingerprints = [_fingerprint(attempt) for attempt in generation.attempts]
     repeats = [fingerprint in fingerprints[:index] for index, fingerprint in enumerate(fingerprints)]
     if all(repeats[-_REPEATS_THAT_MAKE_A_CIRCLE:]):
-        return f"The repairs went round in circles, so they were stopped after {work.repairs}."
+        return f"The repairs went round in circles, so they were stopped after {generation.repairs}."
     return None
 
 

@@ -75,7 +75,7 @@ class Failure(BaseModel):
 class StagedTool(BaseModel):
     """The chosen attempt as it will be stored, with its parameters lifted, and its real result."""
 
-    attempt: int  # Index into `Work.attempts`.
+    attempt: int  # Index into `Generation.attempts`.
     source: str
     result: Result
     edits: list[str] = Field(default_factory=list)  # Those made after the attempt's own.
@@ -85,7 +85,7 @@ def _new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:8]}"
 
 
-class Work(BaseModel):
+class Generation(BaseModel):
     id: str = Field(default_factory=_new_id)  # Names the record, the draft and the staged file.
     next_stage: str = "profile"
     question: str = ""
@@ -97,7 +97,9 @@ class Work(BaseModel):
     staged: StagedTool | None = None
     confirmed_by: str | None = None  # The evidence, if the answer is confirmed.
     unconfirmed_because: str = ""
-    rivals: list[int] = Field(default_factory=list)  # Attempts that passed the checks with other answers.
+    disagreeing: list[int] = Field(
+        default_factory=list
+    )  # Attempts that passed the checks with other answers.
     reply: Reply | None = None
     rejection: str | None = None  # Why no attempt became a tool.
     failure: Failure | None = None

@@ -4,7 +4,7 @@ import pytest
 
 from toolkiln.batch import journal
 from toolkiln.errors import InputError
-from toolkiln.toolcode.freshness import reads_of
+from toolkiln.toolcode.hidden_inputs import hidden_inputs_of
 
 
 @pytest.mark.parametrize(
@@ -26,9 +26,9 @@ from toolkiln.toolcode.freshness import reads_of
     ],
 )
 def test_the_clock_and_chance_are_recognised(code, clock, chance):
-    reads = reads_of(code, {})
+    hidden = hidden_inputs_of(code, {})
 
-    assert (reads.clock, reads.chance) == (clock, chance)
+    assert (hidden.clock, hidden.chance) == (clock, chance)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from toolkiln.batch import run_batch
 from toolkiln.errors import InputError
 from toolkiln.running.schema import summarise
 from toolkiln.sources.locate import open_inputs
-from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.signature import read_parameters
 
 DAY_FIRST = "day,amount\n15/01/2024,1\n20/03/2024,10\n25/07/2024,100\n"
@@ -205,13 +205,13 @@ def test_text_cannot_change_a_query(stored):
         ("return int(df.code.str.contains('A.').sum())", "pattern", 2),
     ],
 )
-def test_lifted_source_tells_text_from_patterns_by_itself(body, name, count):
+def test_rewritten_source_tells_text_from_patterns_by_itself(body, name, count):
     frame, code = pd.DataFrame({"code": ["Ax", "AxB", "A.B"]}), f"def run(df):\n    {body}\n"
     profiles, question = {"df": profile_of(frame)}, 'How many codes contain "Ax" or "A."?'
-    source = lift_parameters(code, question, profiles)
+    source = parameterise(code, question, profiles)
     assert call(source, frame) == call(code, frame)
     assert call(source, frame, **{name: "A.B"}) == count
-    assert lift_parameters(source, question, profiles) == source
+    assert parameterise(source, question, profiles) == source
 
 
 @pytest.mark.parametrize(
@@ -235,11 +235,14 @@ def test_labels_of_two_parameters_with_one_value_follow_their_own(stored):
     body = "return {'x_over_2': int((df.x > 2).sum()), 'y_over_2': int((df.y > 2).sum())}"
     frame = pd.DataFrame({"x": [1, 4], "y": [3, 5]})
     question = "Rows with x over 2, and with y over 2"
-    source = lift_parameters(f"def run(df):\n    {body}\n", question, {"df": profile_of(frame)})
+    source = parameterise(f"def run(df):\n    {body}\n", question, {"df": profile_of(frame)})
     assert call(source, frame, threshold=0) == {"x_over_0": 2, "y_over_2": 2}
 
-    signature, lifted = " ".join(source.split()).removeprefix("def run(df, ").split("): ", 1)
-    assert stored(frame.to_csv(index=False), signature, lifted)(threshold=0) == {"x_over_0": 2, "y_over_2": 2}
+    signature, rewritten = " ".join(source.split()).removeprefix("def run(df, ").split("): ", 1)
+    assert stored(frame.to_csv(index=False), signature, rewritten)(threshold=0) == {
+        "x_over_0": 2,
+        "y_over_2": 2,
+    }
     fixed = body.replace("x > 2", "x > a").replace("y > 2", "y > b")
     with pytest.raises(InputError, match="still be labelled 'x_over_2'"):
         stored(frame.to_csv(index=False), "a=2, b=2", fixed)(a=0)

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.queries import without_query_strings
 from toolkiln.tools.data import Column, Profile
 
@@ -33,7 +33,7 @@ TABLE = pd.DataFrame(
 )
 def test_the_rows_stay_the_same(setup, query, rewritten):
     code = f"def run(df, name='b'):\n    {setup}\n    return list(df.query({query}).index)\n"
-    mask = without_query_strings(Outline(code, PROFILES))
+    mask = without_query_strings(ParsedTool(code, PROFILES))
     before, after = {}, {}
     exec(code, before)
     exec(mask, after)

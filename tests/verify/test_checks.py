@@ -1,7 +1,7 @@
 import pytest
 
 from toolkiln import Kiln
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.tools.result import Observations, Result
 from toolkiln.verify.checks import CHECKS
 from toolkiln.verify.context import Context, checker
@@ -115,7 +115,7 @@ def test_the_checks_that_run_are_those_passed_in():
     skipped = checker("does not apply")(lambda context: None)
     failing = checker("fails")(lambda context: [error("No.")])
     context = Context(
-        Outline(tool("return -1"), {}), "", Result(values={"age": -1}), Observations(), None, None
+        ParsedTool(tool("return -1"), {}), "", Result(values={"age": -1}), Observations(), None, None
     )
     report = Report()
     report.run([skipped, negative, failing, negative], context)

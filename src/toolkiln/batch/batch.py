@@ -22,7 +22,7 @@ from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.runs import tool_reply
 from toolkiln.services import Services
 from toolkiln.sources.locate import Guard, open_inputs, resolve_path
-from toolkiln.toolcode.freshness import local_time, reads_of
+from toolkiln.toolcode.hidden_inputs import hidden_inputs_of, local_time
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, ReadOptions
@@ -63,17 +63,17 @@ def run_batch(
         further_fingerprint = fingerprint_of(shared.tables.values())
         further = {name: services.sandbox.profile(table, cancel) for name, table in shared.tables.items()}
         check_arguments(tool, given, further)
-        reads = reads_of(tool.source, given)
+        hidden = hidden_inputs_of(tool.source, given)
         identity = [
             tool.model_dump(include={"name", "version", "source_hash", "parameters", "contract"}),
             given,
             shared.model_dump(exclude={"data": {"path"}}),
             settings.sandbox.model_dump(include={"mode", "docker_base_image", "docker_wheels"}),
             scheduler is None,
-            local_time(reads),
+            local_time(hidden),
         ]
         journal = stack.enter_context(closing(Journal(settings.home, identity)))
-        resume = resume and not (reads.clock or reads.chance)
+        resume = resume and not (hidden.clock or hidden.chance)
         stop = Cancel()
         stack.enter_context((cancel or Cancel()).calling(stop.request))
         if scheduler is None:
@@ -83,7 +83,7 @@ def run_batch(
         else:
             from toolkiln.batch.cluster import Cluster
 
-            cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir, reads.time_zone)))
+            cluster = stack.enter_context(closing(Cluster(scheduler, settings.output_dir, hidden.time_zone)))
             work, width = partial(cluster.run_on_file, tool), cluster.width
         pool = ThreadPoolExecutor(width, thread_name_prefix="toolkiln-batch")
         stack.callback(pool.shutdown, cancel_futures=True)

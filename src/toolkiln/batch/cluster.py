@@ -17,7 +17,7 @@ from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedErro
 from toolkiln.registry.disk import replace_file
 from toolkiln.settings.disk import storage_errors
 from toolkiln.sources.file_version import open_checked
-from toolkiln.toolcode.freshness import utc_offsets
+from toolkiln.toolcode.hidden_inputs import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs
 from toolkiln.tools.result import Plot

@@ -17,7 +17,7 @@ from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedErro
 from toolkiln.services import Services
 from toolkiln.settings import load_settings
 from toolkiln.sources.file_version import open_checked
-from toolkiln.toolcode.freshness import utc_offsets
+from toolkiln.toolcode.hidden_inputs import utc_offsets
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, ReadOptions
 from toolkiln.tools.tool import MAIN_TABLE, ToolVersion

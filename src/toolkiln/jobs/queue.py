@@ -13,7 +13,7 @@ from toolkiln.jobs.settings import JobSettings, ProcessSettings, fingerprint
 from toolkiln.jobs.store import MAX_CRASHES, JobStore
 from toolkiln.sources.file_version import all_pinned, pinned, stamp
 from toolkiln.sources.locate import working_folder
-from toolkiln.toolcode.freshness import reads_of
+from toolkiln.toolcode.hidden_inputs import hidden_inputs_of
 from toolkiln.tools.data import DataSource
 from toolkiln.tools.reply import Reply
 
@@ -169,7 +169,7 @@ class JobQueue:
             current = self._kiln.get_tool(reply.tool.name)
         except ToolkilnError:
             return False
-        if reads_of(current.source, reply.arguments or {}).clock:
+        if hidden_inputs_of(current.source, reply.arguments or {}).clock:
             return False
         return current.version == reply.tool.version and all(Path(file).exists() for file in files if file)
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from toolkiln.toolcode.edits import Edits, render
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import SourceError, called_name, literal, parse
 from toolkiln.tools.result import Fault
 from toolkiln.wording import USUAL_IMPORTS
@@ -70,16 +70,16 @@ def _imported(line: str) -> str:
     return f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]
 
 
-def with_new_name(outline: Outline, fault: Fault) -> tuple[str, list[str]]:
+def with_new_name(parsed: ParsedTool, fault: Fault) -> tuple[str, list[str]]:
     """Gives the call that failed its pandas 3 name. Code that gives a result is never touched."""
     if not fault.line or not _REFUSED.search(fault.message):
-        return outline.code, []
-    edits = Edits(outline)
-    for node in outline.nodes:
+        return parsed.code, []
+    edits = Edits(parsed)
+    for node in parsed.nodes:
         failed = isinstance(node, ast.Call) and node.lineno <= fault.line <= (node.end_lineno or 0)
         if failed and (renamed := _rename(node, edits, fault.message)):
             return edits.apply(), [f"Wrote {renamed}, as pandas now calls it."]
-    return outline.code, []
+    return parsed.code, []
 
 
 def _rename(node: ast.AST, edits: Edits, message: str) -> str | None:

@@ -73,7 +73,7 @@ class Failure(BaseModel):
 
 
 class StagedTool(BaseModel):
-    """The chosen attempt as it will be stored, with its parameters lifted, and its real result."""
+    """The chosen attempt as it will be stored, with its parameters added, and its real result."""
 
     attempt: int  # Index into `Generation.attempts`.
     source: str

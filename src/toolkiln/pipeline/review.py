@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from toolkiln.pipeline.edits import as_tool, with_imports, with_new_name
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.step import Step
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.toolcode.syntax import SourceError, parse
@@ -82,27 +82,27 @@ def _signature_problems(step: Step, code: str) -> Iterator[str]:
 
 def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
     """What the checks need, if the code runs."""
-    outline, outcome = _run_with_renames(step, attempt)
+    parsed, outcome = _run_with_renames(step, attempt)
     if result := outcome.result:
         report.add("trial run", [], f"Ran on {result.rows_read} rows in the sandbox.")
         request = step.request
-        return Context(outline, request.query, result, outcome.observations, request.expected, step.run)
+        return Context(parsed, request.query, result, outcome.observations, request.expected, step.run)
     assert outcome.fault is not None
-    if hint := column_hint(outcome.fault, outline):
+    if hint := column_hint(outcome.fault, parsed):
         report.add("columns exist", [error(hint)])
     else:
         report.add("trial run", [error(fault_hint(outcome.fault))])
     return None
 
 
-def _run_with_renames(step: Step, attempt: Attempt) -> tuple[Outline, Outcome]:
+def _run_with_renames(step: Step, attempt: Attempt) -> tuple[ParsedTool, Outcome]:
     """Tries again after each call that fails only for having its pandas 2 name."""
-    outline = Outline(attempt.code or "", step.profiles)
-    outcome = step.run(outline.code)
+    parsed = ParsedTool(attempt.code or "", step.profiles)
+    outcome = step.run(parsed.code)
     for _ in range(_MOST_RENAMES):
-        code, edits = with_new_name(outline, outcome.fault) if outcome.fault else (outline.code, [])
+        code, edits = with_new_name(parsed, outcome.fault) if outcome.fault else (parsed.code, [])
         if not edits:
             break
-        outline = Outline(_edit(attempt, code, edits), step.profiles)
+        parsed = ParsedTool(_edit(attempt, code, edits), step.profiles)
         outcome = step.run(code)
-    return outline, outcome
+    return parsed, outcome

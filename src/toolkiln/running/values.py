@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from toolkiln.toolcode import dates
-from toolkiln.toolcode.outline import Outline, outline_of
+from toolkiln.toolcode.parsed import ParsedTool, parse_stored
 from toolkiln.toolcode.syntax import items_of
 from toolkiln.tools.data import Profile
 from toolkiln.tools.tool import Parameter, ValueType
@@ -160,8 +160,8 @@ class DateArgument:
 
     @cached_property
     def _is_date(self) -> bool:
-        outline = Outline(self._source, self._profiles)
-        return dates.is_date(outline, dates.places_of(outline, self._parameter.name))
+        parsed = ParsedTool(self._source, self._profiles)
+        return dates.is_date(parsed, dates.places_of(parsed, self._parameter.name))
 
     @property
     def _format(self) -> str | None:
@@ -191,12 +191,10 @@ def _is_iso(text: str) -> bool:
 
 
 def _format_of(source: str, name: str) -> str | None:
-    outline = outline_of(source)
-    if outline is None:
+    parsed = parse_stored(source)
+    if parsed is None:
         return None
-    return next(
-        filter(None, (dates.format_at(outline, node) for node in dates.places_of(outline, name))), None
-    )
+    return next(filter(None, (dates.format_at(parsed, node) for node in dates.places_of(parsed, name))), None)
 
 
 def _iso_advice(written: re.Match[str]) -> str:

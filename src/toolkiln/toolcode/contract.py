@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, items_of
 from toolkiln.toolcode.uses import comparisons, use_of
 from toolkiln.tools.data import Column, Profile
@@ -32,29 +32,29 @@ def needed_columns(
 
     `columns_used` are those read in a trial run. They settle names that the syntax alone leaves in doubt.
     """
-    outline = Outline(code, profiles)
+    parsed = ParsedTool(code, profiles)
     through_parameters = [
         name for parameter in parameters if parameter.role == "column" for name in items_of(parameter.default)
     ]
     # A column that was only reached by a loop over all columns is spelled nowhere, and is not needed.
     seen = {name for name in columns_used if name not in through_parameters}
     needed: dict[tuple[str, str], NeededColumn] = {}
-    mentioned, in_formulas = column_mentions(outline), formula_columns(outline)
+    mentioned, in_formulas = column_mentions(parsed), formula_columns(parsed)
     for name, mentions in mentioned.items():
-        if is_created(outline, mentions):
+        if is_created(parsed, mentions):
             continue
         for node in mentions:
-            kind = use_of(outline, node).kind
-            found = outline.find_column(name, node)
+            kind = use_of(parsed, node).kind
+            found = parsed.find_column(name, node)
             if found and (kind in ("column", "group") or (name in seen and kind != "label")):
                 table, column = found
                 if (table, name) not in needed:
-                    needs = needed_type(outline, column, mentions)
+                    needs = needed_type(parsed, column, mentions)
                     needed[table, name] = NeededColumn(name=name, type=needs, table=table)
-    spelled = {getattr(node, "attr", None) for node in outline.nodes}
+    spelled = {getattr(node, "attr", None) for node in parsed.nodes}
     for name in [*in_formulas, *sorted(name for name in seen if name in spelled)]:
         mentions = mentioned.get(name, [])
-        if (found := outline.find_column(name)) and not (mentions and is_created(outline, mentions)):
+        if (found := parsed.find_column(name)) and not (mentions and is_created(parsed, mentions)):
             table, column = found
             if (table, name) not in needed or name in in_formulas:
                 needed[table, name] = NeededColumn(name=name, type=type_family(column), table=table)
@@ -68,69 +68,69 @@ def type_family(column: Column) -> NeededType:
     return "any" if column.type == "other" else column.type
 
 
-def column_mentions(outline: Outline) -> dict[str, list[ast.expr]]:
+def column_mentions(parsed: ParsedTool) -> dict[str, list[ast.expr]]:
     """The literals and attributes that spell out each column's name, in reading order."""
     found: dict[str, list[ast.expr]] = defaultdict(list)
-    for node in outline.nodes:
-        if isinstance(node, ast.Attribute) and outline.is_column_attribute(node):
+    for node in parsed.nodes:
+        if isinstance(node, ast.Attribute) and parsed.is_column_attribute(node):
             found[node.attr].append(node)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            in_text = isinstance(outline.parents[node], ast.JoinedStr)
+            in_text = isinstance(parsed.parents[node], ast.JoinedStr)
             if (
-                outline.find_column(node.value)
+                parsed.find_column(node.value)
                 and not in_text
-                and use_of(outline, node).kind not in _NOT_A_COLUMN
+                and use_of(parsed, node).kind not in _NOT_A_COLUMN
             ):
                 found[node.value].append(node)
     return found
 
 
-def formula_columns(outline: Outline) -> list[str]:
+def formula_columns(parsed: ParsedTool) -> list[str]:
     """Columns named inside a query string or a model formula."""
     found = []
-    for node, value in outline.constants:
-        if isinstance(value, str) and ("~" in value or use_of(outline, node).kind == "formula"):
+    for node, value in parsed.constants:
+        if isinstance(value, str) and ("~" in value or use_of(parsed, node).kind == "formula"):
             for match in _FORMULA_WORD.finditer(value):
                 name = match[1] or match[2] or match[3]
-                if match[0][0] not in "@." and outline.find_column(name):
+                if match[0][0] not in "@." and parsed.find_column(name):
                     found.append(name)
     return found
 
 
-def is_created(outline: Outline, mentions: list[ast.expr]) -> bool:
+def is_created(parsed: ParsedTool, mentions: list[ast.expr]) -> bool:
     """Whether the code fills the column before it reads it, so that the file need not have it."""
-    name = outline.value_of(mentions[0])
-    makers: list[ast.AST] = [node for node in mentions if use_of(outline, node).kind == "created"]
+    name = parsed.value_of(mentions[0])
+    makers: list[ast.AST] = [node for node in mentions if use_of(parsed, node).kind == "created"]
     makers += [
         node
-        for node in outline.nodes
+        for node in parsed.nodes
         if isinstance(node, ast.keyword)
         and node.arg == name
-        and called_name(outline.parents[node]) == "assign"
+        and called_name(parsed.parents[node]) == "assign"
     ]
     if not makers:
         return False
-    maker = min(makers, key=outline.nodes.index)
-    statements = (outer for outer in outline.ancestors(maker) if isinstance(outer, ast.stmt))
+    maker = min(makers, key=parsed.nodes.index)
+    statements = (outer for outer in parsed.ancestors(maker) if isinstance(outer, ast.stmt))
     step = maker if isinstance(maker, ast.keyword) else next(statements)
-    if isinstance(step, ast.AugAssign) or isinstance(outline.parents[maker], ast.Tuple):
+    if isinstance(step, ast.AugAssign) or isinstance(parsed.parents[maker], ast.Tuple):
         return False  # Changes some cells and keeps the rest.
     end = max(
-        outline.nodes.index(node)
+        parsed.nodes.index(node)
         for node in ast.walk(step)
-        if node in outline.nodes and hasattr(node, "lineno")
+        if node in parsed.nodes and hasattr(node, "lineno")
     )
-    return not any(node is not maker and outline.nodes.index(node) <= end for node in mentions)
+    return not any(node is not maker and parsed.nodes.index(node) <= end for node in mentions)
 
 
-def needed_type(outline: Outline, column: Column, mentions: Sequence[ast.expr]) -> NeededType:
+def needed_type(parsed: ParsedTool, column: Column, mentions: Sequence[ast.expr]) -> NeededType:
     """The column's present type, unless every use of it would work on any type."""
-    steps = [_next_step(outline, node) for node in mentions]
+    steps = [_next_step(parsed, node) for node in mentions]
     if any(step in ("to_datetime", "to_numeric") for step in steps):
         return "any"
     compared = [
         (node, use)
-        for node, use in comparisons(outline)
+        for node, use in comparisons(parsed)
         if use.against in mentions and use.kind != "threshold"
     ]
     if any(not isinstance(node, ast.Name) or not isinstance(use.against, ast.Name) for node, use in compared):
@@ -139,41 +139,41 @@ def needed_type(outline: Outline, column: Column, mentions: Sequence[ast.expr]) 
         return "text" if "str" in steps else "any"
     free = {use.against for _, use in compared if use.kind == "category"}
     for node, step in zip(mentions, steps, strict=True):
-        use = use_of(outline, node)
+        use = use_of(parsed, node)
         if not (step in _ANY_TYPE or node in free or use.kind in ("group", "label") or use.word == "subset"):
             return type_family(column)
     return "any"
 
 
-def _next_step(outline: Outline, node: ast.expr) -> str:
+def _next_step(parsed: ParsedTool, node: ast.expr) -> str:
     """The method or function that is first applied to the column that `node` names."""
     series: ast.AST = node
     while not isinstance(series, ast.Attribute | ast.Subscript):
-        series = outline.parents[series]
+        series = parsed.parents[series]
         if not isinstance(series, ast.List | ast.Tuple | ast.Subscript):
             return ""
-    parent = outline.parents[series]
+    parent = parsed.parents[series]
     while isinstance(parent, ast.Attribute) and parent.attr == "dropna":
-        parent = outline.parents[outline.parents[parent]]
+        parent = parsed.parents[parsed.parents[parent]]
     if called_name(parent) == "crosstab":
         return "value_counts"
     return parent.attr if isinstance(parent, ast.Attribute) else called_name(parent)
 
 
-def category_column_node(outline: Outline, node: ast.expr) -> ast.expr | None:
+def category_column_node(parsed: ParsedTool, node: ast.expr) -> ast.expr | None:
     """For a category, as the x of `== x` or `value_counts()[x]`: the node that names its column."""
-    use = use_of(outline, node)
+    use = use_of(parsed, node)
     if use.kind == "category":
         return use.against
-    values = items_of(outline.value_of(node))
+    values = items_of(parsed.value_of(node))
     if use.kind != "lookup" or not values or not all(isinstance(value, str) for value in values):
         return None
-    names: list[ast.expr] = [nodes[0] for nodes in column_mentions(outline).values()]
-    names += [read for name in outline.defaults for read in outline.reads_of(name)[:1]]
+    names: list[ast.expr] = [nodes[0] for nodes in column_mentions(parsed).values()]
+    names += [read for name in parsed.defaults for read in parsed.reads_of(name)[:1]]
     holders = [
         name
         for name in names
-        if (found := outline.find_column(outline.value_of(name), name))
+        if (found := parsed.find_column(parsed.value_of(name), name))
         and all(value in found[1].values for value in values)
     ]
-    return holders[0] if len(holders) == 1 and not outline.find_column(values[0]) else None
+    return holders[0] if len(holders) == 1 and not parsed.find_column(values[0]) else None

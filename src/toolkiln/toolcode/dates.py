@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.tools.data import Profile
@@ -60,33 +60,33 @@ def spells(source: str, day: date) -> bool:
     return bool(re.search(rf"{day.year}{gap}{day.month}{gap}{day.day}(?!\d)", source))
 
 
-def is_date(outline: Outline, nodes: list[ast.expr]) -> bool:
+def is_date(parsed: ParsedTool, nodes: list[ast.expr]) -> bool:
     """Whether the text at these nodes is used as a date, and not as a cell's text, a name or a label."""
-    uses = [(node, use_of(outline, node)) for node in nodes]
-    if any(_parser(outline, node) or format_at(outline, node) for node in nodes):
+    uses = [(node, use_of(parsed, node)) for node in nodes]
+    if any(_parser(parsed, node) or format_at(parsed, node) for node in nodes):
         return True
     for node, use in uses:
-        found = outline.find_column(outline.value_of(use.against), use.against) if use.against else None
+        found = parsed.find_column(parsed.value_of(use.against), use.against) if use.against else None
         if use.word in ("contains", "startswith", "endswith") or isinstance(
-            outline.parents[node], ast.Attribute
+            parsed.parents[node], ast.Attribute
         ):
             return False
         if found and found[1].type == "text":
-            return use.kind == "threshold" and "to_datetime" in outline.code
-    has_dates = any(column.type == "date" for table in outline.profiles.values() for column in table.columns)
+            return use.kind == "threshold" and "to_datetime" in parsed.code
+    has_dates = any(column.type == "date" for table in parsed.profiles.values() for column in table.columns)
     text_only = nodes and all(use.kind in ("label", "column", "group", "created") for _, use in uses)
-    sliced = any(isinstance(outline.parents[node], ast.Slice) for node in nodes)
-    return (has_dates or "to_datetime" in outline.code) and (sliced or not text_only)
+    sliced = any(isinstance(parsed.parents[node], ast.Slice) for node in nodes)
+    return (has_dates or "to_datetime" in parsed.code) and (sliced or not text_only)
 
 
-def places_of(outline: Outline, name: str) -> list[ast.expr]:
+def places_of(parsed: ParsedTool, name: str) -> list[ast.expr]:
     """The nodes at which the code uses a parameter that may be a date."""
-    return list(outline.trace(name, through=("str", "strip")))
+    return list(parsed.trace(name, through=("str", "strip")))
 
 
-def format_at(outline: Outline, node: ast.expr) -> str | None:
+def format_at(parsed: ParsedTool, node: ast.expr) -> str | None:
     """The `strftime` format in which the code itself expects this date, if it says."""
-    call, parent = _parser(outline, node), outline.parents[node]
+    call, parent = _parser(parsed, node), parsed.parents[node]
     if call is None:
         sides = [parent.left, *parent.comparators] if isinstance(parent, ast.Compare) else []
         written = [side for side in sides if isinstance(side, ast.Call) and called_name(side) == "strftime"]
@@ -100,7 +100,7 @@ def format_at(outline: Outline, node: ast.expr) -> str | None:
     return "%d/%m/%Y" if options.get("dayfirst") is True else None
 
 
-def _parser(outline: Outline, node: ast.expr) -> ast.Call | None:
-    parent = outline.parents[node]
-    parent = outline.parents[parent] if isinstance(parent, ast.List | ast.Tuple) else parent
+def _parser(parsed: ParsedTool, node: ast.expr) -> ast.Call | None:
+    parent = parsed.parents[node]
+    parent = parsed.parents[parent] if isinstance(parent, ast.List | ast.Tuple) else parent
     return parent if isinstance(parent, ast.Call) and called_name(parent) in _PARSERS else None

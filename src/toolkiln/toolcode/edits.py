@@ -6,7 +6,7 @@ import re
 from itertools import accumulate
 from typing import Any
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 
 
 def render(value: Any) -> str:
@@ -21,9 +21,9 @@ def render(value: Any) -> str:
 
 
 class Edits:
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self._text = outline.code.encode()  # The parser counts columns in bytes.
+    def __init__(self, parsed: ParsedTool) -> None:
+        self._parsed = parsed
+        self._text = parsed.code.encode()  # The parser counts columns in bytes.
         self._line_starts = [0, *accumulate(map(len, self._text.splitlines(keepends=True)))]
         self._spans: dict[tuple[int, int], str] = {}
         self._in_fstrings: dict[ast.AST, ast.expr] = {}
@@ -36,7 +36,7 @@ class Edits:
         return self._text[slice(*self.span(node))].decode()
 
     def before_run(self, text: str) -> None:
-        run = self._outline.run
+        run = self._parsed.run
         start = self._line_starts[min([run.lineno, *(node.lineno for node in run.decorator_list)]) - 1]
         self._spans[start, start] = text
 
@@ -89,7 +89,7 @@ class Edits:
             self._spans[(start, self._text.index(b"#", end)) if rest else (line_start, line_end)] = ""
 
     def _fstring_around(self, node: ast.AST) -> ast.JoinedStr | None:
-        around = [outer for outer in self._outline.ancestors(node) if isinstance(outer, ast.JoinedStr)]
+        around = [outer for outer in self._parsed.ancestors(node) if isinstance(outer, ast.JoinedStr)]
         return around[-1] if around else None
 
     def _rebuilt(self, node: Any) -> Any:

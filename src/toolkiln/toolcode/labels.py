@@ -14,7 +14,7 @@ from typing import Any
 
 from toolkiln.question.tokens import singulars, split_words
 from toolkiln.toolcode.edits import Edits, render
-from toolkiln.toolcode.outline import Outline, outline_of
+from toolkiln.toolcode.parsed import ParsedTool, parse_stored
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name, is_number, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.wording import word_set
@@ -48,24 +48,24 @@ _SPELLINGS: dict[str, Callable[[str], str]] = {
 }
 
 
-def label_nodes(outline: Outline) -> Iterator[tuple[ast.Constant | ast.keyword, str]]:
+def label_nodes(parsed: ParsedTool) -> Iterator[tuple[ast.Constant | ast.keyword, str]]:
     """Each text that will head or describe part of the result."""
-    for node in outline.nodes:
+    for node in parsed.nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            relabelled = any(is_conditional_label(outline, outer) for outer in outline.ancestors(node)[:2])
-            if use_of(outline, node).kind in ("label", "created") and not relabelled:
+            relabelled = any(is_conditional_label(parsed, outer) for outer in parsed.ancestors(node)[:2])
+            if use_of(parsed, node).kind in ("label", "created") and not relabelled:
                 yield node, node.value
         elif isinstance(node, ast.keyword) and node.arg:
-            function = called_name(outline.parents[node])
+            function = called_name(parsed.parents[node])
             if function in ("assign", "dict") or (function == "agg" and node.arg not in ("func", "axis")):
                 yield node, node.arg
 
 
-def is_conditional_label(outline: Outline, node: ast.AST) -> bool:
+def is_conditional_label(parsed: ParsedTool, node: ast.AST) -> bool:
     """Recognises `"temp" if column == "temperature" else column`, as written by `relabel`."""
     match node:
         case ast.IfExp(test=ast.Compare(left=ast.Name(id=name), ops=[ast.Eq()]), orelse=ast.Name(id=other)):
-            return name == other and name in outline.defaults and isinstance(node.body, ast.Constant)
+            return name == other and name in parsed.defaults and isinstance(node.body, ast.Constant)
     return False
 
 
@@ -92,17 +92,17 @@ def find_spelling(text: str, value: Any) -> tuple[int, int] | None:
     return None
 
 
-def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
+def relabel(parsed: ParsedTool, values: Mapping[str, Any]) -> str:
     """Turns each label that spells one of `values`, which are by parameter, into an f-string."""
-    edits = Edits(outline)
-    attributes = {node.attr for node in outline.nodes if isinstance(node, ast.Attribute)}
+    edits = Edits(parsed)
+    attributes = {node.attr for node in parsed.nodes if isinstance(node, ast.Attribute)}
     formulas = " ".join(
         text
-        for node, text in outline.constants
-        if isinstance(text, str) and use_of(outline, node).kind == "formula"
+        for node, text in parsed.constants
+        if isinstance(text, str) and use_of(parsed, node).kind == "formula"
     )
-    labels = list(label_nodes(outline))
-    own = {text: read for text, read in _ambiguous_labels(outline).items() if len(read) == 1}
+    labels = list(label_nodes(parsed))
+    own = {text: read for text, read in _ambiguous_labels(parsed).items() if len(read) == 1}
     templates = {
         text: template
         for _, text in labels
@@ -113,40 +113,40 @@ def relabel(outline: Outline, values: Mapping[str, Any]) -> str:
     for node, text in labels:
         if text in templates and isinstance(node, ast.keyword):
             edits.replace_keyword(node, templates[text])
-    for constant, text in outline.constants:
-        kind = use_of(outline, constant).kind
+    for constant, text in parsed.constants:
+        kind = use_of(parsed, constant).kind
         if text not in templates or kind in ("option", "style", "category", "match"):
             continue
-        if text.lower() in _VERDICTS and constant not in getattr(outline.parents[constant], "keys", ()):
+        if text.lower() in _VERDICTS and constant not in getattr(parsed.parents[constant], "keys", ()):
             continue  # The answer "yes" is not the category "yes".
         # A label that is also a column of the file may be read as that column elsewhere.
-        if not outline.find_column(text) or (kind == "label" and _only_a_label(outline, text)):
+        if not parsed.find_column(text) or (kind == "label" and _only_a_label(parsed, text)):
             edits.replace(constant, templates[text])
     return edits.apply()
 
 
-def _ambiguous_labels(outline: Outline) -> dict[str, dict[str, Any]]:
+def _ambiguous_labels(parsed: ParsedTool) -> dict[str, dict[str, Any]]:
     """For parameters with equal defaults: each label that spells the value, and the one that it describes."""
-    defaults = [value for value in outline.defaults.values() if isinstance(value, str) or is_number(value)]
-    equal = {name: value for name, value in outline.defaults.items() if defaults.count(value) > 1}
+    defaults = [value for value in parsed.defaults.values() if isinstance(value, str) or is_number(value)]
+    equal = {name: value for name, value in parsed.defaults.items() if defaults.count(value) > 1}
     found: dict[str, dict[str, Any]] = {}
-    for node, text in label_nodes(outline) if equal else ():
-        key = outline.parents[node] if isinstance(outline.parents[node], ast.JoinedStr) else node
-        match outline.parents[key]:
+    for node, text in label_nodes(parsed) if equal else ():
+        key = parsed.parents[node] if isinstance(parsed.parents[node], ast.JoinedStr) else node
+        match parsed.parents[key]:
             case ast.Dict(keys=keys, values=parts) if key in keys:
                 headed: ast.AST = next(part for name, part in zip(keys, parts, strict=True) if name is key)
             case ast.Subscript(ctx=ast.Store()) as target:
-                headed = outline.parents[target]
+                headed = parsed.parents[target]
             case _:
                 headed = key
-        read = {name: equal[name] for name in outline.parameters_in(headed) & equal.keys()}
+        read = {name: equal[name] for name in parsed.parameters_in(headed) & equal.keys()}
         if len(read) == 1 and find_spelling(text, *read.values()):
             found.setdefault(text, {}).update(read)
     return found
 
 
-def _only_a_label(outline: Outline, text: str) -> bool:
-    return all(use_of(outline, node).kind == "label" for node, value in outline.constants if value == text)
+def _only_a_label(parsed: ParsedTool, text: str) -> bool:
+    return all(use_of(parsed, node).kind == "label" for node, value in parsed.constants if value == text)
 
 
 def _fstring(text: str, values: Mapping[str, Any]) -> str | None:
@@ -190,43 +190,41 @@ def _field_for(name: str, value: Any, wanted: str) -> str:
 
 def duplicate_labels(source: str, values: Mapping[str, Any]) -> dict[str, list[str]]:
     """Each label that these arguments would give to two parts of the result, with its parameters."""
-    outline = outline_of(source)
-    if outline is None or all(value == outline.defaults.get(name) for name, value in values.items()):
+    parsed = parse_stored(source)
+    if parsed is None or all(value == parsed.defaults.get(name) for name, value in values.items()):
         return {}
-    used, found = outline.defaults | dict(values), {}
+    used, found = parsed.defaults | dict(values), {}
     for pair in _key_pairs(source):
-        first, second = (_key_value(outline, key, used) for key in pair)
-        before = [_key_value(outline, key, outline.defaults) for key in pair]
+        first, second = (_key_value(parsed, key, used) for key in pair)
+        before = [_key_value(parsed, key, parsed.defaults) for key in pair]
         if first == second and first is not NOT_LITERAL and (NOT_LITERAL in before or before[0] != before[1]):
-            found[str(first)] = sorted({name for key in pair for name in outline.parameters_in(key)})
+            found[str(first)] = sorted({name for key in pair for name in parsed.parameters_in(key)})
     return found
 
 
 @lru_cache(maxsize=256)
 def stale_labels(source: str) -> dict[str, str]:
     """By parameter, a label that spells its default and would stay as it is for another value."""
-    outline = outline_of(source)
-    return (
-        {name: text for text, read in _ambiguous_labels(outline).items() for name in read} if outline else {}
-    )
+    parsed = parse_stored(source)
+    return {name: text for text, read in _ambiguous_labels(parsed).items() for name in read} if parsed else {}
 
 
 @lru_cache(maxsize=256)
 def _key_pairs(source: str) -> list[tuple[ast.expr, ast.expr]]:
     """Pairs of keys of one dict or table that could collide: one is written, and one reads a parameter."""
-    outline = outline_of(source)
-    assert outline is not None
+    parsed = parse_stored(source)
+    assert parsed is not None
     written: dict[object, list[ast.expr]] = defaultdict(list)
     read: dict[object, list[ast.expr]] = defaultdict(list)
-    for node in outline.nodes:
+    for node in parsed.nodes:
         match node:
-            case ast.Dict(keys=keys) if called_name(outline.parents[node]) != "astype":
-                written[_container(outline, node)] += filter(None, keys)
-            case ast.keyword(arg=str() as name) if called_name(outline.parents[node]) in ("dict", "assign"):
-                written[_container(outline, outline.parents[node])].append(ast.Constant(name))
+            case ast.Dict(keys=keys) if called_name(parsed.parents[node]) != "astype":
+                written[_container(parsed, node)] += filter(None, keys)
+            case ast.keyword(arg=str() as name) if called_name(parsed.parents[node]) in ("dict", "assign"):
+                written[_container(parsed, parsed.parents[node])].append(ast.Constant(name))
             case ast.Subscript(value=ast.Name(id=container), slice=key, ctx=ast.Store()):
                 # A column that is converted where it stands is still that column.
-                change = outline.parents[node]
+                change = parsed.parents[node]
                 if isinstance(change, ast.Assign) and ast.unparse(node) not in ast.unparse(change.value):
                     written[container].append(key)
             case ast.Subscript(value=ast.Name(id=container), slice=key) if container in written:
@@ -239,43 +237,43 @@ def _key_pairs(source: str) -> list[tuple[ast.expr, ast.expr]]:
             *((key, other) for key in keys for other in read[container]),
         ]
         if ast.dump(first) != ast.dump(second)
-        and (outline.parameters_in(first) or outline.parameters_in(second))
+        and (parsed.parameters_in(first) or parsed.parameters_in(second))
     }
     return list(pairs.values())
 
 
-def _container(outline: Outline, node: ast.AST) -> object:
+def _container(parsed: ParsedTool, node: ast.AST) -> object:
     """What receives the keys of `node`: a variable, the call that unpacks them, or `node` itself."""
-    match parent := outline.parents[node]:
+    match parent := parsed.parents[node]:
         case ast.Assign(targets=[ast.Name(id=name)]):
             return name
         case ast.keyword(arg=None):
-            return _container(outline, outline.parents[parent])
+            return _container(parsed, parsed.parents[parent])
         case ast.Call(func=ast.Attribute(attr="update", value=ast.Name(id=name))):
             return name
         case ast.Dict(keys=keys, values=values) if node in values and keys[values.index(node)] is None:
-            return _container(outline, parent)
+            return _container(parsed, parent)
     return node
 
 
-def _key_value(outline: Outline, key: ast.expr, values: Mapping[str, Any]) -> Any:
+def _key_value(parsed: ParsedTool, key: ast.expr, values: Mapping[str, Any]) -> Any:
     try:
-        return _evaluate(outline, key, values)
+        return _evaluate(parsed, key, values)
     except (LookupError, TypeError, ValueError, RecursionError):
         return NOT_LITERAL
 
 
-def _evaluate(outline: Outline, node: ast.expr, values: Mapping[str, Any]) -> Any:
+def _evaluate(parsed: ParsedTool, node: ast.expr, values: Mapping[str, Any]) -> Any:
     """Interprets the few forms that a label takes, since a tool's code may run only in the sandbox."""
 
     def of(part: ast.expr) -> Any:
-        return _evaluate(outline, part, values)
+        return _evaluate(parsed, part, values)
 
     match node:
-        case ast.Name(id=name) if name not in values and len(outline.assigned.get(name, [])) == 1:
+        case ast.Name(id=name) if name not in values and len(parsed.assigned.get(name, [])) == 1:
             # One level only: variables that are built from each other could grow without end.
-            (definition,) = outline.assigned[name]
-            if not any(getattr(part, "id", "") in outline.assigned for part in ast.walk(definition)):
+            (definition,) = parsed.assigned[name]
+            if not any(getattr(part, "id", "") in parsed.assigned for part in ast.walk(definition)):
                 return of(definition)
         case ast.Name(id=name) if values[name] is not NOT_LITERAL:
             return values[name]

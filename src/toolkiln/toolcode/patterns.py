@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolkiln.toolcode.edits import Edits
-from toolkiln.toolcode.outline import Outline, outline_of
+from toolkiln.toolcode.parsed import ParsedTool, parse_stored
 from toolkiln.toolcode.syntax import NOT_LITERAL, arguments_of, called_name, items_of, literal
 from toolkiln.wording import word_set
 
@@ -39,11 +39,11 @@ def _pattern_of(call: ast.AST) -> ast.expr | None:
     return None
 
 
-def is_meant_as_pattern(outline: Outline, node: ast.expr) -> bool:
+def is_meant_as_pattern(parsed: ParsedTool, node: ast.expr) -> bool:
     """Whether a literal, or a parameter at its default, is passed as a regular expression on purpose."""
-    parent = outline.parents[node]
-    call = outline.parents[parent] if isinstance(parent, ast.keyword) else parent
-    return _pattern_of(call) is node and (_asks_for_regex(call) or _is_pattern(outline.value_of(node), call))
+    parent = parsed.parents[node]
+    call = parsed.parents[parent] if isinstance(parent, ast.keyword) else parent
+    return _pattern_of(call) is node and (_asks_for_regex(call) or _is_pattern(parsed.value_of(node), call))
 
 
 def _asks_for_regex(call: Any) -> bool:
@@ -55,22 +55,22 @@ def _is_pattern(value: Any, call: ast.AST) -> bool:
     return has_special(value) and not (one_separator and ".str.split(" in ast.unparse(call))
 
 
-def escape_parameters(outline: Outline) -> str:
+def escape_parameters(parsed: ParsedTool) -> str:
     """The source with `regex=False` or `re.escape` wherever a text parameter is used as a pattern."""
-    edits, imports = Edits(outline), False
-    module = "_re" if "re" in (*outline.assigned, *outline.defaults) else "re"
-    for call, node, name in _searches(outline):
-        if _is_pattern(outline.defaults[name], call):
+    edits, imports = Edits(parsed), False
+    module = "_re" if "re" in (*parsed.assigned, *parsed.defaults) else "re"
+    for call, node, name in _searches(parsed):
+        if _is_pattern(parsed.defaults[name], call):
             continue
         simple = called_name(call) == "contains" and len(call.args) == 1 and call.args[0] is node
         if simple and all(keyword.arg in ("na", "case") for keyword in call.keywords):
             edits.add_keyword(call, ast.keyword("regex", ast.Constant(False)))
             continue
-        many = called_name(outline.parents[node]) == "join"
+        many = called_name(parsed.parents[node]) == "join"
         text = ast.unparse(node)
         edits.replace(node, f"map({module}.escape, {text})" if many else f"{module}.escape({text})")
         imports = True
-    if imports and not any(ast.unparse(line) == f"import {module}" for line in outline.tree.body):
+    if imports and not any(ast.unparse(line) == f"import {module}" for line in parsed.tree.body):
         edits.before_run("import re\n\n\n" if module == "re" else "import re as _re\n\n\n")
     return edits.apply()
 
@@ -78,43 +78,43 @@ def escape_parameters(outline: Outline) -> str:
 @lru_cache(maxsize=256)
 def escaped_source(source: str) -> str:
     """`escape_parameters` for a stored tool, which may have been written without it."""
-    outline = outline_of(source)
-    return escape_parameters(outline) if outline else source
+    parsed = parse_stored(source)
+    return escape_parameters(parsed) if parsed else source
 
 
 @lru_cache(maxsize=256)
 def unescaped_uses(source: str, name: str) -> tuple[bool, bool]:
     """What escaping cannot fix: whether the parameter is read as a pattern, and is spliced into a query."""
-    outline = outline_of(source)
-    if outline is None:
+    parsed = parse_stored(source)
+    if parsed is None:
         return False, False
-    calls = [node for node in outline.nodes if isinstance(node, ast.Call)]
+    calls = [node for node in parsed.nodes if isinstance(node, ast.Call)]
     given = [part for call in calls if called_name(call) in ("query", "eval") for part in call.args[:1]]
-    given += [value for part in given for value in outline.assigned.get(getattr(part, "id", ""), [])]
+    given += [value for part in given for value in parsed.assigned.get(getattr(part, "id", ""), [])]
     queries = " ".join(map(ast.unparse, given))
-    plain = not has_special(outline.defaults.get(name)) and "regex=" not in queries
+    plain = not has_special(parsed.defaults.get(name)) and "regex=" not in queries
     searched = plain and re.search(rf"{_SEARCH}(?:@{name}\b|\\?['\"]?\{{{name}\b)", queries)
     # A default such as "St." may have been meant as text or as a pattern, so it is not escaped.
     dotted = any(
-        _is_pattern(default := outline.defaults[name], call)
+        _is_pattern(default := parsed.defaults[name], call)
         and not has_special("".join(map(str, items_of(default))).replace(".", ""))
-        for call, _, parameter in _searches(outline)
+        for call, _, parameter in _searches(parsed)
         if parameter == name
     )
     return bool(searched) or dotted, bool(re.search(rf"['\"`]\{{{name}\}}", queries))
 
 
-def _searches(outline: Outline) -> Iterator[tuple[ast.Call, ast.expr, str]]:
+def _searches(parsed: ParsedTool) -> Iterator[tuple[ast.Call, ast.expr, str]]:
     """Each text parameter inside a regular expression, unless the code marks it as a pattern."""
-    for call in outline.nodes:
+    for call in parsed.nodes:
         if isinstance(call, ast.Call) and (pattern := _pattern_of(call)):
-            for node, name in _text_parameters(outline, pattern):
+            for node, name in _text_parameters(parsed, pattern):
                 if not _NAMED_A_PATTERN.search(name) and not (node is pattern and _asks_for_regex(call)):
                     yield call, node, name
 
 
-def _text_parameters(outline: Outline, node: ast.expr, depth: int = 0) -> Iterator[tuple[ast.expr, str]]:
-    if name := _parameter_behind(outline, node):
+def _text_parameters(parsed: ParsedTool, node: ast.expr, depth: int = 0) -> Iterator[tuple[ast.expr, str]]:
+    if name := _parameter_behind(parsed, node):
         yield node, name
         return
     parts: list[ast.expr] = []
@@ -128,44 +128,44 @@ def _text_parameters(outline: Outline, node: ast.expr, depth: int = 0) -> Iterat
         case ast.Call(func=ast.Attribute(attr="join" | "format"), args=parts):
             pass
         case ast.Name(id=variable):
-            parts = outline.assigned.get(variable, [])
+            parts = parsed.assigned.get(variable, [])
     for part in parts if depth < 10 else ():
-        yield from _text_parameters(outline, part, depth + 1)
+        yield from _text_parameters(parsed, part, depth + 1)
 
 
-def _parameter_behind(outline: Outline, node: ast.expr, depth: int = 0) -> str | None:
+def _parameter_behind(parsed: ParsedTool, node: ast.expr, depth: int = 0) -> str | None:
     """The parameter whose text `node` holds, perhaps in another case, or as an item of a list."""
     match node:
         case ast.Call(func=ast.Attribute(attr=method, value=text)) if method in _CASE_AND_STRIP:
-            return _parameter_behind(outline, text, depth)
-        case ast.Name(id=name) if name in outline.defaults:
-            return name if _is_text(outline, name) and not _was_reassigned(outline, node) else None
+            return _parameter_behind(parsed, text, depth)
+        case ast.Name(id=name) if name in parsed.defaults:
+            return name if _is_text(parsed, name) and not _was_reassigned(parsed, node) else None
         case ast.Name(id=name) if depth < 5:
-            sources = outline.assigned.get(name) or [
+            sources = parsed.assigned.get(name) or [
                 loop.iter
-                for loop in outline.nodes
+                for loop in parsed.nodes
                 if isinstance(loop, ast.For | ast.comprehension) and getattr(loop.target, "id", "") == name
             ]
-            names = {_parameter_behind(outline, source, depth + 1) for source in sources}
+            names = {_parameter_behind(parsed, source, depth + 1) for source in sources}
             return names.pop() if len(names) == 1 else None
     return None
 
 
-def _is_text(outline: Outline, name: str) -> bool:
-    default = outline.defaults[name]
+def _is_text(parsed: ParsedTool, name: str) -> bool:
+    default = parsed.defaults[name]
     if default is None or default is NOT_LITERAL:
-        annotation = next(given.annotation for given, _ in arguments_of(outline.run) if given.arg == name)
+        annotation = next(given.annotation for given, _ in arguments_of(parsed.run) if given.arg == name)
         return annotation is not None and "str" in ast.unparse(annotation)
     return all(isinstance(item, str) for item in items_of(default))
 
 
-def _was_reassigned(outline: Outline, read: ast.Name) -> bool:
+def _was_reassigned(parsed: ParsedTool, read: ast.Name) -> bool:
     """After `words = "|".join(words)`, the name holds a pattern and no longer the argument."""
     changes = [
         node.value
-        for node in outline.nodes
+        for node in parsed.nodes
         if isinstance(node, ast.Assign | ast.AugAssign)
         and getattr(node.targets[0] if isinstance(node, ast.Assign) else node.target, "id", "") == read.id
         and called_name(node.value) not in _CASE_AND_STRIP
     ]
-    return bool(changes) and changes[0] not in outline.ancestors(read)
+    return bool(changes) and changes[0] not in parsed.ancestors(read)

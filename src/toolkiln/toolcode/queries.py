@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from toolkiln.toolcode.edits import Edits
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import NOT_LITERAL, is_number, literal
 
 _PART = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|@\w+|\0\d+\0|[&|]""")
@@ -21,22 +21,22 @@ class _Untranslatable(Exception):
     pass
 
 
-def without_query_strings(outline: Outline) -> str:
-    edits = Edits(outline)
-    for node in outline.nodes:
+def without_query_strings(parsed: ParsedTool) -> str:
+    edits = Edits(parsed)
+    for node in parsed.nodes:
         match node:
             case ast.Call(
                 func=ast.Attribute(attr="query" | "eval" as method, value=table), args=[text], keywords=[]
             ):
                 # Only the last query of a chain is rewritten in one pass; the caller repeats.
                 named = isinstance(table, ast.Name)
-                if not outline.is_frame(table) or (method == "eval" and not named):
+                if not parsed.is_frame(table) or (method == "eval" and not named):
                     continue
-                if any(isinstance(outer, ast.JoinedStr) for outer in outline.ancestors(node)):
+                if any(isinstance(outer, ast.JoinedStr) for outer in parsed.ancestors(node)):
                     continue
                 rows = ast.unparse(table) if named else "_rows"
                 try:
-                    mask = _Translator(outline, rows).translate(text)
+                    mask = _Translator(parsed, rows).translate(text)
                 except (_Untranslatable, SyntaxError, ValueError):
                     continue
                 if method == "eval":
@@ -46,12 +46,12 @@ def without_query_strings(outline: Outline) -> str:
                 else:
                     edits.replace(node, f"({edits.source(table)}).loc[lambda {rows}: {mask}]")
                 return edits.apply()
-    return outline.code
+    return parsed.code
 
 
 class _Translator:
-    def __init__(self, outline: Outline, rows: str) -> None:
-        self._outline = outline
+    def __init__(self, parsed: ParsedTool, rows: str) -> None:
+        self._parsed = parsed
         self._rows = rows
         self._spliced: list[str] = []
         self._placeholders: dict[str, ast.expr] = {}
@@ -67,8 +67,8 @@ class _Translator:
             case ast.Constant(value=str() as text) if not re.search(r"[\0\\]", text):
                 return text
             case ast.FormattedValue(value=ast.Name(id=name), conversion=conversion, format_spec=None):
-                default = self._outline.defaults.get(name)
-                if self._outline.times_assigned(name) or (
+                default = self._parsed.defaults.get(name)
+                if self._parsed.times_assigned(name) or (
                     isinstance(default, str) and re.search(r"['\"`\\]", default)
                 ):
                     raise _Untranslatable  # What the query would have read is not the plain value.
@@ -81,12 +81,10 @@ class _Translator:
         """The value of a literal, of a parameter that is never reassigned, or of a constant variable."""
         if not isinstance(node, ast.Name):
             return literal(node)
-        values = self._outline.assigned.get(node.id, [])
-        if node.id in self._outline.defaults:
-            return NOT_LITERAL if self._outline.times_assigned(node.id) else self._outline.defaults[node.id]
-        return (
-            literal(values[0]) if len(values) == self._outline.times_assigned(node.id) == 1 else NOT_LITERAL
-        )
+        values = self._parsed.assigned.get(node.id, [])
+        if node.id in self._parsed.defaults:
+            return NOT_LITERAL if self._parsed.times_assigned(node.id) else self._parsed.defaults[node.id]
+        return literal(values[0]) if len(values) == self._parsed.times_assigned(node.id) == 1 else NOT_LITERAL
 
     def _placeholder(self, match: re.Match[str]) -> str:
         part = match[0]
@@ -95,8 +93,8 @@ class _Translator:
         node: ast.expr
         if spliced := re.fullmatch(r"""(['"`]?)\0(\d+)\0\1""", part):
             node = ast.Name(self._spliced[int(spliced[2])])
-            default = self._outline.value_of(node)
-            if spliced[1] == "`" or (not spliced[1] and self._outline.find_column(default)):
+            default = self._parsed.value_of(node)
+            if spliced[1] == "`" or (not spliced[1] and self._parsed.find_column(default)):
                 node = ast.Subscript(ast.Name(self._rows), node)
             elif not (
                 isinstance(default, str) if spliced[1] else is_number(default) or isinstance(default, list)
@@ -113,7 +111,7 @@ class _Translator:
         return f" {name} "
 
     def _column(self, name: str) -> ast.expr:
-        if not self._outline.find_column(name):
+        if not self._parsed.find_column(name):
             raise _Untranslatable
         return ast.Subscript(ast.Name(self._rows), ast.Constant(name))
 
@@ -167,7 +165,7 @@ class _Translator:
             if isinstance(value, list) and side is left:
                 return False
             if isinstance(value, str) and isinstance(other, ast.Subscript):
-                found = self._outline.find_column(self._value(other.slice))
+                found = self._parsed.find_column(self._value(other.slice))
                 if not found or found[1].type != "text":
                     return False
         return True

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from toolkiln.toolcode.outline import Outline, outline_of
+from toolkiln.toolcode.parsed import ParsedTool, parse_stored
 from toolkiln.toolcode.syntax import called_name, is_number, items_of, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.wording import word_set
@@ -50,38 +50,38 @@ _KEYWORDS = {
 @lru_cache(maxsize=256)
 def ranges_of(source: str) -> dict[str, Range]:
     """Ranges by parameter. One that excludes the parameter's own default is dropped."""
-    outline = outline_of(source)
-    if outline is None:
+    parsed = parse_stored(source)
+    if parsed is None:
         return {}
     found = {}
-    for name, default in outline.defaults.items():
-        used = list(outline.trace(name, _ROUNDING))
-        ranges = [limit for node in used for limit in _ranges_at(outline, node)]
+    for name, default in parsed.defaults.items():
+        used = list(parsed.trace(name, _ROUNDING))
+        ranges = [limit for node in used for limit in _ranges_at(parsed, node)]
         # A category is named after its column, which may be called anything.
-        if is_number(default) and all(use_of(outline, node).kind != "category" for node in used):
+        if is_number(default) and all(use_of(parsed, node).kind != "category" for node in used):
             ranges += [limit for pattern, limit in _NAMES.items() if pattern.fullmatch(name)]
             ranges += [_SHARE] if name == "alpha" and "sklearn" not in source else []
         numbers = list(filter(is_number, items_of(default)))
         ranges = [limit for limit in ranges if all(map(limit.contains, numbers))]
         if ranges and not isinstance(default, str | bool):
-            low = min([max(limit.low for limit in ranges), *_special_values(outline, used)])
+            low = min([max(limit.low for limit in ranges), *_special_values(parsed, used)])
             high = min(limit.high for limit in ranges)
             found[name] = Range(low, high, any(limit.whole for limit in ranges))
     return found
 
 
-def _ranges_at(outline: Outline, node: ast.expr) -> Iterator[Range]:
-    parent, use = outline.parents[node], use_of(outline, node)
+def _ranges_at(parsed: ParsedTool, node: ast.expr) -> Iterator[Range]:
+    parent, use = parsed.parents[node], use_of(parsed, node)
     match parent:
         case ast.Slice():
-            if not _is_by_label(outline, parent):
+            if not _is_by_label(parsed, parent):
                 yield from (_COUNT, _SKIPPED) if parent.upper is node else (_SKIPPED,)
-        case ast.UnaryOp(op=ast.USub()) if _is_position(outline, parent):
+        case ast.UnaryOp(op=ast.USub()) if _is_position(parsed, parent):
             yield _COUNT  # `values[-0:]` is all of them.
-        case ast.BinOp(op=ast.Sub(), right=ast.Constant(value=1)) if _is_position(outline, parent):
+        case ast.BinOp(op=ast.Sub(), right=ast.Constant(value=1)) if _is_position(parsed, parent):
             yield _COUNT  # The 0th would be the last.
-        case ast.BinOp(op=ast.Mult() | ast.Div()) if _ends_as_count(outline, parent):
-            yield from (_part_of_rows(outline, parent), Range(0))
+        case ast.BinOp(op=ast.Mult() | ast.Div()) if _ends_as_count(parsed, parent):
+            yield from (_part_of_rows(parsed, parent), Range(0))
         case ast.keyword(arg=str() as keyword) if keyword in _KEYWORDS:
             yield _KEYWORDS[keyword]
         case _ if use.kind == "count" or (use.word in _COUNTING and use.kind == "other"):
@@ -92,44 +92,44 @@ def _ranges_at(outline: Outline, node: ast.expr) -> Iterator[Range]:
             yield Range(whole=use.kind == "decimals")  # Any number, but not true or false.
 
 
-def _is_by_label(outline: Outline, node: ast.AST) -> bool:
-    subscript = next(outer for outer in outline.ancestors(node) if isinstance(outer, ast.Subscript))
+def _is_by_label(parsed: ParsedTool, node: ast.AST) -> bool:
+    subscript = next(outer for outer in parsed.ancestors(node) if isinstance(outer, ast.Subscript))
     return isinstance(subscript.value, ast.Attribute) and subscript.value.attr in ("loc", "at")
 
 
-def _is_position(outline: Outline, node: ast.expr) -> bool:
-    match outline.parents[node]:
+def _is_position(parsed: ParsedTool, node: ast.expr) -> bool:
+    match parsed.parents[node]:
         case ast.Slice():
-            return not _is_by_label(outline, node)
+            return not _is_by_label(parsed, node)
         case ast.Subscript(value=ast.Attribute(attr="iloc" | "iat" | "index" | "values") | ast.Call()):
             return True
     return False
 
 
-def _ends_as_count(outline: Outline, node: ast.expr) -> bool:
+def _ends_as_count(parsed: ParsedTool, node: ast.expr) -> bool:
     """Whether a product is used as a count, as in `head(int(len(df) * share))`."""
-    while isinstance(parent := outline.parents[node], ast.BinOp | ast.Call):
+    while isinstance(parent := parsed.parents[node], ast.BinOp | ast.Call):
         if isinstance(parent, ast.Call) and called_name(parent) not in _ROUNDING:
             break
         node = parent
-    match outline.parents[node]:
+    match parsed.parents[node]:
         case ast.Assign(targets=[ast.Name(id=alias)]):
-            return any(use_of(outline, place).kind == "count" for place in outline.trace(alias, _ROUNDING))
-    return use_of(outline, node).kind == "count"
+            return any(use_of(parsed, place).kind == "count" for place in parsed.trace(alias, _ROUNDING))
+    return use_of(parsed, node).kind == "count"
 
 
-def _part_of_rows(outline: Outline, node: ast.expr) -> Range:
-    products = [outer for outer in [node, *outline.ancestors(node)[:1]] if isinstance(outer, ast.BinOp)]
+def _part_of_rows(parsed: ParsedTool, node: ast.expr) -> Range:
+    products = [outer for outer in [node, *parsed.ancestors(node)[:1]] if isinstance(outer, ast.BinOp)]
     text = ast.unparse(products[-1])
     if not re.search(r"\blen\(|\.shape\[0]", text) or re.search(r"/ [a-z]", text):
         return Range(0)
     return _PERCENT if "/ 100" in text else _SHARE
 
 
-def _special_values(outline: Outline, used: list[ast.expr]) -> Iterator[float]:
+def _special_values(parsed: ParsedTool, used: list[ast.expr]) -> Iterator[float]:
     """Code such as `if top_n > 0` gives 0, or all below it, a meaning of its own."""
     for node in used:
-        match outline.parents[node]:
+        match parsed.parents[node]:
             case ast.Compare(ops=[operator], comparators=[other]) if literal(other) in (-1, 0, 1):
                 yield literal(other) if isinstance(operator, ast.Eq | ast.NotEq) else -math.inf
             case ast.If(test=test) | ast.IfExp(test=test) | ast.UnaryOp(op=ast.Not(), operand=test):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolkiln.toolcode.contract import category_column_node, needed_type
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.patterns import is_meant_as_pattern
 from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, arguments_of, items_of, literal
 from toolkiln.toolcode.uses import kinds_of, use_of
@@ -46,9 +46,9 @@ class JsonType:
 
 
 def read_parameters(code: str, profiles: Mapping[str, Profile]) -> list[Parameter]:
-    outline = Outline(code, profiles)
-    _check_form(outline.run)
-    return [_parameter(outline, argument, default) for argument, default in arguments_of(outline.run)[1:]]
+    parsed = ParsedTool(code, profiles)
+    _check_form(parsed.run)
+    return [_parameter(parsed, argument, default) for argument, default in arguments_of(parsed.run)[1:]]
 
 
 def _check_form(run: ast.FunctionDef) -> None:
@@ -72,7 +72,7 @@ def _check_form(run: ast.FunctionDef) -> None:
             )
 
 
-def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | None) -> Parameter:
+def _parameter(parsed: ParsedTool, argument: ast.arg, default_node: ast.expr | None) -> Parameter:
     name = argument.arg
     default = None if default_node is None else literal(default_node)
     if default is NOT_LITERAL or not _finite(default):
@@ -80,7 +80,7 @@ def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | Non
             f"The default of `{name}` must be plain text, a finite number, True, False, None, "
             "or a list or dict of these. Work anything else out inside `run`."
         )
-    if name in outline.tables:
+    if name in parsed.tables:
         return Parameter(
             name=name,
             type="table",
@@ -89,7 +89,7 @@ def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | Non
             table=name,
             description="A further table.",
         )
-    declared = parameter_type(outline, argument, default)
+    declared = parameter_type(parsed, argument, default)
     parameter = Parameter(
         name=name,
         type=declared.type,
@@ -99,12 +99,12 @@ def _parameter(outline: Outline, argument: ast.arg, default_node: ast.expr | Non
         default=default,
         choices=declared.choices,
     )
-    reads = outline.reads_of(name)
-    if not _mark_category(outline, parameter, reads) and not _mark_column(outline, parameter, reads):
-        kinds = {use_of(outline, read).kind for read in reads}
+    reads = parsed.reads_of(name)
+    if not _mark_category(parsed, parameter, reads) and not _mark_column(parsed, parameter, reads):
+        kinds = {use_of(parsed, read).kind for read in reads}
         fallback = name.replace("_", " ").strip().capitalize() + "."
         parameter.description = next((text for kind, text in _PURPOSES.items() if kind in kinds), fallback)
-        if any(is_meant_as_pattern(outline, read) for read in reads):
+        if any(is_meant_as_pattern(parsed, read) for read in reads):
             parameter.description = "Regular expression."
     return parameter
 
@@ -115,7 +115,7 @@ def _finite(value: Any) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def parameter_type(outline: Outline, argument: ast.arg, default: Any) -> JsonType:
+def parameter_type(parsed: ParsedTool, argument: ast.arg, default: Any) -> JsonType:
     """The annotated type, or the default's where there is none or the two disagree."""
     declared = _type_of_annotation(argument.annotation)
     if declared.choices is not None and default is not None and default not in declared.choices:
@@ -124,7 +124,7 @@ def parameter_type(outline: Outline, argument: ast.arg, default: Any) -> JsonTyp
     agrees = declared.type in ("any", actual.type) or (declared.type, actual.type) == ("number", "integer")
     if argument.annotation is not None and (default is None or agrees):
         return declared
-    kinds = kinds_of(outline, argument.arg)
+    kinds = kinds_of(parsed, argument.arg)
     if actual.type == "integer" and "threshold" in kinds and kinds <= {"threshold", "amount"}:
         return replace(actual, type="number")  # A limit of 40 may as well be 40.5.
     return actual
@@ -179,14 +179,14 @@ def _union(members: list[JsonType]) -> JsonType:
     return JsonType("number" if numeric else "any", nullable=nullable)
 
 
-def _mark_category(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
+def _mark_category(parsed: ParsedTool, parameter: Parameter, reads: list[ast.Name]) -> bool:
     """Marks the parameter as a value of one column, if it is used as one."""
-    owners = [owner for read in reads if (owner := category_column_node(outline, read)) is not None]
-    if not owners or len({str(outline.value_of(owner)) for owner in owners}) > 1:
+    owners = [owner for read in reads if (owner := category_column_node(parsed, read)) is not None]
+    if not owners or len({str(parsed.value_of(owner)) for owner in owners}) > 1:
         return False
     owner = owners[0]
-    found = outline.find_column(outline.value_of(owner), owner)
-    if isinstance(owner, ast.Name) and (found or outline.value_of(owner) in (NOT_LITERAL, None)):
+    found = parsed.find_column(parsed.value_of(owner), owner)
+    if isinstance(owner, ast.Name) and (found or parsed.value_of(owner) in (NOT_LITERAL, None)):
         parameter.of_parameter = owner.id
     elif found:
         parameter.of_column = found[1].name
@@ -199,20 +199,20 @@ def _mark_category(outline: Outline, parameter: Parameter, reads: list[ast.Name]
     return True
 
 
-def _mark_column(outline: Outline, parameter: Parameter, reads: list[ast.Name]) -> bool:
+def _mark_column(parsed: ParsedTool, parameter: Parameter, reads: list[ast.Name]) -> bool:
     """Marks the parameter as the name of a column, if it is used as one."""
     if parameter.type not in ("string", "array", "any"):
         return False
-    kinds = {use_of(outline, read).kind for read in reads}
+    kinds = {use_of(parsed, read).kind for read in reads}
     names = [name for name in items_of(parameter.default) if name is not None]
-    near = next((read for read in reads if use_of(outline, read).kind != "label"), None)
-    columns = [found for name in names if (found := outline.find_column(name, near))]
+    near = next((read for read in reads if use_of(parsed, read).kind != "label"), None)
+    columns = [found for name in names if (found := parsed.find_column(name, near))]
     if len(columns) < len(names) or not kinds & {"column", "group", *(("lookup", "other") if names else ())}:
         return False
     parameter.role = "column"
     if columns:
         parameter.table = columns[0][0]
-        needs = {needed_type(outline, column, reads) for _, column in columns}
+        needs = {needed_type(parsed, column, reads) for _, column in columns}
         parameter.needs = needs.pop() if len(needs) == 1 else "any"
     if parameter.type == "any" and parameter.required:
         parameter.type = "any" if "group" in kinds else "string"

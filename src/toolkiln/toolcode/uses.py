@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from typing import Literal
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, chain
 from toolkiln.wording import word_set
 
@@ -81,99 +81,99 @@ _COMPARING: dict[str, Kind] = {
 }
 
 
-def use_of(outline: Outline, node: ast.expr) -> Use:
-    if outline.is_column_attribute(node):
+def use_of(parsed: ParsedTool, node: ast.expr) -> Use:
+    if parsed.is_column_attribute(node):
         return Use("created" if isinstance(getattr(node, "ctx", None), ast.Store) else "column")
-    parent = outline.parents[node]
+    parent = parsed.parents[node]
     match parent:
         case ast.List() | ast.Set():
-            return use_of(outline, parent)
+            return use_of(parsed, parent)
         case ast.Tuple():
-            return _in_tuple(outline, node, parent)
+            return _in_tuple(parsed, node, parent)
         case ast.Subscript() if parent.slice is node:
-            return _in_subscript(outline, parent)
+            return _in_subscript(parsed, parent)
         case ast.Slice(lower=None, step=None):
             return Use("count", word="head")
         case ast.Compare():
-            return _in_comparison(outline, node, parent)
+            return _in_comparison(parsed, node, parent)
         case ast.keyword():
-            call = outline.parents[parent]
-            return _in_call(outline, call, parent.arg or "") if isinstance(call, ast.Call) else Use("other")
+            call = parsed.parents[parent]
+            return _in_call(parsed, call, parent.arg or "") if isinstance(call, ast.Call) else Use("other")
         case ast.Call() if node in parent.args:
-            return _in_call(outline, parent, parent.args.index(node))
+            return _in_call(parsed, parent, parent.args.index(node))
         case ast.Dict():
-            return _in_dict(outline, node, parent)
+            return _in_dict(parsed, node, parent)
         case ast.FormattedValue():
-            return use_of(outline, parent) if parent.value is node else Use("style")
+            return use_of(parsed, parent) if parent.value is node else Use("style")
         case ast.JoinedStr():
-            outer = use_of(outline, parent)
+            outer = use_of(parsed, parent)
             return outer if outer.kind in ("formula", "style") else Use("label")
         case ast.Return() | ast.Assign(targets=[ast.Attribute(attr="columns" | "name")]):
             return Use("label")
         case ast.IfExp() if parent.test is not node:
-            return use_of(outline, parent)
+            return use_of(parsed, parent)
         case ast.BinOp():
             return Use("amount")
     return Use("other")
 
 
-def uses_of(outline: Outline, parameter: str) -> list[Use]:
-    return [use_of(outline, read) for read in outline.reads_of(parameter)]
+def uses_of(parsed: ParsedTool, parameter: str) -> list[Use]:
+    return [use_of(parsed, read) for read in parsed.reads_of(parameter)]
 
 
-def kinds_of(outline: Outline, parameter: str) -> set[Kind]:
+def kinds_of(parsed: ParsedTool, parameter: str) -> set[Kind]:
     """What a parameter is used for, other than in labels."""
-    return {use.kind for use in uses_of(outline, parameter) if use.kind != "label"}
+    return {use.kind for use in uses_of(parsed, parameter) if use.kind != "label"}
 
 
-def comparisons(outline: Outline) -> list[tuple[ast.expr, Use]]:
+def comparisons(parsed: ParsedTool) -> list[tuple[ast.expr, Use]]:
     """Each literal or parameter that a column is compared with."""
-    nodes = [node for node, _ in outline.constants]
-    nodes += [node for name in outline.defaults for node in outline.reads_of(name)]
-    return [(node, use) for node in nodes if (use := use_of(outline, node)).against is not None]
+    nodes = [node for node, _ in parsed.constants]
+    nodes += [node for name in parsed.defaults for node in parsed.reads_of(name)]
+    return [(node, use) for node in nodes if (use := use_of(parsed, node)).against is not None]
 
 
-def _in_tuple(outline: Outline, node: ast.expr, parent: ast.Tuple) -> Use:
-    outer = outline.parents[parent]
-    holder = outline.parents[outer] if isinstance(outer, ast.Dict) else outer
-    if isinstance(holder, ast.keyword) and called_name(outline.parents[holder]) in ("agg", "aggregate"):
+def _in_tuple(parsed: ParsedTool, node: ast.expr, parent: ast.Tuple) -> Use:
+    outer = parsed.parents[parent]
+    holder = parsed.parents[outer] if isinstance(outer, ast.Dict) else outer
+    if isinstance(holder, ast.keyword) and called_name(parsed.parents[holder]) in ("agg", "aggregate"):
         return Use("column" if parent.elts[0] is node else "option")
     if isinstance(outer, ast.Subscript) and isinstance(outer.value, ast.Attribute):
         if outer.value.attr in ("loc", "at") and parent.elts[-1] is node:
             if isinstance(outer.ctx, ast.Store):
                 return Use("created")
-            return Use("column" if outline.is_frame(outer.value.value) else "lookup")
+            return Use("column" if parsed.is_frame(outer.value.value) else "lookup")
         return Use("lookup")
-    return use_of(outline, parent)
+    return use_of(parsed, parent)
 
 
-def _in_subscript(outline: Outline, subscript: ast.Subscript) -> Use:
-    if not outline.is_frame(subscript.value):
+def _in_subscript(parsed: ParsedTool, subscript: ast.Subscript) -> Use:
+    if not parsed.is_frame(subscript.value):
         return Use("label" if isinstance(subscript.ctx, ast.Store) else "lookup")
     return Use("created" if isinstance(subscript.ctx, ast.Store) else "column")
 
 
-def _in_comparison(outline: Outline, node: ast.expr, comparison: ast.Compare) -> Use:
+def _in_comparison(parsed: ParsedTool, node: ast.expr, comparison: ast.Compare) -> Use:
     sides = [comparison.left, *comparison.comparators]
     index = sides.index(node)
     other, operator = sides[index - 1 if index else 1], comparison.ops[max(index - 1, 0)]
-    if isinstance(other, ast.Name) and other.id in outline.defaults and isinstance(node, ast.Constant):
+    if isinstance(other, ast.Name) and other.id in parsed.defaults and isinstance(node, ast.Constant):
         return Use("other")
     if isinstance(node, ast.Name) and isinstance(other, ast.Constant):
         # The test in a label that `relabel` wrote: `"temp" if column == "temperature" else column`.
-        outer = outline.parents[comparison]
-        return use_of(outline, outer) if isinstance(outer, ast.IfExp) else Use("other")
+        outer = parsed.parents[comparison]
+        return use_of(parsed, outer) if isinstance(outer, ast.IfExp) else Use("other")
     if isinstance(operator, ast.In | ast.NotIn) and not index:
         return Use("other")
-    against, unaltered = outline.column_behind(other)
+    against, unaltered = parsed.column_behind(other)
     if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
         return Use("threshold", against)
     return Use("category" if unaltered else "match", against)
 
 
-def _in_dict(outline: Outline, node: ast.expr, parent: ast.Dict) -> Use:
-    outer = outline.parents[parent]
-    function = called_name(outline.parents[outer] if isinstance(outer, ast.keyword) else outer)
+def _in_dict(parsed: ParsedTool, node: ast.expr, parent: ast.Dict) -> Use:
+    outer = parsed.parents[parent]
+    function = called_name(parsed.parents[outer] if isinstance(outer, ast.keyword) else outer)
     is_key = node in parent.keys
     if isinstance(outer, ast.keyword) and outer.arg is None:
         return Use("label" if is_key else "other")
@@ -186,16 +186,16 @@ def _in_dict(outline: Outline, node: ast.expr, parent: ast.Dict) -> Use:
     return Use("label")
 
 
-def _in_call(outline: Outline, call: ast.Call, argument: int | str) -> Use:
+def _in_call(parsed: ParsedTool, call: ast.Call, argument: int | str) -> Use:
     function = called_name(call)
     start = chain(call)[-1]
-    on_module = isinstance(start, ast.Name) and (start.id in outline.modules or start is call.func)
-    if function in _KIT_ARGUMENTS and on_module and call.args and outline.is_frame(call.args[0]):
+    on_module = isinstance(start, ast.Name) and (start.id in parsed.modules or start is call.func)
+    if function in _KIT_ARGUMENTS and on_module and call.args and parsed.is_frame(call.args[0]):
         names = ["df", *_KIT_ARGUMENTS[function].split()]
         if isinstance(argument, int):
             argument = names[argument] if argument < len(names) else "method"
     elif function in _COMPARING and isinstance(call.func, ast.Attribute) and isinstance(argument, int):
-        against, unaltered = outline.column_behind(call.func.value)
+        against, unaltered = parsed.column_behind(call.func.value)
         kind = _COMPARING[function]
         word = f"between{argument}" if function == "between" else function
         return Use("match" if kind == "category" and not unaltered else kind, against, word)
@@ -206,7 +206,7 @@ def _in_call(outline: Outline, call: ast.Call, argument: int | str) -> Use:
     if function in _LABELLERS:
         return Use("label")
     if function in ("Timestamp", "to_datetime") and not argument:
-        return use_of(outline, call)
+        return use_of(parsed, call)
     if function in _MODEL_FUNCTIONS and not argument:
         return Use("formula")
     kinds = _POSITIONAL.get(function, ())

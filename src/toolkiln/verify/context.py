@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name
 from toolkiln.tools.data import Column
 from toolkiln.tools.result import Observations, Outcome, Result
@@ -21,7 +21,7 @@ _LABELS = re.compile(r"(set_|sup)?(title|[xy]?label)|name|print|to_frame")
 class Context:
     """Code that ran, with what it was asked and what it gave."""
 
-    outline: Outline  # The parsed code, with the profiles of its tables.
+    parsed: ParsedTool  # The parsed code, with the profiles of its tables.
     question: str
     result: Result
     observations: Observations
@@ -31,27 +31,27 @@ class Context:
     @cached_property
     def columns(self) -> dict[str, Column]:
         """Of all tables. The main table's wins where two share a name."""
-        tables = reversed(list(self.outline.profiles.values()))
+        tables = reversed(list(self.parsed.profiles.values()))
         return {column.name: column for profile in tables for column in profile.columns}
 
     @cached_property
     def literals(self) -> list[Any]:
         """The texts and numbers in the code, with a parameter's default once for each use."""
-        return self._literals(self.outline.nodes)
+        return self._literals(self.parsed.nodes)
 
     @cached_property
     def columns_used(self) -> list[str]:
         """The columns that the code names: as text, as attributes, or in a query or formula."""
-        outline, seen = self.outline, self.observations.columns_used
+        parsed, seen = self.parsed, self.observations.columns_used
         texts = [
             text
-            for text in self._literals(node for node in outline.nodes if not self._is_label(node))
+            for text in self._literals(node for node in parsed.nodes if not self._is_label(node))
             if isinstance(text, str)
         ]
         named = {text for text in self.literals if text in seen} | {
             node.attr
-            for node in outline.nodes
-            if isinstance(node, ast.Attribute) and (node.attr in seen or outline.is_column_attribute(node))
+            for node in parsed.nodes
+            if isinstance(node, ast.Attribute) and (node.attr in seen or parsed.is_column_attribute(node))
         }
         spelled = {text.casefold() for text in texts}
         expressions = [text for text in texts if re.search(r"[~<>=+*/]| in |\.\w+\(", text)]
@@ -65,15 +65,15 @@ class Context:
 
     def _literals(self, nodes: Iterable[ast.AST]) -> list[Any]:
         written = (node for node in nodes if isinstance(node, ast.Constant | ast.UnaryOp | ast.Name))
-        values = [self.outline.value_of(node) for node in written]
+        values = [self.parsed.value_of(node) for node in written]
         in_queries = re.findall(r"@(\w+)", " ".join(value for value in values if isinstance(value, str)))
-        values += [self.outline.defaults.get(name) for name in in_queries]
+        values += [self.parsed.defaults.get(name) for name in in_queries]
         values += [list(value) for value in values if isinstance(value, dict)]
         return [atom for atom in atoms_of(values) if atom is not None and atom is not NOT_LITERAL]
 
     def _is_label(self, node: ast.AST) -> bool:
         """Whether a text only names something new, as the key in {"age": ...} or a chart's title does."""
-        match self.outline.parents.get(node):
+        match self.parsed.parents.get(node):
             case ast.Dict(keys=keys):
                 return node in keys
             case ast.Subscript(ctx=ast.Store()):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from toolkiln.errors import nearest
 from toolkiln.prompts.rendering import as_data
 from toolkiln.question.words import squash
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Fault
 from toolkiln.tools.tool import MAIN_TABLE
@@ -38,16 +38,16 @@ def fault_hint(fault: Fault) -> str:
     return f"It failed{where} with {fault.exception}: {as_data(fault.message, 400)}. {advice}".strip()
 
 
-def column_hint(fault: Fault, outline: Outline) -> str | None:
+def column_hint(fault: Fault, parsed: ParsedTool) -> str | None:
     """For code that failed on a name that is no column of the main table. Otherwise None."""
-    name = _missing_name(fault, outline)
+    name = _missing_name(fault, parsed)
     if name is None:
         return None
-    main = outline.profiles[MAIN_TABLE]
-    for table, profile in outline.profiles.items():
+    main = parsed.profiles[MAIN_TABLE]
+    for table, profile in parsed.profiles.items():
         if name in profile.names:
             return f"{fault_hint(fault)} {_in_another_table(name, table, profile, main)}"
-    columns = [column for profile in outline.profiles.values() for column in profile.columns]
+    columns = [column for profile in parsed.profiles.values() for column in profile.columns]
     names = list(dict.fromkeys(column.name for column in columns))
     rest = f" and {len(names) - _LISTED_COLUMNS} more" if len(names) > _LISTED_COLUMNS else ""
     parts = [fault_hint(fault), f"There is no column {as_data(name)} in the data."]
@@ -70,7 +70,7 @@ def likely_column(name: str, columns: Iterable[str]) -> str | None:
     return next(respelt, None) or nearest(name, candidates, cutoff=0.85)
 
 
-def _missing_name(fault: Fault, outline: Outline) -> str | None:
+def _missing_name(fault: Fault, parsed: ParsedTool) -> str | None:
     message = fault.message
     if fault.exception not in _LOOKUP_ERRORS or "This kit result has no" in message:
         return None
@@ -78,9 +78,9 @@ def _missing_name(fault: Fault, outline: Outline) -> str | None:
         return None
     if fault.exception == "AttributeError":
         found = re.findall(r"'DataFrame(?:GroupBy)?' object has no attribute '(\w+)'", message)
-        names = [name for name in found if f".{name}(" not in outline.code]
+        names = [name for name in found if f".{name}(" not in parsed.code]
     else:
-        written = [*(value for _, value in outline.constants), *outline.defaults.values()]
+        written = [*(value for _, value in parsed.constants), *parsed.defaults.values()]
         names = re.findall(r"name '(\w+)' is not defined", message)
         # pandas mostly quotes the name that it cannot find, but not after a groupby.
         names += [
@@ -88,7 +88,7 @@ def _missing_name(fault: Fault, outline: Outline) -> str | None:
             for text in written
             if isinstance(text, str) and re.search(rf"(['\"]|^|: ){re.escape(text)}(['\"]|$|\.)", message)
         ]
-    return next((name for name in names if name and name not in outline.profiles[MAIN_TABLE].names), None)
+    return next((name for name in names if name and name not in parsed.profiles[MAIN_TABLE].names), None)
 
 
 def _in_another_table(name: str, table: str, profile: Profile, main: Profile) -> str:

@@ -2,13 +2,13 @@
 
 from toolkiln.pipeline.reuse.keys import question_keys
 from toolkiln.toolcode.contract import needed_columns
-from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.tool import Candidate, Check
 
 
-def promote(registry, question, code, profiles, lift=True, passed=True):
-    source = lift_parameters(code, question, profiles) if lift else code
+def promote(registry, question, code, profiles, rewrite=True, passed=True):
+    source = parameterise(code, question, profiles) if rewrite else code
     parameters = read_parameters(source, profiles)
     candidate = Candidate(
         name="answer",

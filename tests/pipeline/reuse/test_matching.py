@@ -59,7 +59,7 @@ def test_a_file_that_codes_the_category_differently_gets_no_match(registry):
 
 def test_a_literal_left_beside_a_parameter_blocks_the_change(registry):
     code = 'def run(df, column="age"):\n    return df[column].sum() / df["age"].count()\n'
-    promote(registry, "What is the mean age?", code, PROFILES, lift=False)
+    promote(registry, "What is the mean age?", code, PROFILES, rewrite=False)
 
     assert find_match("What is the mean bmi?", PROFILES, registry) is None
 

@@ -5,8 +5,8 @@ import ast
 from toolkiln.pipeline.generation import Attempt, StagedTool
 from toolkiln.pipeline.step import Step
 from toolkiln.question.linking import unnamed_column_warnings
-from toolkiln.toolcode.lift import lift_parameters
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parameterise import parameterise
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.verify.facts import identical
 
 
@@ -16,7 +16,7 @@ def execute(step: Step) -> str:
     attempt = generation.attempts[generation.chosen]
     step.say("Running the tool")
     source = _with_parameters(step, attempt)
-    edits = [_describe_lifting(step, attempt.code or "", source)] if source != attempt.code else []
+    edits = [_describe_parameters(step, attempt.code or "", source)] if source != attempt.code else []
     if attempt.purpose != "supplied" and ast.get_docstring(ast.parse(source)) is None:
         source = f'"""{_escaped(generation.spec.description)}"""\n\n{source}'
         edits.append("Added the tool's description as a docstring.")
@@ -36,20 +36,20 @@ def execute(step: Step) -> str:
 
 
 def _with_parameters(step: Step, attempt: Attempt) -> str:
-    """The lifted source, only if it is proved to give the same result, here and on other data."""
+    """The rewritten source, only if it is proved to give the same result, here and on other data."""
     assert attempt.code is not None and attempt.result is not None
-    lifted = lift_parameters(attempt.code, step.request.query, step.profiles)
-    if lifted == attempt.code:
-        return lifted
-    result = step.run(lifted).result
+    rewritten = parameterise(attempt.code, step.request.query, step.profiles)
+    if rewritten == attempt.code:
+        return rewritten
+    result = step.run(rewritten).result
     if result is None or not identical(result, attempt.result):
         return attempt.code
-    before, after = (step.run(code, "shuffled").result for code in (attempt.code, lifted))
-    return lifted if before is None or (after is not None and identical(before, after)) else attempt.code
+    before, after = (step.run(code, "shuffled").result for code in (attempt.code, rewritten))
+    return rewritten if before is None or (after is not None and identical(before, after)) else attempt.code
 
 
-def _describe_lifting(step: Step, code: str, lifted: str) -> str:
-    before, after = (Outline(source, step.profiles).defaults for source in (code, lifted))
+def _describe_parameters(step: Step, code: str, rewritten: str) -> str:
+    before, after = (ParsedTool(source, step.profiles).defaults for source in (code, rewritten))
     added = ", ".join(f"`{name}`" for name in after if name not in before)
     what = f"the code to take the new parameters {added}" if added else "query strings, labels or type hints"
     return f"Rewrote {what}, and checked that the result is the same."

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from toolkiln.question.tokens import ISO_DATE, Piece, is_english, read_question
 from toolkiln.toolcode.contract import type_family
-from toolkiln.toolcode.lift import is_decimal_places
+from toolkiln.toolcode.parameterise import is_decimal_places
 from toolkiln.toolcode.syntax import is_number, items_of
 from toolkiln.tools.data import Profile
 from toolkiln.tools.tool import Parameter

@@ -15,7 +15,7 @@ from toolkiln.question.tokens import ISO_DATE, Piece, singulars, split_words
 from toolkiln.running.arguments import category_column
 from toolkiln.toolcode.contract import type_family
 from toolkiln.toolcode.labels import NEUTRAL_WORDS, find_spelling, is_conditional_label, label_nodes
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, is_number, items_of
 from toolkiln.toolcode.uses import Kind, Use, comparisons, kinds_of, use_of, uses_of
 from toolkiln.tools.data import Column, Profile
@@ -46,8 +46,8 @@ def changed_arguments(
         return {}
     if any(len(slot.targets) != 1 or _is_operation(slot, piece) for slot, piece in changed):
         return None
-    outline = Outline(tool.source, profiles)
-    source = _SourceCheck(outline, question, slots)
+    parsed = ParsedTool(tool.source, profiles)
+    source = _SourceCheck(parsed, question, slots)
     values = {name: copy.deepcopy(parameter.default) for name, parameter in parameters.items()}
     # Columns first, since a category is looked up in its new column.
     for slot, piece in sorted(changed, key=lambda pair: parameters[pair[0].targets[0][0]].role != "column"):
@@ -58,7 +58,7 @@ def changed_arguments(
         consistent = all(other.text == piece.text for other in mentions)
         if not consistent or not source.allows_change(parameter, old, len(mentions)):
             return None
-        kinds = kinds_of(outline, name)
+        kinds = kinds_of(parsed, name)
         if parameter.role == "column":
             # "Charges per child" is a ratio, though "charges per region" is a grouping.
             only_groups = kinds == {"group"} and "per" not in split_words(question)
@@ -155,41 +155,41 @@ def _count_duplicates(tool: ToolVersion, values: Mapping[str, Any]) -> int:
 class _SourceCheck:
     """Checks that nothing else in a tool's source depends on a parameter's old value."""
 
-    def __init__(self, outline: Outline, question: str, slots: Sequence[Slot]) -> None:
-        self._outline = outline
+    def __init__(self, parsed: ParsedTool, question: str, slots: Sequence[Slot]) -> None:
+        self._parsed = parsed
         self._slots = slots
         self._words = set(split_words(question))
         # What no argument will change: literals, and the defaults that no word of the question sets.
         self._fixed: list[tuple[Any, Use]] = [
             (value, use)
-            for node, value in outline.constants
-            if (use := use_of(outline, node)).kind not in ("style", "decimals")
-            and not any(is_conditional_label(outline, outer) for outer in outline.ancestors(node))
+            for node, value in parsed.constants
+            if (use := use_of(parsed, node)).kind not in ("style", "decimals")
+            and not any(is_conditional_label(parsed, outer) for outer in parsed.ancestors(node))
         ]
         self._fixed += [
             (value, use)
-            for name, default in outline.defaults.items()
+            for name, default in parsed.defaults.items()
             for place, value in enumerate(items_of(default))
             if not any((name, place) in slot.targets for slot in slots)
-            for use in uses_of(outline, name)
+            for use in uses_of(parsed, name)
         ]
         self._fixed += [
             (node.attr, Use("column"))
-            for node in outline.nodes
+            for node in parsed.nodes
             if isinstance(node, ast.Attribute) and self._is_not_called(node)
         ]
         self._fixed += [
-            (text, Use("label")) for node, text in label_nodes(outline) if isinstance(node, ast.keyword)
+            (text, Use("label")) for node, text in label_nodes(parsed) if isinstance(node, ast.keyword)
         ]
 
     def _is_not_called(self, node: ast.Attribute) -> bool:
-        parent = self._outline.parents[node]
+        parent = self._parsed.parents[node]
         return not (isinstance(parent, ast.Call) and parent.func is node)
 
     def allows_change(self, parameter: Parameter, old: Any, mentions: int) -> bool:
         """`mentions` is how often the question names the old value."""
-        kinds = kinds_of(self._outline, parameter.name)
-        reassigned = self._outline.times_assigned(parameter.name)
+        kinds = kinds_of(self._parsed, parameter.name)
+        reassigned = self._parsed.times_assigned(parameter.name)
         if not kinds or reassigned or "formula" in kinds or not self._labels_stay_true():
             return False
         if any(isinstance(value, str) and find_spelling(value, old) for value, _ in self._fixed):
@@ -213,7 +213,7 @@ class _SourceCheck:
         )
         return all(
             not known.isdisjoint([word, *singulars(word)])
-            for _, text in label_nodes(self._outline)
+            for _, text in label_nodes(self._parsed)
             for word in split_words(text)
         )
 
@@ -221,7 +221,7 @@ class _SourceCheck:
         if len(kinds) > 1:
             return False
         # The 1 of `survived == 1` is a code, and a 1 elsewhere in the question a coincidence.
-        columns = [column for use in uses_of(self._outline, name) if (column := self._column_of(use))]
+        columns = [column for use in uses_of(self._parsed, name) if (column := self._column_of(use))]
         if old in (0, 1) and not all(self._words.issuperset(split_words(column)) for column in columns):
             return False
         derived = [old, -old, old - 1, old + 1, old / 100, 1 - old / 100, old * 100, 1 - old, 100 - old]
@@ -238,31 +238,31 @@ class _SourceCheck:
 
     def _allows_value(self, name: str) -> bool:
         """False when the code also names another value of the column, as the opposite of this one."""
-        own = {self._column_of(use) for use in uses_of(self._outline, name)} - {None}
+        own = {self._column_of(use) for use in uses_of(self._parsed, name)} - {None}
         return not any(
             self._column_of(use) in own or (isinstance(value, str) and self._is_cell(value, use))
             for value, use in self._fixed
         )
 
     def _is_cell(self, value: str, use: Use) -> bool:
-        columns = [column for profile in self._outline.profiles.values() for column in profile.columns]
+        columns = [column for profile in self._parsed.profiles.values() for column in profile.columns]
         unplaced = use.kind in ("lookup", "other") and any(value in column.values for column in columns)
         return unplaced or bool(ISO_DATE.match(value))
 
     def _column_of(self, use: Use) -> str | None:
-        return None if use.against is None else str(self._outline.value_of(use.against))
+        return None if use.against is None else str(self._parsed.value_of(use.against))
 
     def _allows_column(self, name: str, mentions: int) -> bool:
-        reads = [read for read in self._outline.reads_of(name) if use_of(self._outline, read).kind != "label"]
+        reads = [read for read in self._parsed.reads_of(name) if use_of(self._parsed, read).kind != "label"]
         if any(self._is_column_specific(value, use, reads) for value, use in self._fixed):
             return False
         # In "mean age of those over 40" one word is both the measure and, silently, the filter.
-        filters = {use.against for _, use in comparisons(self._outline)}
+        filters = {use.against for _, use in comparisons(self._parsed)}
         roles = {
             "filter"
             if read in filters
-            or any(isinstance(outer, ast.Compare) for outer in self._outline.ancestors(read))
-            else use_of(self._outline, read).kind == "group"
+            or any(isinstance(outer, ast.Compare) for outer in self._parsed.ancestors(read))
+            else use_of(self._parsed, read).kind == "group"
             for read in reads
         }
         return mentions >= len(roles) and self._order_is_explicit(name)
@@ -278,18 +278,18 @@ class _SourceCheck:
 
     def _order_is_explicit(self, name: str) -> bool:
         """False for "age of the oldest", where the column is also what is ranked, without being named so."""
-        outline = self._outline
-        operations = {called_name(node) for node in outline.nodes}
+        parsed = self._parsed
+        operations = {called_name(node) for node in parsed.nodes}
         operations |= {value for value, use in self._fixed if use.kind == "option"}
         own = [slot for slot in self._slots if any(target == name for target, _ in slot.targets)]
         if _RANKING.isdisjoint(operations) or all(slot.column_type == "text" for slot in own):
             return True
         if any(slot.ranked_by for slot in own):
             return True
-        only_groups = kinds_of(outline, name) <= {"group"}
+        only_groups = kinds_of(parsed, name) <= {"group"}
         ranks = any(
             called_name(outer) in _RANKING
-            for read in outline.reads_of(name)
-            for outer in outline.ancestors(read)
+            for read in parsed.reads_of(name)
+            for outer in parsed.ancestors(read)
         )
         return only_groups or (not ranks and any(slot.ranked_by and slot.targets for slot in self._slots))

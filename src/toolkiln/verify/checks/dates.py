@@ -12,25 +12,25 @@ from toolkiln.verify.finding import Finding, error
 
 @checker("dates follow the file")
 def misread_dates(context: Context) -> Iterator[Finding]:
-    outline = context.outline
-    for text, meant, other in dates.asked_dates(context.question, outline.profiles):
-        if dates.spells(outline.code, other) and not dates.spells(outline.code, meant):
+    parsed = context.parsed
+    for text, meant, other in dates.asked_dates(context.question, parsed.profiles):
+        if dates.spells(parsed.code, other) and not dates.spells(parsed.code, meant):
             yield error(
                 f'Read as the file writes its dates, {text} is {meant.day} {meant:%B %Y}: "{meant}". '
                 f"The code has {other.day} {other:%B %Y}."
             )
-    texts = [(value, [node]) for node, value in outline.constants]
-    for node, value in outline.constants:
-        if use_of(outline, node).kind == "formula":
+    texts = [(value, [node]) for node, value in parsed.constants]
+    for node, value in parsed.constants:
+        if use_of(parsed, node).kind == "formula":
             texts += [(inner, [node]) for inner in re.findall(r"[<>]=? *['\"]([^'\"]+)", str(value))]
-    for name, default in outline.defaults.items():
-        texts += [(value, dates.places_of(outline, name)) for value in items_of(default)]
-    order = dates.file_order(outline.profiles)
+    for name, default in parsed.defaults.items():
+        texts += [(value, dates.places_of(parsed, name)) for value in items_of(default)]
+    order = dates.file_order(parsed.profiles)
     for value, nodes in texts:
         written = dates.NUMERIC_DATE.match(value) if isinstance(value, str) else None
-        if not written or not dates.is_date(outline, nodes):
+        if not written or not dates.is_date(parsed, nodes):
             continue
-        stated = next(filter(None, (dates.format_at(outline, node) for node in nodes)), None)
+        stated = next(filter(None, (dates.format_at(parsed, node) for node in nodes)), None)
         read, day = dates.meaning(written, (stated or "").startswith("%d")), dates.meaning(written, order)
         if read is None or read == day or (stated and order is None):
             continue

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, chain, is_number, literal
 from toolkiln.verify.context import Context, checker
 from toolkiln.verify.facts import all_atoms, identical
@@ -17,13 +17,13 @@ _CONVENTIONAL = (0.001, 0.01, 0.025, 0.05, 0.1, 0.5, 0.8, 0.9, 0.95, 0.99, 1.5, 
 
 @checker("result comes from the table")
 def not_from_the_table(context: Context) -> Iterator[Finding]:
-    outline, result = context.outline, context.result
-    if not _flows_from_table(outline, drawn=bool(result.plots)) or _is_written_out(context):
-        scrambled = context.run(outline.code, "scrambled").result
+    parsed, result = context.parsed, context.result
+    if not _flows_from_table(parsed, drawn=bool(result.plots)) or _is_written_out(context):
+        scrambled = context.run(parsed.code, "scrambled").result
         if scrambled and identical(scrambled, result):
             yield error(f"The result stays the same when the table's values are changed. {_ADVICE}")
             return
-    for node in outline.nodes:
+    for node in parsed.nodes:
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
             for value in map(literal, node.value.values):
                 measured = isinstance(value, float) and not value.is_integer() and value not in _CONVENTIONAL
@@ -53,9 +53,9 @@ def _is_asked(context: Context, number: object) -> bool:
     return any(number in (one, one / 100) for one in asked)
 
 
-def _flows_from_table(outline: Outline, drawn: bool) -> bool:
-    flow = _Flow(set(outline.tables))
-    flow.follow(outline.run.body, guarded=False)
+def _flows_from_table(parsed: ParsedTool, drawn: bool) -> bool:
+    flow = _Flow(set(parsed.tables))
+    flow.follow(parsed.run.body, guarded=False)
     return flow.returned or (drawn and flow.called)
 
 

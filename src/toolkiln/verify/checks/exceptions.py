@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, is_number, literal
 from toolkiln.verify.context import Context, checker
 from toolkiln.verify.finding import Finding, error
@@ -14,7 +14,7 @@ _BROAD = {"Exception", "BaseException", "KeyError", "LookupError", "AttributeErr
 
 @checker("no swallowed exceptions")
 def swallowed_exceptions(context: Context) -> Iterator[Finding]:
-    for node in context.outline.nodes:
+    for node in context.parsed.nodes:
         if isinstance(node, ast.ExceptHandler) and _hides_errors(context, node):
             yield error(
                 f"The except on line {node.lineno} hides errors. "
@@ -33,22 +33,22 @@ def _hides_errors(context: Context, handler: ast.ExceptHandler) -> bool:
         isinstance(step, ast.Return | ast.Assign) and is_number(literal(step.value)) for step in handler.body
     )
     if handler.type is not None and not _names([handler.type]) & _BROAD:
-        return gives_a_number and not _is_for_one_cell(context.outline, handler)
+        return gives_a_number and not _is_for_one_cell(context.parsed, handler)
     silent = all(isinstance(step, ast.Pass | ast.Continue) for step in handler.body)
     return gives_a_number or silent or _catches_something(context, handler)
 
 
-def _is_for_one_cell(outline: Outline, handler: ast.ExceptHandler) -> bool:
+def _is_for_one_cell(parsed: ParsedTool, handler: ast.ExceptHandler) -> bool:
     repeated = any(
-        isinstance(outer, ast.For | ast.FunctionDef) and outer is not outline.run
-        for outer in outline.ancestors(handler)
+        isinstance(outer, ast.For | ast.FunctionDef) and outer is not parsed.run
+        for outer in parsed.ancestors(handler)
     )
-    return repeated and not _names(getattr(outline.parents[handler], "body", [])) & outline.tables.keys()
+    return repeated and not _names(getattr(parsed.parents[handler], "body", [])) & parsed.tables.keys()
 
 
 def _catches_something(context: Context, handler: ast.ExceptHandler) -> bool:
     """Whether the code fails once this handler raises again."""
-    tree = ast.parse(context.outline.code)
+    tree = ast.parse(context.parsed.code)
     for node in ast.walk(tree):
         if isinstance(node, ast.ExceptHandler) and node.lineno == handler.lineno:
             node.body = [ast.Raise()]

@@ -9,4 +9,4 @@ from toolkiln.verify.finding import Finding
 def unexpected_answer(context: Context) -> list[Finding] | None:
     if context.expected is None:
         return None
-    return expected_findings(context.result, context.expected, context.question, context.outline.profiles)
+    return expected_findings(context.result, context.expected, context.question, context.parsed.profiles)

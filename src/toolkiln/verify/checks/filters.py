@@ -32,7 +32,7 @@ def _judge(context: Context, empty: EmptyFilter, column: Column) -> Finding | No
     search = f"If that is meant, use .str.contains({as_data(value)}, regex=False)."
 
     if isinstance(value, str) and value.strip().casefold() in _PLACEHOLDERS:
-        finds_gaps = any(called_name(node) in _FINDING_GAPS for node in context.outline.nodes)
+        finds_gaps = any(called_name(node) in _FINDING_GAPS for node in context.parsed.nodes)
         if empty.operator == "==" and column.missing and not finds_gaps:
             return doubt(f"{start} {column.missing} of its cells are empty. If those are meant, use .isna().")
         return None
@@ -66,7 +66,7 @@ def _near_miss(context: Context, value: str, near: str, start: str) -> Finding |
     question, expected = fold(context.question), context.expected
     if squash(near) == squash(value):
         # If the result is the one that the caller expects, "Shh" is no mistake for "SHH".
-        tables = context.outline.profiles
+        tables = context.parsed.profiles
         if expected is not None and is_expected(context.result, expected, context.question, tables):
             return None
     elif fold(value) in question and fold(near) not in question:

@@ -36,7 +36,7 @@ def empty_result(context: Context) -> Iterator[Finding]:
 def undefined_statistics(context: Context) -> list[Finding] | None:
     """Every comparison with NaN is false, so a verdict drawn from an undefined statistic looks sound."""
     values = context.result.values
-    calculates = any(_STATISTIC.fullmatch(called_name(node)) for node in context.outline.nodes)
+    calculates = any(_STATISTIC.fullmatch(called_name(node)) for node in context.parsed.nodes)
     # The kit refuses for itself. Of many figures, such as one for each group, some may be undefined.
     if not calculates or "rows_dropped" in values or len(values) > 6:
         return None

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.verify.context import Context, checker
 from toolkiln.verify.facts import identical, labels_of
 from toolkiln.verify.finding import Finding, error
@@ -31,13 +31,13 @@ run = _with_text_as_objects(run)
 @checker("assignments take effect")
 def lost_assignments(context: Context) -> Iterator[Finding]:
     """Also read from the source, since code can silence pandas' warning or skip the line on this file."""
-    outline = context.outline
-    written = [lost_assignment(node.lineno) for node in _changed(outline) if _is_selection(outline, node)]
+    parsed = context.parsed
+    written = [lost_assignment(node.lineno) for node in _changed(parsed) if _is_selection(parsed, node)]
     return map(error, context.observations.lost_assignments or written)
 
 
-def _changed(outline: Outline) -> Iterator[ast.expr]:
-    for node in outline.nodes:
+def _changed(parsed: ParsedTool) -> Iterator[ast.expr]:
+    for node in parsed.nodes:
         match node:
             case ast.Subscript(ctx=ast.Store(), value=target):
                 indexed = isinstance(target, ast.Attribute) and target.attr in _INDEXERS
@@ -47,9 +47,9 @@ def _changed(outline: Outline) -> Iterator[ast.expr]:
                     yield target
 
 
-def _is_selection(outline: Outline, node: ast.expr) -> bool:
-    selected = isinstance(node, ast.Subscript) and outline.is_frame(node.value)
-    return selected or outline.is_column_attribute(node)
+def _is_selection(parsed: ParsedTool, node: ast.expr) -> bool:
+    selected = isinstance(node, ast.Subscript) and parsed.is_frame(node.value)
+    return selected or parsed.is_column_attribute(node)
 
 
 @checker("type tests find text")
@@ -57,14 +57,14 @@ def missed_text_columns(context: Context) -> list[Finding] | None:
     """A test for the type "object" is at fault only if finding the text columns would change the answer."""
     words = {
         word
-        for node in context.outline.nodes
+        for node in context.parsed.nodes
         for field in ("id", "attr", "value")
         if isinstance(word := getattr(node, field, None), str)
     }
     reports_types = "str" in labels_of(context.result)
     if not words & _ABOUT_TYPES or not words & _OBJECT_TYPE or reports_types:
         return None
-    code = context.outline.code
+    code = context.parsed.code
     other, again = (context.run(source, None).result for source in (code + _WITH_TEXT_AS_OBJECTS, code))
     # A result that changes from run to run shows nothing here.
     if not other or not again or identical(other, context.result) or not identical(again, context.result):

@@ -9,7 +9,7 @@ from toolkiln.verify.finding import Finding, doubt
 
 @checker("same result every run")
 def changing_result(context: Context) -> Iterator[Finding]:
-    again = context.run(context.outline.code, None).result
+    again = context.run(context.parsed.code, None).result
     if again is None or not identical(again, context.result):
         yield doubt(
             "A second run did not give the same result. "

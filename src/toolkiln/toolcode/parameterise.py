@@ -14,7 +14,7 @@ from toolkiln.question.tokens import Piece, read_question, split_words
 from toolkiln.toolcode.contract import category_column_node, column_mentions, formula_columns, is_created
 from toolkiln.toolcode.edits import Edits, render
 from toolkiln.toolcode.labels import NEUTRAL_WORDS, find_spelling, label_nodes, relabel
-from toolkiln.toolcode.outline import Outline
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.patterns import escape_parameters, is_meant_as_pattern
 from toolkiln.toolcode.queries import without_query_strings
 from toolkiln.toolcode.signature import (
@@ -64,61 +64,59 @@ class _Candidate:
     whole_number: bool = False
 
 
-def lift_parameters(code: str, question: str, profiles: Mapping[str, Profile]) -> str:
+def parameterise(code: str, question: str, profiles: Mapping[str, Profile]) -> str:
     """The source with parameters, which gives the same result at their defaults. On failure, `code`."""
     pieces = read_question(question, profiles)
     try:
         read_parameters(code, profiles)
-        source = _move_constants(Outline(code, profiles), pieces)
-        while (rewritten := without_query_strings(Outline(source, profiles))) != source:
+        source = _move_constants(ParsedTool(code, profiles), pieces)
+        while (rewritten := without_query_strings(ParsedTool(source, profiles))) != source:
             source = rewritten
-        source = _replace_literals(Outline(source, profiles), pieces)
-        source = escape_parameters(Outline(source, profiles))
-        source = relabel(outline := Outline(source, profiles), _label_values(outline))
-        source = _annotate(Outline(source, profiles))
+        source = _replace_literals(ParsedTool(source, profiles), pieces)
+        source = escape_parameters(ParsedTool(source, profiles))
+        source = relabel(parsed := ParsedTool(source, profiles), _label_values(parsed))
+        source = _annotate(ParsedTool(source, profiles))
         read_parameters(source, profiles)
     except (SourceError, SyntaxError, ValueError):
         return code
     return source
 
 
-def _move_constants(outline: Outline, question: list[Piece]) -> str:
+def _move_constants(parsed: ParsedTool, question: list[Piece]) -> str:
     """Moves a constant such as `limit = 40` from the body of `run` into its signature."""
-    edits, added = Edits(outline), []
-    for statement in outline.run.body[:-1]:
+    edits, added = Edits(parsed), []
+    for statement in parsed.run.body[:-1]:
         match statement:
             case ast.Assign(
                 targets=[ast.Name(id=name)], value=ast.Constant() | ast.UnaryOp() | ast.List() as node
             ):
                 items = items_of(literal(node))
-                free = outline.times_assigned(name) == 1 and name not in outline.defaults and _is_usable(name)
+                free = parsed.times_assigned(name) == 1 and name not in parsed.defaults and _is_usable(name)
                 alone = not any(
                     value in items
-                    for other, value in outline.constants
-                    if statement not in outline.ancestors(other)
+                    for other, value in parsed.constants
+                    if statement not in parsed.ancestors(other)
                     and isinstance(value, str)
-                    and use_of(outline, other).kind != "label"
+                    and use_of(parsed, other).kind != "label"
                 )
                 if (
                     free
                     and alone
                     and items
-                    and all(outline.find_column(item) or _in_question(question, item) for item in items)
+                    and all(parsed.find_column(item) or _in_question(question, item) for item in items)
                 ):
                     edits.remove_statement(statement)
                     added.append(f"{name}={render(literal(node))}")
-    return _with_parameters(outline, edits, added)
+    return _with_parameters(parsed, edits, added)
 
 
-def _replace_literals(outline: Outline, question: list[Piece]) -> str:
-    edits, added = Edits(outline), []
-    taken = set(outline.modules)
-    for node in ast.walk(outline.tree):
+def _replace_literals(parsed: ParsedTool, question: list[Piece]) -> str:
+    edits, added = Edits(parsed), []
+    taken = set(parsed.modules)
+    for node in ast.walk(parsed.tree):
         taken |= {name for field in ("id", "name") if isinstance(name := getattr(node, field, None), str)}
         taken |= {node.arg} if isinstance(node, ast.arg) else set()
-    for item in _candidates(outline, question)[
-        : MAX_PARAMETERS - len(outline.defaults) - len(outline.tables)
-    ]:
+    for item in _candidates(parsed, question)[: MAX_PARAMETERS - len(parsed.defaults) - len(parsed.tables)]:
         name = _free_name(item.names, taken)
         taken.add(name)
         added.append(f"{name}: {_annotation(item.value, item.whole_number)} = {render(item.value)}")
@@ -127,7 +125,7 @@ def _replace_literals(outline: Outline, question: list[Piece]) -> str:
                 edits.replace_attribute(node, name)
             else:
                 edits.replace(node, name)
-    return _with_parameters(outline, edits, added)
+    return _with_parameters(parsed, edits, added)
 
 
 def _is_usable(name: str) -> bool:
@@ -148,32 +146,32 @@ def _annotation(value: Any, whole_number: bool) -> str:
     return "float" if is_number(value) and not whole_number else _ANNOTATIONS[type_of_value(value).type]
 
 
-def _with_parameters(outline: Outline, edits: Edits, added: Iterable[str]) -> str:
-    last, default = arguments_of(outline.run)[-1]
+def _with_parameters(parsed: ParsedTool, edits: Edits, added: Iterable[str]) -> str:
+    last, default = arguments_of(parsed.run)[-1]
     texts = list(added)
-    if outline.run.args.posonlyargs and texts:
-        return outline.code
-    wide = len(", ".join([ast.unparse(outline.run.args), *texts])) > _LONGEST_SIGNATURE
+    if parsed.run.args.posonlyargs and texts:
+        return parsed.code
+    wide = len(", ".join([ast.unparse(parsed.run.args), *texts])) > _LONGEST_SIGNATURE
     separator = ",\n" + " " * len("def run(") if wide else ", "
     edits.insert_after(default or last, "".join(separator + text for text in texts))
     return edits.apply()
 
 
-def _label_values(outline: Outline) -> dict[str, Any]:
+def _label_values(parsed: ParsedTool) -> dict[str, Any]:
     """The parameters whose default no other parameter or literal shares, so that a label can follow it."""
     fixed = [
         value
-        for node, value in outline.constants
-        if use_of(outline, node).kind in ("column", "group", "category", "threshold")
+        for node, value in parsed.constants
+        if use_of(parsed, node).kind in ("column", "group", "category", "threshold")
     ]
     fixed += [
         node.attr
-        for node in outline.nodes
-        if isinstance(node, ast.Attribute) and outline.is_column_attribute(node)
+        for node in parsed.nodes
+        if isinstance(node, ast.Attribute) and parsed.is_column_attribute(node)
     ]
     values = {}
-    for name, default in outline.defaults.items():
-        if (isinstance(default, str) or is_number(default)) and kinds_of(outline, name) - {
+    for name, default in parsed.defaults.items():
+        if (isinstance(default, str) or is_number(default)) and kinds_of(parsed, name) - {
             "style",
             "decimals",
         }:
@@ -184,13 +182,13 @@ def _label_values(outline: Outline) -> dict[str, Any]:
     }
 
 
-def _annotate(outline: Outline) -> str:
+def _annotate(parsed: ParsedTool) -> str:
     """Annotates the parameters that the author left without a type."""
-    edits = Edits(outline)
-    for argument, default in arguments_of(outline.run)[1:]:
+    edits = Edits(parsed)
+    for argument, default in arguments_of(parsed.run)[1:]:
         value = literal(default)
         if argument.annotation is None and default is not None and value is not NOT_LITERAL:
-            inferred = parameter_type(outline, argument, value)
+            inferred = parameter_type(parsed, argument, value)
             if inferred.type in _ANNOTATIONS:
                 edits.replace_argument(argument, default, _ANNOTATIONS[inferred.type])
             elif isinstance(default, ast.List) and inferred.item_type in _ANNOTATIONS:
@@ -198,10 +196,10 @@ def _annotate(outline: Outline) -> str:
     return edits.apply()
 
 
-def _candidates(outline: Outline, question: list[Piece]) -> list[_Candidate]:
-    found = [*_column_candidates(outline, question), *_value_candidates(outline, question)]
-    found = [item for item in found if all(outline.run in outline.ancestors(node) for node in item.nodes)]
-    return _merge_lists(outline, found)
+def _candidates(parsed: ParsedTool, question: list[Piece]) -> list[_Candidate]:
+    found = [*_column_candidates(parsed, question), *_value_candidates(parsed, question)]
+    found = [item for item in found if all(parsed.run in parsed.ancestors(node) for node in item.nodes)]
+    return _merge_lists(parsed, found)
 
 
 def is_decimal_places(question: list[Piece], index: int) -> bool:
@@ -217,37 +215,37 @@ def _in_question(question: list[Piece], value: Any) -> bool:
     return bool(wanted) and any(words[at : at + len(wanted)] == wanted for at in range(len(words)))
 
 
-def _labels_are_neutral(outline: Outline) -> bool:
+def _labels_are_neutral(parsed: ParsedTool) -> bool:
     """False when a label such as `oldest` may describe a value that the question does not spell out."""
-    spelled = [*column_mentions(outline), *(outline.value_of(node) for node, _ in comparisons(outline))]
+    spelled = [*column_mentions(parsed), *(parsed.value_of(node) for node, _ in comparisons(parsed))]
     return all(
         word in NEUTRAL_WORDS or any(find_spelling(word, value) for value in spelled)
-        for _, text in label_nodes(outline)
+        for _, text in label_nodes(parsed)
         for word in split_words(text)
     )
 
 
-def _column_candidates(outline: Outline, question: list[Piece]) -> Iterator[_Candidate]:
+def _column_candidates(parsed: ParsedTool, question: list[Piece]) -> Iterator[_Candidate]:
     # A column stays fixed if any use of it cannot take a parameter: half a change gives a wrong answer.
     fixed = [
-        *formula_columns(outline),
-        *(item for value in outline.defaults.values() for item in items_of(value)),
+        *formula_columns(parsed),
+        *(item for value in parsed.defaults.values() for item in items_of(value)),
     ]
-    for node in outline.nodes:
-        if isinstance(node, ast.Attribute) and outline.may_be_column_attribute(node):
-            fixed += [] if outline.is_frame(node.value) else [node.attr]
+    for node in parsed.nodes:
+        if isinstance(node, ast.Attribute) and parsed.may_be_column_attribute(node):
+            fixed += [] if parsed.is_frame(node.value) else [node.attr]
         elif isinstance(node, ast.MatchValue):
             fixed.append(literal(node.value))
-    fixed += [text for node, text in label_nodes(outline) if isinstance(node, ast.keyword)]
-    filtered = {use.against for _, use in comparisons(outline)}
-    neutral = _labels_are_neutral(outline)
-    mentioned = column_mentions(outline)
+    fixed += [text for node, text in label_nodes(parsed) if isinstance(node, ast.keyword)]
+    filtered = {use.against for _, use in comparisons(parsed)}
+    neutral = _labels_are_neutral(parsed)
+    mentioned = column_mentions(parsed)
     for name, mentions in mentioned.items():
-        uses = [use_of(outline, node) for node in mentions]
+        uses = [use_of(parsed, node) for node in mentions]
         kinds = {use.kind for use in uses}
-        if name in fixed or kinds <= {"label", "created"} or is_created(outline, mentions):
+        if name in fixed or kinds <= {"label", "created"} or is_created(parsed, mentions):
             continue
-        if name in _LIBRARY_WORDS and (kinds - {"column", "group"} or _is_made_by_pandas(outline, name)):
+        if name in _LIBRARY_WORDS and (kinds - {"column", "group"} or _is_made_by_pandas(parsed, name)):
             continue
         if not neutral and not _in_question(question, name):
             continue
@@ -259,38 +257,38 @@ def _column_candidates(outline: Outline, question: list[Piece]) -> Iterator[_Can
         yield _Candidate(name, mentions, [*names, "column", "second_column", "third_column"])
 
 
-def _is_made_by_pandas(outline: Outline, name: str) -> bool:
+def _is_made_by_pandas(parsed: ParsedTool, name: str) -> bool:
     """Whether the code calls something that makes a column or row of this name."""
     makers = {
         "count": ("value_counts", "describe"), "proportion": ("value_counts",), "index": ("reset_index",),
         "value": ("melt",), "variable": ("melt",), "size": ("size",),
     }  # fmt: skip
-    called = [called_name(node) for node in outline.nodes]
-    options = [text for node, text in outline.constants if use_of(outline, node).kind == "option"]
+    called = [called_name(node) for node in parsed.nodes]
+    options = [text for node, text in parsed.constants if use_of(parsed, node).kind == "option"]
     return name in options or any(maker in called for maker in makers.get(name, ("describe",)))
 
 
-def _value_candidates(outline: Outline, question: list[Piece]) -> Iterator[_Candidate]:
+def _value_candidates(parsed: ParsedTool, question: list[Piece]) -> Iterator[_Candidate]:
     """One parameter for each value in each role, so a 2 that is a limit never changes the rounding."""
     roles: dict[tuple[Any, ...], list[ast.expr]] = defaultdict(list)
     has_parameter = {
-        (outline.value_of(use.against), str(outline.value_of(node)))
-        for node, use in comparisons(outline)
-        if isinstance(node, ast.Name) and use.against and isinstance(outline.value_of(use.against), str)
+        (parsed.value_of(use.against), str(parsed.value_of(node)))
+        for node, use in comparisons(parsed)
+        if isinstance(node, ast.Name) and use.against and isinstance(parsed.value_of(use.against), str)
     }
-    for node, value in outline.constants:
-        use = use_of(outline, node)
-        owner = category_column_node(outline, node) or use.against
-        column = outline.value_of(owner) if owner else None
-        if isinstance(outline.parents[node], ast.JoinedStr) or (column, str(value)) in has_parameter:
+    for node, value in parsed.constants:
+        use = use_of(parsed, node)
+        owner = category_column_node(parsed, node) or use.against
+        column = parsed.value_of(owner) if owner else None
+        if isinstance(parsed.parents[node], ast.JoinedStr) or (column, str(value)) in has_parameter:
             continue
         if _can_replace(use, value, question, owner is not None) or (
-            use.kind == "category" and isinstance(value, str) and _labels_are_neutral(outline)
+            use.kind == "category" and isinstance(value, str) and _labels_are_neutral(parsed)
         ):
             kind = "category" if use.kind == "lookup" else use.kind
-            roles[value, "pattern" if is_meant_as_pattern(outline, node) else kind, str(column)].append(node)
+            roles[value, "pattern" if is_meant_as_pattern(parsed, node) else kind, str(column)].append(node)
     for (value, kind, column), nodes in roles.items():
-        use = use_of(outline, nodes[0])
+        use = use_of(parsed, nodes[0])
         whole = isinstance(value, int) and kind not in ("threshold", "amount")
         yield _Candidate(value, nodes, _value_names(kind, use.word, column), whole)
 
@@ -326,19 +324,19 @@ def _value_names(kind: str, word: str, column: str) -> list[str]:
     return [kind]
 
 
-def _merge_lists(outline: Outline, found: list[_Candidate]) -> list[_Candidate]:
+def _merge_lists(parsed: ParsedTool, found: list[_Candidate]) -> list[_Candidate]:
     """Joins values that only ever stand together in one list, which may then change in length."""
     owner = {node: item for item in found for node in item.nodes}
-    for node in outline.nodes:
+    for node in parsed.nodes:
         if not isinstance(node, ast.List) or not node.elts or any(item not in owner for item in node.elts):
             continue
         members = [owner[item] for item in node.elts]
-        lists = list(dict.fromkeys(outline.parents[place] for member in members for place in member.nodes))
+        lists = list(dict.fromkeys(parsed.parents[place] for member in members for place in member.nodes))
         same = [other for other in lists if isinstance(other, ast.List) and literal(other) == literal(node)]
-        kind = use_of(outline, node).kind
+        kind = use_of(parsed, node).kind
         if len(same) < len(lists) or members[0] not in found or kind in ("threshold", "amount", "label"):
             continue
-        is_column = kind not in ("category", "match") and outline.find_column(members[0].value)
+        is_column = kind not in ("category", "match") and parsed.find_column(members[0].value)
         first = members[0].names[0]
         names = (
             ["groups" if kind == "group" else "columns", "other_columns"]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.toolcode.tables import PEOPLE, PROFILES, call, profile_of
-from toolkiln.toolcode.lift import lift_parameters
+from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.signature import read_parameters
 
 
@@ -9,10 +9,10 @@ def tool(body, signature="df"):
     return f"def run({signature}):\n" + "".join(f"    {line}\n" for line in body.splitlines())
 
 
-def lifted(question, body, signature="df", frame=PEOPLE):
-    """The lifted source and its defaults, once it is seen to give the original's result."""
+def rewritten(question, body, signature="df", frame=PEOPLE):
+    """The rewritten source and its defaults, once it is seen to give the original's result."""
     profiles = {"df": profile_of(frame)}
-    source = lift_parameters(tool(body, signature), question, profiles)
+    source = parameterise(tool(body, signature), question, profiles)
     assert str(call(source, frame)) == str(call(tool(body, signature), frame))
     return source, {parameter.name: parameter.default for parameter in read_parameters(source, profiles)}
 
@@ -44,11 +44,11 @@ def lifted(question, body, signature="df", frame=PEOPLE):
     ],
 )  # fmt: skip
 def test_literals_from_the_question_become_named_parameters(question, body, defaults):
-    assert lifted(question, body)[1] == defaults
+    assert rewritten(question, body)[1] == defaults
 
 
 def test_one_literal_in_two_roles_changes_in_one():
-    source, _ = lifted("mean bmi with over 2 children", "return round(df[df.children > 2].bmi.mean(), 2)")
+    source, _ = rewritten("mean bmi with over 2 children", "return round(df[df.children > 2].bmi.mean(), 2)")
 
     assert call(source, threshold=0) == round(PEOPLE[PEOPLE.children > 0].bmi.mean(), 2)
 
@@ -68,7 +68,7 @@ def test_one_literal_in_two_roles_changes_in_one():
     ],
 )
 def test_labels_follow_the_column(body, label):
-    source, _ = lifted("mean age", body)
+    source, _ = rewritten("mean age", body)
 
     assert list(call(source, column="bmi")) == [label]
 
@@ -77,7 +77,7 @@ def test_labels_follow_values_and_abbreviations():
     body = (
         'return {"charges_south_over_40": df[(df.region == "south") & (df.age > 40)]["Total Charges"].sum()}'
     )
-    source, _ = lifted("total charges in south with age over 40", body)
+    source, _ = rewritten("total charges in south with age over 40", body)
 
     assert list(call(source, column="bmi", region="north", threshold=50)) == ["bmi_north_over_50"]
 
@@ -88,14 +88,14 @@ def test_verdicts_and_terms_of_statistics_are_not_mistaken_for_values():
         'rows = df[(df.smoker == "yes") & (df.children > 2)]\n'
         'return {"z_score": rows["score"].sum(), "r2": 0, "any": "yes" if len(rows) else "no"}'
     )
-    source, _ = lifted("score where smoker is yes and children over 2", body, frame=frame)
+    source, _ = rewritten("score where smoker is yes and children over 2", body, frame=frame)
 
     changed = call(source, frame, column="age", smoker="no", threshold=3)
     assert changed == {"z_score": 48, "r2": 0, "any": "yes"}
 
 
 def test_a_value_that_only_a_label_describes_stays_fixed():
-    assert lifted("How old is the eldest?", 'return {"eldest": df["age"].max()}')[1] == {}
+    assert rewritten("How old is the eldest?", 'return {"eldest": df["age"].max()}')[1] == {}
 
 
 @pytest.mark.parametrize(
@@ -112,12 +112,12 @@ def test_a_value_that_only_a_label_describes_stays_fixed():
 )
 def test_query_strings_become_masks_with_the_same_rows(query):
     for body in (f'return df.query("{query}")', f'return df.dropna().query("{query}").query("bmi > 0")'):
-        assert ".query(" not in lifted("age 40 in south", body)[0]
+        assert ".query(" not in rewritten("age 40 in south", body)[0]
 
 
 def test_an_argument_is_data_even_where_the_author_spliced_it():
     body = "return len(df.query(f\"region == '{region}' and {column} > {limit}\"))"
-    source, _ = lifted("count", body, 'df, region="south", column="age", limit=40')
+    source, _ = rewritten("count", body, 'df, region="south", column="age", limit=40')
 
     assert call(source, region="x' or region != 'x") == 0
     assert call(source, column="bmi", limit=27) == 1
@@ -133,13 +133,13 @@ def test_an_argument_is_data_even_where_the_author_spliced_it():
     ],
 )
 def test_a_column_with_a_use_that_cannot_follow_stays_fixed(body):
-    assert "age" not in lifted("bmi and age", body)[1].values()
+    assert "age" not in rewritten("bmi and age", body)[1].values()
 
 
 def test_a_column_named_like_a_pandas_word_is_not_confused_with_it():
     frame = PEOPLE.rename(columns={"age": "count", "bmi": "size"})
     body = 'return df.size, df.groupby("region")["size"].agg("count").sum(), df["size"].describe()["count"]'
-    source, defaults = lifted("count of size by region", body, frame=frame)
+    source, defaults = rewritten("count of size by region", body, frame=frame)
 
     assert defaults == {"group": "region", "column": "size"}
     assert call(source, frame, column="balance") == (frame.size, 8, 8)
@@ -148,21 +148,21 @@ def test_a_column_named_like_a_pandas_word_is_not_confused_with_it():
 def test_comments_other_scripts_and_the_authors_parameters_are_kept():
     frame = PEOPLE.rename(columns={"age": "年齢"})
     body = '# Größe zuerst.\nreturn df["年齢"].head(n).mean()  # Only the first rows.'
-    source, defaults = lifted("年齢の平均", body, "df, n=3", frame)
+    source, defaults = rewritten("年齢の平均", body, "df, n=3", frame)
 
     assert defaults == {"n": 3, "column": "年齢"}
     assert "n: int = 3" in source
     assert "# Größe zuerst." in source and "# Only the first rows." in source
 
 
-def test_lifting_twice_changes_nothing():
-    once, _ = lifted(
+def test_parameterising_twice_changes_nothing():
+    once, _ = rewritten(
         "mean charges over age 40", 'return {"avg_charges": df[df.age > 40]["Total Charges"].mean()}'
     )
 
-    assert lift_parameters(once, "mean charges over age 40", PROFILES) == once
+    assert parameterise(once, "mean charges over age 40", PROFILES) == once
 
 
 @pytest.mark.parametrize("code", ["def run(df:", "x = 1", "def run(df, *rest):\n    return df['age']"])
 def test_code_that_is_no_tool_comes_back_unchanged(code):
-    assert lift_parameters(code, "mean age", PROFILES) == code
+    assert parameterise(code, "mean age", PROFILES) == code

@@ -30,14 +30,14 @@ _LOCAL_TIME = word_set("fromtimestamp astimezone tzlocal")
 
 
 @dataclass(frozen=True)
-class Reads:
+class HiddenInputs:
     clock: bool
     date: bool
     time_zone: bool
     chance: bool
 
 
-def reads_of(source: str, arguments: dict[str, Any]) -> Reads:
+def hidden_inputs_of(source: str, arguments: dict[str, Any]) -> HiddenInputs:
     tree = ast.parse(source)
     # Names, and words in text too: pandas takes "today" for a date, and `query` takes code.
     words, modules, seeded = [json.dumps(arguments, default=str)], set(), False
@@ -59,7 +59,7 @@ def reads_of(source: str, arguments: dict[str, Any]) -> Reads:
                 seeded = True
     used = set(re.findall(r"\w+", " ".join(words).lower()))
     clock = bool(used & _CLOCK or modules - _KNOWN_MODULES)
-    return Reads(
+    return HiddenInputs(
         clock=clock,
         date=bool(used & _DATE_PARSERS),
         time_zone=clock or bool(used & _LOCAL_TIME),
@@ -67,10 +67,10 @@ def reads_of(source: str, arguments: dict[str, Any]) -> Reads:
     )
 
 
-def local_time(reads: Reads) -> list[Any]:
+def local_time(hidden: HiddenInputs) -> list[Any]:
     """The time zone, and the date if the code depends on it."""
     zone = [os.environ.get("TZ"), os.path.realpath("/etc/localtime"), *utc_offsets()]
-    return [*zone, datetime.date.today() if reads.date else None]
+    return [*zone, datetime.date.today() if hidden.date else None]
 
 
 def utc_offsets() -> list[int]:

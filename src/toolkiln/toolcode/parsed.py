@@ -23,7 +23,7 @@ _FRAME_ATTRIBUTES = word_set(
 )
 
 
-class Outline:
+class ParsedTool:
     def __init__(self, code: str, profiles: Mapping[str, Profile]) -> None:
         self.code = code
         self.profiles = profiles
@@ -205,9 +205,9 @@ class Outline:
 
 
 @lru_cache(maxsize=256)
-def outline_of(source: str) -> Outline | None:
+def parse_stored(source: str) -> ParsedTool | None:
     """A stored tool without profiles, cached across its calls. None if it does not parse."""
     try:
-        return Outline(source, {})
+        return ParsedTool(source, {})
     except SourceError:
         return None

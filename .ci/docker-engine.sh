@@ -43,7 +43,7 @@ quietly() {
 
 pins=$("$python" -c '
 from toolkiln.sandbox.host.containers.image import requirements
-from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.settings.sections import SandboxSettings
 print(*requirements(SandboxSettings()))')
 wheels=$cache/wheels-$(echo "$pins" | sha256sum | cut -c1-12)
 fetch_wheels() {

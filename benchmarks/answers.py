@@ -20,7 +20,8 @@ from mcp.client.stdio import stdio_client
 from benchmarks.timing import parser_for, scratch, verdict
 from toolkiln.cli.evaluation.questions import Question, load_questions, table_path
 from toolkiln.cli.evaluation.scoring import is_right
-from toolkiln.llm import Prompt, open_model
+from toolkiln.llm import open_model
+from toolkiln.llm.protocol import Prompt
 from toolkiln.settings import load_settings
 from toolkiln.tools.reply import Reply
 

@@ -31,12 +31,11 @@ from toolkiln import Kiln
 from toolkiln.cli.evaluation.questions import Question, table_path
 from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.llm import open_model
-from toolkiln.llm.discovery import users_address
+from toolkiln.llm.client import users_address
 from toolkiln.llm.private.installation import Installation
 from toolkiln.llm.private.provider import running_server
 from toolkiln.settings import Settings, load_settings
-from toolkiln.settings.llm import ModelNames
-from toolkiln.settings.storage import PathSettings
+from toolkiln.settings.sections import ModelNames, PathSettings
 from toolkiln.tools.cancel import Cancel
 
 CAP_SECONDS = 300

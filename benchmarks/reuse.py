@@ -16,7 +16,7 @@ from benchmarks.timing import parser_for, scratch, seconds, verdict
 from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln import Kiln
 from toolkiln.settings import load_settings
-from toolkiln.settings.storage import PathSettings
+from toolkiln.settings.sections import PathSettings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply
 

@@ -23,7 +23,7 @@ from benchmarks import autogen_executors
 from benchmarks.environments import python_with
 from benchmarks.timing import parser_for, scratch, seconds, server_environment, verdict
 from toolkiln.settings import load_settings
-from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.settings.sections import SandboxSettings
 
 OURS, SPACED, IN_DOCKER = "run_tool", "run_tool, 0.1 s apart", "run_tool, docker mode"
 FRESH, IN_PROCESS = "fresh Python", "in-process"

@@ -15,7 +15,7 @@ from toolkiln import Kiln
 from toolkiln.cli.commands import main
 from toolkiln.errors import SettingsError
 from toolkiln.llm import open_model
-from toolkiln.llm.discovery import is_remote
+from toolkiln.llm.client import is_remote
 from toolkiln.settings import load_settings
 
 ROOT = Path(__file__).parents[1]

@@ -3,12 +3,12 @@
 import threading
 import weakref
 
+from toolkiln.disk import make_private
 from toolkiln.llm import open_model
 from toolkiln.llm.protocol import Model
 from toolkiln.registry import Registry
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.settings import Settings, load_settings
-from toolkiln.settings.home import make_private
 
 
 class Services:

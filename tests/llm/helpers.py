@@ -1,6 +1,6 @@
 import time
 
-from toolkiln.llm import Prompt
+from toolkiln.llm.protocol import Prompt
 
 
 def asking(text="Mean age?", role="coding", **options):

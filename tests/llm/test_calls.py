@@ -18,7 +18,7 @@ from tests.support.scripted_ollama import (
     Thinks,
 )
 from toolkiln.errors import CancelledError, ModelError
-from toolkiln.llm import PromptTooLongError
+from toolkiln.llm.protocol import PromptTooLongError
 from toolkiln.tools.cancel import Cancel
 
 

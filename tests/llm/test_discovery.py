@@ -4,7 +4,7 @@ from tests.llm.helpers import asking
 from tests.support.scripted_ollama import FakeModel, ScriptedOllama
 from toolkiln.errors import ModelError, SettingsError
 from toolkiln.llm.choice import ListedModel, ranked, weakness
-from toolkiln.llm.discovery import users_address
+from toolkiln.llm.client import users_address
 from toolkiln.llm.private.hub import GIB, suited_to
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.llm.helpers import asking
 from tests.support.scripted_ollama import CutOff, FakeModel, HttpStatus, Thinks
 from toolkiln.errors import ModelError
-from toolkiln.llm import PromptTooLongError
+from toolkiln.llm.protocol import PromptTooLongError
 
 THINKER = FakeModel("thinker:8b", capabilities=("completion", "thinking"))
 SCHEMA = {"title": "Intent", "type": "object", "properties": {"ok": {"type": "boolean"}}}

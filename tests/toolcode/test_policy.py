@@ -1,6 +1,6 @@
 import pytest
 
-from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.settings.sections import SandboxSettings
 from toolkiln.toolcode.policy import policy_problems
 
 

@@ -18,9 +18,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from toolkiln.app.rechecking import UNTRIED, Rechecker, is_untried
+from toolkiln.disk import replace_file
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import Registry
-from toolkiln.registry.disk import replace_file
 from toolkiln.registry.names import name_problem, numbered, safe_name
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services

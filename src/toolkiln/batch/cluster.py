@@ -13,9 +13,8 @@ from uuid import uuid4
 
 from toolkiln.batch.one_file import FileOutput
 from toolkiln.batch.remote import digest_of, installed_version, run_file
+from toolkiln.disk import replace_file, storage_errors
 from toolkiln.errors import InputError, SandboxError, SetupError, ToolFailedError
-from toolkiln.registry.disk import replace_file
-from toolkiln.settings.disk import storage_errors
 from toolkiln.sources.file_version import open_checked
 from toolkiln.toolcode.hidden_inputs import utc_offsets
 from toolkiln.tools.cancel import Cancel

@@ -12,7 +12,7 @@ from typing import Any
 
 from toolkiln.batch.one_file import FileOutput
 from toolkiln.errors import StorageError
-from toolkiln.registry.placement import library_versions
+from toolkiln.registry.promotion import library_versions
 from toolkiln.sources.file_version import open_checked, version_of
 from toolkiln.tables.limits import READER_VERSION
 from toolkiln.tools.data import DataSource

@@ -11,8 +11,8 @@ import yaml
 from toolkiln.cli.client_configs import back_up
 from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.terminal import note, print_json, show
+from toolkiln.disk import replace_file
 from toolkiln.errors import InputError, SettingsError, StorageError
-from toolkiln.registry.disk import replace_file
 from toolkiln.settings import load_settings
 from toolkiln.sources.access import ROOTS_VARIABLE, config_file
 

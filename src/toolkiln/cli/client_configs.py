@@ -10,8 +10,8 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
+from toolkiln.disk import replace_file
 from toolkiln.errors import InputError, StorageError
-from toolkiln.registry.disk import replace_file
 from toolkiln.sources.access import ROOTS_VARIABLE
 
 SERVER_NAME = "toolkiln"

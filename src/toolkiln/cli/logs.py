@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from toolkiln.cli.terminal import printable, quietly
+from toolkiln.disk import make_private
 from toolkiln.errors import SettingsError
 from toolkiln.settings import load_settings
-from toolkiln.settings.home import make_private
 from toolkiln.settings.secrets import Scrubber
 
 MOST_LOG_BYTES = 5_000_000

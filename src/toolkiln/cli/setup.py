@@ -11,7 +11,7 @@ from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import Status, live_status, note, print_json
 from toolkiln.errors import InputError
 from toolkiln.llm.choice import weakness
-from toolkiln.llm.errors import NoModelError
+from toolkiln.llm.protocol import NoModelError
 from toolkiln.settings import Settings, load_settings
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from toolkiln.disk import check_room
 from toolkiln.errors import SetupError
 from toolkiln.jobs.settings import TIME_ZONE, VARIABLES, JobSettings
-from toolkiln.settings.disk import check_room
 
 READY = "ready"
 START_SECONDS = 60

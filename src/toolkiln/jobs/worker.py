@@ -15,13 +15,13 @@ from logging.handlers import WatchedFileHandler
 from pathlib import Path
 
 from toolkiln.app.kiln import Kiln
+from toolkiln.disk import storage_errors
 from toolkiln.errors import CancelledError, StorageError, ToolkilnError
 from toolkiln.jobs.job import Job, Lane
 from toolkiln.jobs.launch import READY, WorkerSlot, start_stop_lock
 from toolkiln.jobs.settings import JobSettings
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import storage_errors
 from toolkiln.settings.secrets import Scrubber
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request

@@ -1,19 +1,32 @@
-"""The model that the pipeline talks to: finds a server, retries, times and logs each call."""
+"""The model that the pipeline calls: finds a server, and retries, times and logs each call."""
 
 import dataclasses
 import itertools
 import logging
+import os
 import random
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
+from urllib.parse import urlsplit
 
-from toolkiln.errors import ModelError
-from toolkiln.llm.discovery import USUAL_ADDRESS, find_provider
-from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
-from toolkiln.llm.protocol import Completion, Prompt, Role
-from toolkiln.llm.provider import Provider
+from toolkiln.errors import ModelError, SettingsError
+from toolkiln.llm.choice import is_cloud_model
+from toolkiln.llm.endpoint import is_loopback
+from toolkiln.llm.ollama import OllamaProvider
+from toolkiln.llm.openai import OpenAiProvider
+from toolkiln.llm.private.installation import Installation
+from toolkiln.llm.protocol import (
+    ROLES,
+    Completion,
+    NoModelError,
+    Prompt,
+    Provider,
+    Role,
+    TransientError,
+    UnreachableError,
+)
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 
@@ -21,6 +34,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 LONGEST_PAUSE_SECONDS = 60.0
+USUAL_PORT = 11434
+USUAL_ADDRESS = f"http://127.0.0.1:{USUAL_PORT}"
 
 
 class ChatModel:
@@ -75,7 +90,7 @@ class ChatModel:
     def _get_provider(self, cancel: Cancel) -> Provider:
         with self._lock:
             if self._provider is None:
-                self._provider = find_provider(self._settings, self._usual_address, cancel)
+                self._provider = _find_provider(self._settings, self._usual_address, cancel)
             return self._provider
 
     def _with_retries(self, call: Callable[[Provider], T], cancel: Cancel) -> T:
@@ -108,3 +123,82 @@ class ChatModel:
             # Not closed: another thread may be mid-call, and an idle provider holds no connection.
             with self._lock:
                 self._provider = None
+
+
+def users_address(usual: str = USUAL_ADDRESS) -> str:
+    """As in Ollama's own client, OLLAMA_HOST replaces the usual address."""
+    named = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
+    return _from_ollama_host(named) if named else usual
+
+
+def is_remote(settings: Settings) -> bool:
+    """Whether prompts may leave this machine."""
+    names = (settings.llm.models.reasoning, settings.llm.models.coding)
+    in_cloud = any(name and is_cloud_model(name) for name in names)
+    return in_cloud or not is_loopback(settings.llm.base_url or users_address())
+
+
+def _find_provider(settings: Settings, usual_address: str, cancel: Cancel) -> Provider:
+    """The server in the settings, else the user's Ollama, else the private one."""
+    llm = settings.llm
+    if llm.provider == "openai":
+        if not llm.base_url:
+            raise SettingsError(
+                "llm.provider is openai, so llm.base_url must name the endpoint, such as http://127.0.0.1:8000/v1."
+            )
+        return OpenAiProvider(llm.base_url, llm)
+    if llm.base_url:
+        return OllamaProvider(llm.base_url, llm)
+    advice = "Start it with `ollama serve`."
+    provider = OllamaProvider(users_address(usual_address), llm, advice)
+    try:
+        provider.check(cancel)
+    except ModelError as error:
+        provider.close()
+        if isinstance(error, TransientError):
+            raise
+        return _private_provider(settings, error, cancel)
+    return provider
+
+
+def _private_provider(settings: Settings, fault: ModelError, cancel: Cancel) -> Provider:
+    """`fault` is why the user's own Ollama cannot be used."""
+    expected = not isinstance(fault, UnreachableError) or bool(os.environ.get("OLLAMA_HOST"))
+    ollama = Installation.inside(settings.cache_dir)
+    if not ollama.imported():
+        if expected:
+            raise NoModelError(f"{fault} Or run `toolkiln setup` for a private Ollama with a model.")
+        raise NoModelError(
+            "No model is set up, and no Ollama is running. Run `toolkiln setup` to download both, "
+            "start your own with `ollama serve`, or name a server in llm.base_url."
+        )
+    from toolkiln.llm.private.provider import PrivateProvider
+
+    provider = PrivateProvider(ollama, settings.llm)
+    try:
+        for role in ROLES:
+            provider.name(role, cancel)
+    except NoModelError as error:
+        raise fault if expected else error from None
+    log.log(
+        logging.WARNING if expected else logging.INFO, "Using the private Ollama instead of yours. %s", fault
+    )
+    return provider
+
+
+def _from_ollama_host(text: str) -> str:
+    """Reads the variable as Ollama does: scheme, host and port are each optional."""
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        port = parts.port
+    except ValueError:
+        raise SettingsError(
+            "OLLAMA_HOST is not an address such as 127.0.0.1:11434. Correct it, or set llm.base_url."
+        ) from None
+    # It doubles as the address that the server binds, so it is often "every interface".
+    host = {None: "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(parts.hostname, parts.hostname or "")
+    netloc = f"[{host}]" if ":" in host else host
+    if port is not None or "://" not in text:
+        netloc += f":{USUAL_PORT if port is None else port}"
+    login, at, _ = parts.netloc.rpartition("@")
+    return parts._replace(netloc=login + at + netloc).geturl().rstrip("/")

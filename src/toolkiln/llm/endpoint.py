@@ -15,7 +15,7 @@ import httpx
 from pydantic import SecretStr
 
 from toolkiln.errors import ModelError
-from toolkiln.llm.errors import PromptTooLongError, RefusedError, TransientError, UnreachableError
+from toolkiln.llm.protocol import PromptTooLongError, RefusedError, TransientError, UnreachableError
 from toolkiln.tools.cancel import Cancel
 
 CONNECT_SECONDS = 5.0

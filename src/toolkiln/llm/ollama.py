@@ -10,11 +10,19 @@ import psutil
 
 from toolkiln.llm.choice import PREFERRED, ListedModel, ranked
 from toolkiln.llm.endpoint import Endpoint, is_loopback
-from toolkiln.llm.errors import NoModelError, PromptTooLongError, RefusedError, TransientError
-from toolkiln.llm.parsing import extract_json, without_thoughts
-from toolkiln.llm.protocol import Completion, Prompt, Role
-from toolkiln.llm.provider import ROLES, stream_is_looping, temperature_for
-from toolkiln.settings.llm import LlmSettings
+from toolkiln.llm.parsing import extract_json, stream_is_looping, without_thoughts
+from toolkiln.llm.protocol import (
+    ROLES,
+    Completion,
+    NoModelError,
+    Prompt,
+    PromptTooLongError,
+    RefusedError,
+    Role,
+    TransientError,
+    temperature_for,
+)
+from toolkiln.settings.sections import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)

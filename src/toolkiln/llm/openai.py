@@ -9,11 +9,18 @@ from urllib.parse import urlsplit
 from toolkiln.errors import did_you_mean
 from toolkiln.llm.choice import ListedModel, ranked
 from toolkiln.llm.endpoint import Endpoint
-from toolkiln.llm.errors import NoModelError, RefusedError
-from toolkiln.llm.parsing import without_thoughts
-from toolkiln.llm.protocol import Completion, Message, Prompt, Role
-from toolkiln.llm.provider import ROLES, stream_is_looping, temperature_for
-from toolkiln.settings.llm import LlmSettings
+from toolkiln.llm.parsing import stream_is_looping, without_thoughts
+from toolkiln.llm.protocol import (
+    ROLES,
+    Completion,
+    Message,
+    NoModelError,
+    Prompt,
+    RefusedError,
+    Role,
+    temperature_for,
+)
+from toolkiln.settings.sections import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)

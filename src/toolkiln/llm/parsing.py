@@ -1,4 +1,4 @@
-"""Finds the code or JSON in a reply, whatever thoughts, fences and prose surround it."""
+"""Reads a model's reply: finds the code or JSON among thoughts, fences and prose, and detects loops."""
 
 import ast
 import json
@@ -17,6 +17,8 @@ _CODE_START = re.compile(
     r"(def \w+\s*\(|class \w+[:(]|import [\w.]+( as \w+)?\s*($|[,#])|from [\w.]+ import )"
 )
 _MOST_TRIES = 200  # Bounds the work spent on a degenerate reply.
+_LOOP_REPEATS = 4
+_LONGEST_LOOP = 10  # Lines.
 
 
 def without_thoughts(text: str) -> str:
@@ -65,6 +67,31 @@ def extract_json(text: str) -> dict[str, Any] | None:
         if position - opening.start() >= longest:
             best, longest = found, position - opening.start()
     return best
+
+
+def is_looping(text: str) -> bool:
+    """Whether a reply ends with the same few lines over and over, as it would up to its token limit."""
+    lines = [line for line in without_thoughts(text).split("\n")[:-1] if line.strip()]
+    return _ends_in_a_cycle(lines) or _ends_in_repeated_lines(lines)
+
+
+def stream_is_looping(pieces: list[str]) -> bool:
+    """`is_looping` for a reply that is still arriving. It looks only when a line has just ended."""
+    return bool(pieces) and "\n" in pieces[-1] and is_looping("".join(pieces))
+
+
+def _ends_in_repeated_lines(lines: list[str]) -> bool:
+    """Catches a loop that repeats its lines in a varying order."""
+    last = lines[-_LONGEST_LOOP:]
+    is_code = sum(len(line.strip()) for line in last) > 20 * _LONGEST_LOOP  # Not brackets, or a list's items.
+    return is_code and all(lines.count(line) >= _LOOP_REPEATS for line in last)
+
+
+def _ends_in_a_cycle(lines: list[str]) -> bool:
+    return any(
+        lines[-size * _LOOP_REPEATS :] == lines[-size:] * _LOOP_REPEATS and len("".join(lines[-size:])) > 20
+        for size in range(1, min(_LONGEST_LOOP, len(lines) // _LOOP_REPEATS) + 1)
+    )
 
 
 def _end_of_braces(text: str, start: int) -> int:

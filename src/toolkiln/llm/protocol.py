@@ -1,11 +1,13 @@
-"""What the pipeline asks of a model."""
+"""Prompts, completions, the interfaces of a model and of its server, and their errors."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypedDict
 
+from toolkiln.errors import ModelError
 from toolkiln.tools.cancel import Cancel
 
 Role = Literal["reasoning", "coding"]
+ROLES: tuple[Role, ...] = ("reasoning", "coding")
 
 
 class Message(TypedDict):
@@ -34,6 +36,8 @@ class Completion:
 
 
 class Model(Protocol):
+    """What the pipeline needs of a model."""
+
     def complete(self, prompt: Prompt, cancel: Cancel | None = None) -> Completion:
         """Raises `ModelError` once retries are spent."""
 
@@ -41,3 +45,56 @@ class Model(Protocol):
         """The model that serves this role."""
 
     def close(self) -> None: ...
+
+
+class Provider(Protocol):
+    """One model server, as the client uses it."""
+
+    @property
+    def where(self) -> str:
+        """The server in a few words, with no secret."""
+
+    def name(self, role: Role, cancel: Cancel) -> str: ...
+
+    def check(self, cancel: Cancel) -> None:
+        """Raises `ModelError` unless the server answers and has a model for each role."""
+
+    def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
+        """One try; the client retries."""
+
+    def close(self) -> None: ...
+
+
+def temperature_for(prompt: Prompt, default: float) -> float:
+    if prompt.schema is not None:
+        return 0.0
+    return default if prompt.temperature is None else prompt.temperature
+
+
+class PromptTooLongError(ModelError):
+    """The prompt fits no context that the model and the settings allow. A shorter one may work."""
+
+
+class NoModelError(ModelError):
+    """The server answers, but lacks a model to use."""
+
+
+class UnreachableError(ModelError):
+    """Nothing answers at the address."""
+
+
+class TransientError(ModelError):
+    """A full queue, a rate limit or a broken stream: worth another try."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RefusedError(ModelError):
+    """The server rejected the request itself, so sending it again unchanged cannot help."""
+
+    def __init__(self, message: str, status: int, detail: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.detail = detail

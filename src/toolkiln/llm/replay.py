@@ -3,9 +3,9 @@
 import dataclasses
 import hashlib
 import json
-import uuid
 from pathlib import Path
 
+from toolkiln.disk import replace_file
 from toolkiln.llm.protocol import Completion, Model, Prompt, Role
 from toolkiln.tools.cancel import Cancel
 
@@ -30,10 +30,8 @@ class ReplayingModel:
         except (OSError, ValueError, KeyError, TypeError):
             pass
         completion = self._inner.complete(prompt, cancel)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-        partial.write_text(json.dumps(asked | {"completion": dataclasses.asdict(completion)}, indent=1))
-        partial.replace(path)
+        stored = asked | {"completion": dataclasses.asdict(completion)}
+        replace_file(path, json.dumps(stored, indent=1).encode())
         return completion
 
     def name(self, role: Role) -> str:

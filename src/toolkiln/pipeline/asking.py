@@ -7,9 +7,8 @@ part once and serves the rest from its cache.
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from toolkiln.llm.parsing import extract_code, extract_json
+from toolkiln.llm.parsing import extract_code, extract_json, is_looping
 from toolkiln.llm.protocol import Message, Prompt
-from toolkiln.llm.provider import is_looping
 from toolkiln.pipeline.disclosure import needed_columns, redacted, without_other_cells
 from toolkiln.pipeline.generation import Attempt, Purpose
 from toolkiln.pipeline.step import Step
@@ -65,7 +64,7 @@ def rewrite_code(step: Step, failed: Attempt) -> Attempt:
 
 
 def has_remote_model(step: Step) -> bool:
-    from toolkiln.llm.discovery import is_remote  # It loads the HTTP client, which reuse does not need.
+    from toolkiln.llm.client import is_remote  # It loads the HTTP client, which reuse does not need.
 
     return is_remote(step.services.settings)
 

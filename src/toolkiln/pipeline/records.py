@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from toolkiln.disk import replacing
 from toolkiln.pipeline.generation import Generation
-from toolkiln.registry.disk import replacing
 from toolkiln.settings import Settings
 
 FORMAT = 1

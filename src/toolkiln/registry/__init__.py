@@ -5,18 +5,17 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from toolkiln.disk import replace_file, storage_errors
 from toolkiln.errors import InputError, StorageError, UnknownToolError, did_you_mean
-from toolkiln.registry.disk import replace_file
 from toolkiln.registry.files import Format
 from toolkiln.registry.history import History, Version, now
 from toolkiln.registry.index import Index
 from toolkiln.registry.names import name_problem
-from toolkiln.registry.placement import place
-from toolkiln.registry.retention import Housekeeper
+from toolkiln.registry.promotion import add_candidate
+from toolkiln.registry.retention import BackgroundCleaner
 from toolkiln.registry.storage import Rebuilt, Storage, Transaction
 from toolkiln.registry.usage import Usage
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import storage_errors
 from toolkiln.tools.tool import Candidate, ToolVersion
 
 _LARGEST_COUNT = 2**31  # Beyond any catalogue, and within what SQLite accepts.
@@ -42,11 +41,11 @@ class Registry:
         self._folder = settings.active_dir
         self._storage = Storage(settings, stored_format or Format())
         self._usage = Usage(settings.home / "usage.sqlite3")
-        self.housekeeper = Housekeeper(settings)
+        self.cleaner = BackgroundCleaner(settings)
 
     def write_draft(self, generation_id: str, source: str) -> Path:
         self.revision()  # A newer or damaged home is refused before anything is written to it.
-        self.housekeeper.nudge()
+        self.cleaner.start_if_due()
         return self._write(self._draft(generation_id), source)
 
     def stage(self, generation_id: str, source: str) -> Path:
@@ -57,7 +56,7 @@ class Registry:
     def promote(self, candidate: Candidate, generation_id: str | None = None) -> ToolVersion:
         """Stores the candidate durably, and returns the tool as labelled for the candidate's question."""
         with self._storage.writing() as transaction:
-            history, record = place(candidate, transaction)
+            history, record = add_candidate(candidate, transaction)
             transaction.save(history)
         if generation_id is not None:
             _discard(self._draft(generation_id))
@@ -156,7 +155,7 @@ class Registry:
 
     def count_use(self, name: str, runs: int = 1) -> None:
         self._usage.count(name, runs)
-        self.housekeeper.nudge()
+        self.cleaner.start_if_due()
 
     def usage(self, name: str) -> tuple[int, str | None]:
         return self._usage.of(name)
@@ -176,7 +175,7 @@ class Registry:
 
     def close(self) -> None:
         self._usage.save()
-        self.housekeeper.close()
+        self.cleaner.close()
         self._storage.close()
 
     def _parsed(self, serving: str) -> ToolVersion:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from toolkiln.disk import storage_errors
 from toolkiln.errors import StorageError
 from toolkiln.registry.files import DamagedStoreError, NewerStoreError
-from toolkiln.settings.disk import storage_errors
 
 WAIT_SECONDS = 60
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)

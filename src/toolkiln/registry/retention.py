@@ -83,7 +83,7 @@ def _files(folder: Path, pattern: re.Pattern[str]) -> list[_File]:
     return found
 
 
-class Housekeeper:
+class BackgroundCleaner:
     """Cleans in the background, at most once an hour among all the processes of a home."""
 
     INTERVAL_SECONDS = 3600
@@ -93,7 +93,7 @@ class Housekeeper:
         self._next_check = 0.0
         self._thread: threading.Thread | None = None
 
-    def nudge(self) -> None:
+    def start_if_due(self) -> None:
         if self._settings.retention.automatic and time.monotonic() >= self._next_check:
             self._next_check = time.monotonic() + self.INTERVAL_SECONDS
             thread = threading.Thread(target=self._clean_if_due, name="toolkiln-retention", daemon=True)

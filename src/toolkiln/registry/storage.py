@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolkiln.disk import rename, replace_file, sync_folder, write_durably
 from toolkiln.errors import StorageError
 from toolkiln.registry.database import WAIT_SECONDS, Database
-from toolkiln.registry.disk import rename, replace_file, sync_folder, write_durably
 from toolkiln.registry.files import DamagedStoreError, Format, ToolFiles
 from toolkiln.registry.history import History
 from toolkiln.registry.index import Index

@@ -10,7 +10,7 @@ from toolkiln.running.schema import summarise
 from toolkiln.running.values import in_code_format
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
-from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.settings.sections import SandboxSettings
 from toolkiln.toolcode.patterns import escaped_source, has_special
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.tools.cancel import Cancel
@@ -104,7 +104,7 @@ def run_snippet(
         raise InputError(f"The code was not run. {' '.join(problems)}")
     data, tables = (inputs.data, inputs.tables) if inputs else (None, {})
     outcome = _run(services, Call(code=code, kind="snippet", data=data, tables=tables), cancel)
-    services.registry.housekeeper.nudge()
+    services.registry.cleaner.start_if_due()
     return outcome
 
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from toolkiln.errors import SettingsError, StorageError
 from toolkiln.jobs.settings import fingerprint
 from toolkiln.settings import Settings
-from toolkiln.settings.serving import JwtSettings
+from toolkiln.settings.sections import JwtSettings
 
 
 class _Verifier(TokenVerifier):

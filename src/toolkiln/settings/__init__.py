@@ -11,12 +11,18 @@ import yaml
 from pydantic import Field, ValidationError
 
 from toolkiln.errors import SettingsError, did_you_mean
-from toolkiln.settings.llm import LlmSettings
-from toolkiln.settings.sandbox import SandboxSettings
-from toolkiln.settings.section import Section
-from toolkiln.settings.serving import DataSettings, JobSettings, LoggingSettings, ServerSettings
-from toolkiln.settings.storage import PathSettings, RetentionSettings
-from toolkiln.settings.validation import ValidationSettings
+from toolkiln.settings.sections import (
+    DataSettings,
+    JobSettings,
+    LlmSettings,
+    LoggingSettings,
+    PathSettings,
+    RetentionSettings,
+    SandboxSettings,
+    Section,
+    ServerSettings,
+    ValidationSettings,
+)
 
 PREFIX = "TOOLKILN_"
 

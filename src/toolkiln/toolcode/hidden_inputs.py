@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from toolkiln.settings.sandbox import DATA_LIBRARIES
+from toolkiln.settings.sections import DATA_LIBRARIES
 from toolkiln.toolcode.policy import STANDARD_MODULES
 from toolkiln.wording import word_set
 

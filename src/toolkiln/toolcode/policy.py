@@ -6,7 +6,7 @@ This is not a security boundary. It only tells the author of well-meant code wha
 import ast
 from collections.abc import Iterator
 
-from toolkiln.settings.sandbox import SandboxSettings
+from toolkiln.settings.sections import SandboxSettings
 from toolkiln.toolcode.syntax import SourceError, chain, literal, parse
 from toolkiln.wording import word_set
 

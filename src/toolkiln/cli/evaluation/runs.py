@@ -15,11 +15,11 @@ from toolkiln.cli.evaluation.questions import Question, table_path
 from toolkiln.cli.evaluation.report import Scored
 from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.errors import InputError
-from toolkiln.llm import PromptTooLongError, open_model
-from toolkiln.llm.protocol import Completion, Model, Prompt, Role
+from toolkiln.llm import open_model
+from toolkiln.llm.protocol import Completion, Model, Prompt, PromptTooLongError, Role
 from toolkiln.llm.replay import ReplayingModel
 from toolkiln.settings import Settings
-from toolkiln.settings.storage import PathSettings
+from toolkiln.settings.sections import PathSettings
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Reply
 

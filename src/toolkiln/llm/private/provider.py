@@ -13,13 +13,19 @@ from filelock import FileLock
 
 from toolkiln.errors import ModelError
 from toolkiln.llm.endpoint import Endpoint
-from toolkiln.llm.errors import NoModelError, TransientError, UnreachableError
 from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.private.installation import Installation, read_json
 from toolkiln.llm.private.supervisor import is_locked
-from toolkiln.llm.protocol import Completion, Prompt, Role
-from toolkiln.llm.provider import ROLES
-from toolkiln.settings.llm import LlmSettings, ModelNames
+from toolkiln.llm.protocol import (
+    ROLES,
+    Completion,
+    NoModelError,
+    Prompt,
+    Role,
+    TransientError,
+    UnreachableError,
+)
+from toolkiln.settings.sections import LlmSettings, ModelNames
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)

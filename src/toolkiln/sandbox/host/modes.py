@@ -6,6 +6,7 @@ import platform
 import sys
 from collections.abc import Callable
 
+from toolkiln.disk import check_room, storage_errors
 from toolkiln.errors import SandboxError
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
@@ -15,7 +16,6 @@ from toolkiln.sandbox.host.selftest import run_self_test
 from toolkiln.sandbox.host.task import Launcher
 from toolkiln.sandbox.worker.confinement.seccomp import ARCHITECTURES
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import check_room, storage_errors
 from toolkiln.tools.cancel import Cancel
 
 logger = logging.getLogger(__name__)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from uuid import uuid4
 
+from toolkiln.disk import check_room, disk_full, storage_errors
 from toolkiln.errors import InputError, SandboxError, TableError
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.host.cache import TableCache
@@ -21,7 +22,6 @@ from toolkiln.sandbox.host.task import MB, Input, Launcher, Limits, Task, Worker
 from toolkiln.sandbox.host.time_zone import with_time_zone
 from toolkiln.sandbox.protocol import Call
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import check_room, disk_full, storage_errors
 from toolkiln.sources.file_version import open_checked, version_of
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile

@@ -13,7 +13,7 @@ from docker.errors import DockerException, ImageNotFound
 
 import docker
 from toolkiln.errors import SandboxError
-from toolkiln.settings.sandbox import DATA_LIBRARIES, SandboxSettings
+from toolkiln.settings.sections import DATA_LIBRARIES, SandboxSettings
 
 DISTRIBUTIONS = (
     *("charset-normalizer", "filelock", "matplotlib", "numpy", "pandas", "pyarrow", "pydantic"),

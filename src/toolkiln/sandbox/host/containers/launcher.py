@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import docker
+from toolkiln.disk import disk_full
 from toolkiln.errors import SandboxError
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.host.containers.container import Container, ContainerSpec, remove_never_started
@@ -16,7 +17,6 @@ from toolkiln.sandbox.host.containers.relay_client import RelayClient
 from toolkiln.sandbox.host.launchers.processes import ScratchFolder
 from toolkiln.sandbox.host.task import MB, Task, WorkerLostError, WorkerOutput
 from toolkiln.settings import Settings
-from toolkiln.settings.disk import disk_full
 from toolkiln.tools.cancel import Cancel
 
 OVERHEAD_BYTES = 768 * MB  # The relay, and the fork server with its libraries.

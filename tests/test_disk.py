@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from toolkiln.registry.disk import replace_file, replacing
+from toolkiln.disk import replace_file, replacing
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="file modes")
 

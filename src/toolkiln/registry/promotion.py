@@ -9,11 +9,11 @@ from toolkiln.registry.files import DamagedStoreError
 from toolkiln.registry.history import History, QuestionRecord, Version, hash_of, now
 from toolkiln.registry.names import check_name, numbered, safe_name
 from toolkiln.registry.storage import Transaction
-from toolkiln.settings.sandbox import DATA_LIBRARIES
+from toolkiln.settings.sections import DATA_LIBRARIES
 from toolkiln.tools.tool import Candidate
 
 
-def place(candidate: Candidate, transaction: Transaction) -> tuple[History, QuestionRecord]:
+def add_candidate(candidate: Candidate, transaction: Transaction) -> tuple[History, QuestionRecord]:
     """The tool's history with the candidate as its current version, and the record of its question."""
     record = QuestionRecord.of(candidate)
     history = _tool_for(candidate, record, transaction)

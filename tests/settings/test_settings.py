@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from toolkiln.errors import SettingsError
 from toolkiln.settings import Settings, load_settings
 
-PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 
 
 def keys(section, prefix=""):

@@ -1,0 +1,156 @@
+"""The sections of the settings: each key with its type, limits and default."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, field_validator
+
+DATA_LIBRARIES = ("pandas", "numpy", "scipy", "statsmodels", "sklearn", "matplotlib", "seaborn")
+
+
+class Section(BaseModel):
+    """The base of every section: frozen, with no unknown key, and no value quoted in an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+    )
+
+
+class ModelNames(Section):
+    reasoning: str | None = None
+    coding: str | None = None
+
+
+class LlmSettings(Section):
+    """Which models to use, and how to reach them."""
+
+    provider: Literal["ollama", "openai"] = "ollama"
+    base_url: str | None = Field(default=None, repr=False)  # It may hold a password.
+    api_key: SecretStr | None = None
+    models: ModelNames = ModelNames()
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    context_tokens: int = Field(default=4096, ge=1024)
+    max_context_tokens: int = Field(default=32768, ge=1024)
+    thinking_tokens: int = Field(default=4096, ge=0)
+    threads: int | None = Field(default=None, ge=1)
+    timeout_seconds: float = Field(default=900, gt=0)
+    max_retries: int = Field(default=3, ge=0, le=10)
+    keep_alive_seconds: int = Field(default=600, ge=1)
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_web_address(cls, text: str | None) -> str | None:
+        if text is None or not text.strip():
+            return None
+        url = text.strip() if "://" in text else f"http://{text.strip()}"
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != -1
+        except ValueError:
+            valid = False
+        if not valid or " " in url or not url.isprintable():
+            raise ValueError("give an address such as http://127.0.0.1:11434")
+        return url.rstrip("/")
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("a key is one line of ASCII characters")
+        return SecretStr(text) if text else None
+
+
+class ValidationSettings(Section):
+    """How many repairs a generation tries, and what evidence it seeks."""
+
+    max_repair_attempts: int = Field(default=5, ge=0, le=20)
+    confirm: bool = True
+    sandbox_timeout_seconds: float | None = Field(default=None, gt=0)
+
+
+class SandboxSettings(Section):
+    """Confinement, its limits, and the import policy."""
+
+    mode: Literal["auto", "subprocess", "docker", "unconfined"] = "auto"
+    timeout_seconds: float = Field(default=300, gt=0)
+    memory_limit_mb: int = Field(default=2048, gt=0)
+    output_limit_mb: int = Field(default=256, gt=0)
+    output_limit_files: int = Field(default=100, gt=0)
+    # At least four, so that a few slow calls do not hold up the rest on a small machine.
+    max_workers: int = Field(default_factory=lambda: min(8, max(4, os.cpu_count() or 1)), gt=0)
+    max_queue: int = Field(default=64, ge=0)
+    cache_limit_mb: int = Field(default=4096, gt=0)
+    docker_base_image: str | None = None
+    docker_wheels: Path | None = None
+    allowed_libraries: list[str] = Field(default_factory=lambda: list(DATA_LIBRARIES))
+    blocked_imports: list[str] = Field(default_factory=list)
+    static_policy: bool = True
+
+
+class PathSettings(Section):
+    """Overrides only: `Settings` has a property with each effective path."""
+
+    draft_dir: Path | None = None
+    staged_dir: Path | None = None
+    active_dir: Path | None = None
+    registry: Path | None = None
+    sandbox_workspace: Path | None = None
+    prompts_dir: Path | None = None
+
+
+class RetentionSettings(Section):
+    """Tools themselves are never removed."""
+
+    automatic: bool = True
+    record_days: float = Field(default=90, ge=0)
+    draft_days: float = Field(default=30, ge=0)
+    output_days: float = Field(default=30, ge=0)
+    cache_days: float = Field(default=7, ge=0)
+    output_mb: float = Field(default=1024, ge=0)
+
+
+class DataSettings(Section):
+    roots: list[Path] = Field(default_factory=list)
+
+
+class JwtSettings(Section):
+    jwks_uri: str | None = None
+    key: SecretStr | None = None  # A PEM public key, or the shared secret of an HS algorithm.
+    algorithm: str = "RS256"
+    issuer: str | None = None
+    audience: str | None = None
+
+
+class ServerSettings(Section):
+    images: bool = True
+    max_listed_tools: int = Field(default=30, ge=0)
+    token: SecretStr | None = None
+    jwt: JwtSettings = JwtSettings()
+    allowed_hosts: list[str] = Field(default_factory=list)
+    allowed_origins: list[str] = Field(default_factory=list)
+    max_request_bytes: int = Field(default=1_000_000, ge=1024)
+    requests_per_minute: int = Field(default=6000, ge=1)
+    stop_seconds: float = Field(default=10, ge=0)
+
+
+class JobSettings(Section):
+    max_queued: int = Field(default=16, ge=1)
+    model_concurrency: int = Field(default=1, ge=1)
+    idle_seconds: float = Field(default=60, ge=0)
+    keep_days: float = Field(default=7, gt=0)
+
+
+class LoggingSettings(Section):
+    level: Annotated[
+        Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
+        BeforeValidator(lambda level: str(level).upper()),
+    ] = "INFO"
+    file: Path | None = None
+    langsmith: bool = False

@@ -1,4 +1,4 @@
-from toolkiln.batch.batch import first_inputs
+from toolkiln.batch.run import first_inputs
 from toolkiln.jobs.batch import run_batch_job
 from toolkiln.jobs.job import Batch
 from toolkiln.tools.cancel import Cancel

@@ -157,14 +157,49 @@ def test_a_column_that_the_table_lacks_is_refused_with_what_it_holds(kiln, ollam
     ("question", "answer", "column"),
     [
         ("What is the average salary?", 'df["charges"].mean()', "charges"),
+        ("What is the average salary by region?", 'df.groupby("region")["charges"].mean()', "charges"),
+        ("Correlate age with salary", 'df["age"].corr(df["charges"])', "charges"),
         ("Mean age by nationality", 'df.groupby("region")["age"].mean()', "region"),
         ("Mean age by group", 'df.groupby("region")["age"].mean()', "region"),
     ],
 )
-def test_a_column_that_the_model_chose_is_named_in_a_warning(kiln, ollama, people, question, answer, column):
+def test_a_guessed_column_is_named_and_never_confirmed(kiln, ollama, people, question, answer, column):
     ollama.script(f"def run(df):\n    return {answer}")
-    warnings = kiln.generate(question, people).result.warnings
-    assert warnings == [f"The question does not name {column!r}; check that this is what you meant."]
+    reply = kiln.generate(question, people)
+    warning = f"The question does not name {column!r}; check that this is what you meant."
+    assert (reply.verification, reply.result.warnings) == ("unconfirmed", [warning])
+    assert f"does not name {column!r}" in reply.evidence.detail
+
+
+def test_a_majority_for_a_guessed_column_wins_but_is_not_confirmed(kiln, ollama, people):
+    ollama.script(
+        *(f'def run(df):\n    return df["{name}"].mean()' for name in ("bmi", "charges", "charges"))
+    )
+    reply = kiln.generate("What is the average premium?", people)
+    assert (reply.verification, reply.result.values) == ("unconfirmed", {"value": pytest.approx(5746)})
+    assert len(ollama.code_requests) == 3
+
+
+def test_the_expected_answer_confirms_a_guessed_column(kiln, ollama, people):
+    ollama.script('def run(df):\n    return df["charges"].mean()')
+    assert kiln.generate("What is the average premium?", people, expected=5746).verification == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "label"),
+    [
+        ("Events per year of follow up", 'df["status"].sum() / df["follow_up"].sum()', "confirmed"),
+        ("Mean dose per month", 'df.groupby(df["seen"].dt.month)["dose"].mean()', "confirmed"),
+        ("What share are married?", 'df["status"].mean()', "unconfirmed"),
+    ],
+)
+def test_a_flag_and_the_only_date_need_no_naming(kiln, ollama, tmp_path, question, answer, label):
+    path = tmp_path / "trial.csv"
+    rows = (f"2024-0{day % 3 + 1}-{day},{day / 7},{int(day % 4 > 0)},{day * 1.5}" for day in range(13, 29))
+    path.write_text("\n".join(["seen,follow_up,status,dose", *rows]))
+    ollama.script(f"def run(df):\n    return {answer}")
+    reply = kiln.generate(question, path)
+    assert (reply.verification, len(ollama.code_requests)) == (label, 2)
 
 
 def test_a_term_that_the_question_defines_raises_no_alarm(kiln, ollama, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.registry.candidates import candidate
 from tests.toolcode.tables import call, profile_of
-from toolkiln.batch import run_batch
+from toolkiln.batch.run import run_batch
 from toolkiln.errors import InputError
 from toolkiln.running.schema import summarise
 from toolkiln.sources.locate import open_inputs

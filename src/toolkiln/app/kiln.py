@@ -124,8 +124,8 @@ class Kiln:
         cancel: Cancel | None = None,
     ) -> "BatchReport":
         """Runs a tool on files, folders or patterns. A bad file is reported, and the rest go on."""
-        from toolkiln.batch.batch import first_inputs, run_batch
         from toolkiln.batch.files import file_names
+        from toolkiln.batch.run import first_inputs, run_batch
 
         services = self._services
         files = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -281,7 +281,7 @@ class Kiln:
     ) -> "PreparedBatch":
         """Checks a client's files, tool and arguments now, for a later `run_many`."""
         from toolkiln.app.batches import PreparedBatch, allowed_files
-        from toolkiln.batch.batch import first_inputs
+        from toolkiln.batch.run import first_inputs
 
         services = self._services
         files, left_out = allowed_files(data_paths, paths)

@@ -36,7 +36,7 @@ COMMANDS = {
     "import": ("tools", "import_tools", "Tools"),
     "clean": ("upkeep", "clean", "Upkeep"),
     "rebuild": ("upkeep", "rebuild", "Upkeep"),
-    "eval": ("evaluate", "evaluate", "Upkeep"),
+    "eval": ("evaluation.command", "evaluate", "Upkeep"),
     "graph": ("upkeep", "graph", "Upkeep"),
 }
 _VERBOSITY = {

@@ -1,6 +1,6 @@
 """Links the words of a question to a table's columns and cells, to choose what a prompt shows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from toolkiln.question.tokens import Piece, read_question
@@ -67,6 +67,17 @@ class LinkedQuestion:
             if relevance.get(name) != 1
             and sum(name in profile.names for profile in self.profiles.values()) < 2
         ]
+
+    def guessed(self, used: Sequence[str]) -> list[str]:
+        """The columns in `used` that may stand in for something that the table lacks.
+
+        Right code often needs two kinds unasked: the only date column, and a 0/1 flag beside a named column.
+        """
+        unnamed, columns = self.unnamed(used), self.columns
+        dates = [name for name, column in columns.items() if column.type == "date"]
+        flags = [name for name, column in columns.items() if column.type != "text" and column.distinct == 2]
+        implied = [*(dates if len(dates) == 1 else []), *(flags if len(unnamed) < len(used) else [])]
+        return [name for name in unnamed if name not in implied]
 
 
 def link_question(question: str, profiles: Mapping[str, Profile]) -> LinkedQuestion:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from toolkiln.app import Kiln
+from toolkiln.app.kiln import Kiln
 from toolkiln.cli.evaluation.questions import Question, table_path
 from toolkiln.cli.evaluation.report import Scored
 from toolkiln.cli.evaluation.scoring import is_right

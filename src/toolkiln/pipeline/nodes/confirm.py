@@ -8,11 +8,13 @@ from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
+from toolkiln.question.linking import link_question
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
 from toolkiln.verify.checks.expected import unexpected_answer
 from toolkiln.verify.facts import all_atoms, identical
+from toolkiln.wording import listed
 
 MOST_TRIES = 3
 _ENOUGH_VOTERS = 3
@@ -53,7 +55,7 @@ def confirm(step: Step) -> str:
     review(step, other)
     generation.attempts.append(other)
     if other.clean and (winner := _seconded(step, other)) is not None:
-        return _confirmed(step, winner)
+        return _agreed(step, winner)
     if other.clean:
         generation.disagreeing.append(len(generation.attempts) - 1)
     tries = sum(attempt.purpose == "independent" for attempt in generation.attempts)
@@ -104,14 +106,20 @@ def _is_blank(result: Result | None) -> bool:
     return result is None or all(atom is None for atom in all_atoms(result))
 
 
-def _confirmed(step: Step, winner: int) -> str:
+def _agreed(step: Step, winner: int) -> str:
+    """Takes the majority's solution. Agreement says nothing for a column that the model had to guess."""
     generation = step.generation
-    who = (
-        "Two of three independently written solutions"
-        if generation.disagreeing
-        else "Two independently written solutions"
-    )
-    generation.confirmed_by = f"{who} agree, on this file and on perturbed copies of it."
+    question = link_question(step.request.query, step.profiles)
+    who = "Two of three" if generation.disagreeing else "Two"
+    if guessed := question.guessed(generation.attempts[winner].columns_used):
+        generation.unconfirmed_because = (
+            f"{who} solutions agree, but the question does not name {listed(guessed)}, so the model may have "
+            "put one thing in place of another. To have it confirmed, name the columns in the question."
+        )
+    else:
+        generation.confirmed_by = (
+            f"{who} independently written solutions agree, on this file and on perturbed copies of it."
+        )
     generation.disagreeing = []
     if winner == generation.chosen:
         return "promote"

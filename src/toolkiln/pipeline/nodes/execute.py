@@ -32,7 +32,7 @@ def execute(step: Step) -> str:
     generation.staged = StagedTool(
         attempt=generation.chosen, source=source, result=outcome.result, edits=edits
     )
-    return "promote" if generation.confirmed_by else "confirm"
+    return "promote" if generation.confirmed_by or generation.unconfirmed_because else "confirm"
 
 
 def _with_parameters(step: Step, attempt: Attempt) -> str:

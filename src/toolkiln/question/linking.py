@@ -71,13 +71,27 @@ class LinkedQuestion:
     def guessed(self, used: Sequence[str]) -> list[str]:
         """The columns in `used` that may stand in for something that the table lacks.
 
-        Right code often needs two kinds unasked: the only date column, and a 0/1 flag beside a named column.
+        Right code often needs these unasked: the only date column and, beside a named column, a 0/1 flag
+        or the rows' names.
         """
-        unnamed, columns = self.unnamed(used), self.columns
-        dates = [name for name, column in columns.items() if column.type == "date"]
-        flags = [name for name, column in columns.items() if column.type != "text" and column.distinct == 2]
-        implied = [*(dates if len(dates) == 1 else []), *(flags if len(unnamed) < len(used) else [])]
+        unnamed = [name for name in self.unnamed(used) if not self._abbreviates_words(name)]
+        dates = [name for name, column in self.columns.items() if column.type == "date"]
+        implied = dates if len(dates) == 1 else []
+        if len(unnamed) < len(used):
+            implied += [
+                column.name
+                for profile in self.profiles.values()
+                for column in profile.columns
+                if column.distinct == (profile.rows if column.type == "text" else 2)
+            ]
         return [name for name in unnamed if name not in implied]
+
+    def _abbreviates_words(self, column: str) -> bool:
+        """Whether each part of the name starts a word of the question, as "pop" starts "population"."""
+        asked, parts = words_of(self.text), words_of(column)
+        return bool(parts) and all(
+            any(word == part or (len(part) > 2 and word.startswith(part)) for word in asked) for part in parts
+        )
 
 
 def link_question(question: str, profiles: Mapping[str, Profile]) -> LinkedQuestion:

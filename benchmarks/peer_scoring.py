@@ -6,7 +6,7 @@ from typing import Any
 from toolkiln.cli.evaluation.questions import Question
 from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.tools.result import Plot, Result, Table
-from toolkiln.verify.facts import all_atoms
+from toolkiln.verify.values import all_atoms
 
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?")
 _TRUTHS = {"yes": True, "true": True, "no": False, "false": False}

@@ -10,8 +10,8 @@ import symtable
 from collections.abc import Collection, Iterator
 from itertools import takewhile
 
-from toolkiln.toolcode.edits import Edits, render
 from toolkiln.toolcode.parsed import ParsedTool
+from toolkiln.toolcode.rewriting import Edits, render
 from toolkiln.toolcode.syntax import SourceError, called_name, literal, parse
 from toolkiln.tools.result import Fault
 from toolkiln.wording import USUAL_IMPORTS

@@ -13,8 +13,8 @@ from itertools import combinations
 from typing import Any
 
 from toolkiln.question.tokens import singulars, split_words
-from toolkiln.toolcode.edits import Edits, render
 from toolkiln.toolcode.parsed import ParsedTool, parse_stored
+from toolkiln.toolcode.rewriting import Edits, render
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name, is_number, literal
 from toolkiln.toolcode.uses import use_of
 from toolkiln.wording import word_set

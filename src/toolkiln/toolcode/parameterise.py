@@ -12,11 +12,11 @@ from typing import Any
 
 from toolkiln.question.tokens import Piece, read_question, split_words
 from toolkiln.toolcode.contract import category_column_node, column_mentions, formula_columns, is_created
-from toolkiln.toolcode.edits import Edits, render
 from toolkiln.toolcode.labels import NEUTRAL_WORDS, find_spelling, label_nodes, relabel
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.patterns import escape_parameters, is_meant_as_pattern
 from toolkiln.toolcode.queries import without_query_strings
+from toolkiln.toolcode.rewriting import Edits, render
 from toolkiln.toolcode.signature import (
     MAX_PARAMETERS,
     RESERVED_NAMES,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from toolkiln.toolcode.edits import Edits
 from toolkiln.toolcode.parsed import ParsedTool, parse_stored
+from toolkiln.toolcode.rewriting import Edits
 from toolkiln.toolcode.syntax import NOT_LITERAL, arguments_of, called_name, items_of, literal
 from toolkiln.wording import word_set
 

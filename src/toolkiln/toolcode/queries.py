@@ -10,8 +10,8 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
-from toolkiln.toolcode.edits import Edits
 from toolkiln.toolcode.parsed import ParsedTool
+from toolkiln.toolcode.rewriting import Edits
 from toolkiln.toolcode.syntax import NOT_LITERAL, is_number, literal
 
 _PART = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|@\w+|\0\d+\0|[&|]""")

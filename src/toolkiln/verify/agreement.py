@@ -5,7 +5,7 @@ from typing import Any
 
 from toolkiln.toolcode.syntax import is_number
 from toolkiln.tools.result import Result, Table
-from toolkiln.verify.facts import (
+from toolkiln.verify.values import (
     ROW_COUNT,
     Atom,
     all_atoms,

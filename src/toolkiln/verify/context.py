@@ -11,8 +11,8 @@ from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name
 from toolkiln.tools.data import Column
 from toolkiln.tools.result import Observations, Outcome, Result
-from toolkiln.verify.facts import atoms_of
 from toolkiln.verify.finding import Finding
+from toolkiln.verify.values import atoms_of
 
 _LABELS = re.compile(r"(set_|sup)?(title|[xy]?label)|name|print|to_frame")
 

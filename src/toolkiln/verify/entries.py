@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from toolkiln.question.words import words_of
 from toolkiln.tools.data import Profile
 from toolkiln.tools.result import Result, Table
-from toolkiln.verify.facts import ROW_COUNT, Atom, atoms_of, is_report
+from toolkiln.verify.values import ROW_COUNT, Atom, atoms_of, is_report
 
 _SETTINGS = re.compile(r"rows_(dropped|read)|alpha|confidence|method|test|total_(rows|records)")
 # What a report is about: the first of these sets that it has.

@@ -22,8 +22,8 @@ from toolkiln.verify.entries import (
     kind_of,
     without_side_values,
 )
-from toolkiln.verify.facts import Atom, all_atoms, atoms_of, each_matched, labels_of, same_atom
 from toolkiln.verify.finding import Finding, doubt, error
+from toolkiln.verify.values import Atom, all_atoms, atoms_of, each_matched, labels_of, same_atom
 
 _WRITTEN_NUMBER = re.compile(r"[$€£]?([-+]?(?:\d{1,3}(?:,\d{3})+|\d*)\.?\d*(?:e[-+]?\d{1,3})?) ?(%?)")
 

@@ -7,7 +7,7 @@ from typing import Any
 from toolkiln.cli.evaluation.questions import Question
 from toolkiln.toolcode.syntax import is_number
 from toolkiln.tools.result import Result
-from toolkiln.verify.facts import all_atoms, atoms_of, labels_of
+from toolkiln.verify.values import all_atoms, atoms_of, labels_of
 
 _MOST_NUMBERS = 300  # A result that dumps the table holds any number one likes.
 

@@ -13,7 +13,7 @@ from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
 from toolkiln.verify.checks.expected import unexpected_answer
-from toolkiln.verify.facts import all_atoms, identical
+from toolkiln.verify.values import all_atoms, identical
 from toolkiln.wording import listed
 
 MOST_TRIES = 3

@@ -7,7 +7,7 @@ from toolkiln.pipeline.step import Step
 from toolkiln.question.linking import unnamed_column_warnings
 from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.parsed import ParsedTool
-from toolkiln.verify.facts import identical
+from toolkiln.verify.values import identical
 
 
 def execute(step: Step) -> str:

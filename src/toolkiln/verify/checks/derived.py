@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, chain, is_number, literal
 from toolkiln.verify.context import Context, checker
-from toolkiln.verify.facts import all_atoms, identical
 from toolkiln.verify.finding import Finding, error
+from toolkiln.verify.values import all_atoms, identical
 
 _ADVICE = "Compute it from the columns of df; do not make up data or write the answer out."
 # Levels and factors that a result may state beside its figures.

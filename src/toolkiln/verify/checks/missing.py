@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from toolkiln.prompts.rendering import as_data
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.verify.context import Context, checker
-from toolkiln.verify.facts import atoms_of
 from toolkiln.verify.finding import Finding, doubt, error
+from toolkiln.verify.values import atoms_of
 
 _STATISTIC = re.compile(
     r"corr|corrcoef|pearsonr|spearmanr|kendalltau|ttest_\w+|f_oneway|kruskal|mannwhitneyu|wilcoxon|ranksums|"

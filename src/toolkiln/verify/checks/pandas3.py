@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.verify.context import Context, checker
-from toolkiln.verify.facts import identical, labels_of
 from toolkiln.verify.finding import Finding, error
+from toolkiln.verify.values import identical, labels_of
 from toolkiln.wording import lost_assignment
 
 _INDEXERS = ("loc", "iloc", "at", "iat")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from toolkiln.verify.context import Context, checker
-from toolkiln.verify.facts import identical
 from toolkiln.verify.finding import Finding, doubt
+from toolkiln.verify.values import identical
 
 
 @checker("same result every run")

@@ -1,4 +1,4 @@
-"""A result as plain facts, so that two answers can be compared whatever shape each was returned in."""
+"""Flattens a result into its single values, so that answers of different shapes can be compared."""
 
 import math
 import re

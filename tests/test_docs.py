@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [
     "README.md",
     "CHANGELOG.md",
+    "CONTRIBUTING.md",
     *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")),
 ]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -55,6 +56,15 @@ def test_links_lead_somewhere(page):
         linked = path.parent / target if target else path
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+
+
+def test_the_architecture_page_names_real_files_and_every_package():
+    page, source = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8"), ROOT / "src" / "toolkiln"
+    assert [name for name in re.findall(r"`(\w+/[\w/.]*)`", page) if not (source / name).exists()] == [
+        "src/toolkiln/"
+    ]
+    layers = blocks("docs/architecture.md", "")[0].split()
+    assert {path.stem for path in source.glob("[a-z]*") if path.suffix in ("", ".py")} <= set(layers)
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ class GaveUpError(Exception):
 
 
 def reach_only(url: str) -> None:
-    """A small model makes up addresses to read tables from. This stops such slips; it is no sandbox."""
+    """A small model makes up addresses to read tables from. This stops such mistakes; it is no sandbox."""
     ollama = urlsplit(url)
     port = ollama.port or (443 if ollama.scheme == "https" else 80)
     hosts = {ollama.hostname, *(found[4][0] for found in socket.getaddrinfo(ollama.hostname, port))}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class ToolkilnError(Exception):
-    """Base of every expected failure; the fronts show its text without a traceback."""
+    """Base of every expected failure; its text is shown without a traceback."""
 
 
 class InputError(ToolkilnError):

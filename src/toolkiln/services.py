@@ -12,7 +12,7 @@ from toolkiln.settings import Settings, load_settings
 
 
 class Services:
-    """A sandbox or model that is passed in stays its owner's to close."""
+    """What one home needs to run. A sandbox or model that is passed in is its owner's to close."""
 
     def __init__(
         self, settings: Settings, *, sandbox: Sandbox | None = None, model: Model | None = None

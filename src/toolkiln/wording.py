@@ -52,7 +52,7 @@ def lost_assignment(line: int | None) -> str:
 
 
 def inert(text: str) -> str:
-    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+    """Text for a CSV cell, with an apostrophe first if a spreadsheet would run it as a formula."""
     return f"'{text}" if _FORMULA_START.match(text) else text
 
 

@@ -1,7 +1,7 @@
 from toolkiln.batch.run import first_inputs
 from toolkiln.jobs.batch import run_batch_job
-from toolkiln.jobs.job import Batch
 from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.reply import Batch
 
 MIXED = 'import pandas as pd\ndef run(df):\n    return pd.DataFrame({"v": ["1.10", 2, "", None] * 60})\n'
 

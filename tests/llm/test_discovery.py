@@ -3,7 +3,7 @@ import pytest
 from tests.llm.helpers import asking
 from tests.support.scripted_ollama import FakeModel, ScriptedOllama
 from toolkiln.errors import ModelError, SettingsError
-from toolkiln.llm.choice import ListedModel, ranked, weakness
+from toolkiln.llm.choice import ListedModel, ranked, small_model_warning
 from toolkiln.llm.client import users_address
 from toolkiln.llm.private.hub import GIB, suited_to
 
@@ -97,4 +97,4 @@ def test_the_model_to_download_suits_the_machine(gib, cores, best):
 
 def test_only_small_models_are_called_weak():
     names = ["smollm2:1.7b", "smollm2-135m-instruct:latest", "qwen2.5-coder:7b", "gpt-4.1", "qwen3:30b-a3b"]
-    assert [bool(weakness(name)) for name in names] == [True, True, False, False, False]
+    assert [bool(small_model_warning(name)) for name in names] == [True, True, False, False, False]

@@ -29,7 +29,7 @@ def test_a_name_that_a_kit_result_lacks_is_not_blamed_on_the_table(kiln, people)
 
 
 def test_a_model_that_ignores_a_hint_gets_fresh_starts_from_then_on(kiln, ollama, people):
-    failing = [tool(f"return df['age'].{slip}()") for slip in ("avg", "avg", "average")]
+    failing = [tool(f"return df['age'].{method}()") for method in ("avg", "avg", "average")]
     ollama.script(*failing, tool("return df['age'].mean()"))
     record = json.loads(Path(kiln.generate("Mean age", people).record_path).read_text())
     assert [one["purpose"] for one in record["attempts"]][:4] == ["first", "hinted", "fresh", "fresh"]

@@ -1,1 +1,1 @@
-"""`Kiln`, which every front calls, and what it needs to inspect, re-check and share tools."""
+"""`Kiln`, which every interface calls, and what it needs to inspect, re-check and share tools."""

@@ -2,25 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from toolkiln.batch.files import file_names
 from toolkiln.batch.report import left_out_notes
 from toolkiln.errors import InputError
 from toolkiln.sources.access import PathGuard
-from toolkiln.tools.data import Inputs
 
 MAX_FILES = 100_000
-
-
-@dataclass(frozen=True)
-class PreparedBatch:
-    tool: str
-    version: int
-    files: list[Path]
-    first: Inputs  # The first usable file, with the read options and further tables that all share.
-    warnings: list[str]
 
 
 def allowed_files(data_paths: Sequence[str], paths: PathGuard) -> tuple[list[Path], list[str]]:

@@ -11,7 +11,7 @@ from toolkiln.app.rechecking import Rechecker, checked_tool
 from toolkiln.app.sharing import Imported, export_text, import_tools, write_export
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
-from toolkiln.running.arguments import Arguments, check_arguments
+from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.runs import run_snippet, run_tool, run_uncounted
 from toolkiln.running.schema import summarise
 from toolkiln.sandbox.protocol import Sandbox
@@ -21,11 +21,10 @@ from toolkiln.sources.access import PathGuard
 from toolkiln.sources.locate import Guard, open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Inputs, Profile, ReadOptions
-from toolkiln.tools.reply import Progress, Reply, Request, ToolPage, ToolSummary
+from toolkiln.tools.reply import Batch, Progress, Reply, Request, ToolPage, ToolSummary
 from toolkiln.tools.tool import ToolVersion
 
 if TYPE_CHECKING:
-    from toolkiln.app.batches import PreparedBatch
     from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
     from toolkiln.pipeline.graph import Graph
     from toolkiln.verify.context import Checker
@@ -278,9 +277,9 @@ class Kiln:
         read_options: Options = None,
         tables: Tables = None,
         cancel: Cancel | None = None,
-    ) -> "PreparedBatch":
+    ) -> Batch:
         """Checks a client's files, tool and arguments now, for a later `run_many`."""
-        from toolkiln.app.batches import PreparedBatch, allowed_files
+        from toolkiln.app.batches import allowed_files
         from toolkiln.batch.run import first_inputs
 
         services = self._services
@@ -291,7 +290,14 @@ class Kiln:
         further = {table: services.sandbox.profile(source, cancel) for table, source in first.tables.items()}
         check_arguments(ready.tool, arguments, further)
         warnings = [*ready.warnings, *ready.edits, *left_out]
-        return PreparedBatch(ready.tool.name, ready.tool.version, files, first, warnings)
+        return Batch(
+            tool=ready.tool.name,
+            version=ready.tool.version,
+            files=files,
+            first=first,
+            arguments=as_object(arguments),
+            warnings=warnings,
+        )
 
     def run_embedded(
         self, tool: ToolVersion, inputs: Inputs, arguments: Arguments, cancel: Cancel | None = None

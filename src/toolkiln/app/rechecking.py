@@ -38,6 +38,7 @@ class Ready:
 
 
 def is_untried(tool: Candidate) -> bool:
+    """Whether the tool was imported and has not yet been checked on a table."""
     return any(check.name == UNTRIED.name for check in tool.checks)
 
 

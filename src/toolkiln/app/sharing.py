@@ -87,7 +87,7 @@ def write_export(text: str, path: Path, overwrite: bool, tools_folder: Path) -> 
 
 
 def _shareable(tool: ToolVersion) -> SharedTool:
-    """Leaves out checks and evidence, which quote results and name files."""
+    """The tool as it is exported: without checks and evidence, which quote results and name files."""
 
     def without_folders(text: str) -> str:
         return _FOLDERS.sub("", without_data_folder(text))
@@ -140,7 +140,7 @@ def _literal(value: object) -> str:
 def import_tools(
     services: Services, path: Path, rechecker: Rechecker | None, replace: bool, cancel: Cancel | None
 ) -> list[Imported]:
-    """With a `rechecker`, each tool is checked at once. One refusal does not keep the others out."""
+    """Imports each tool; one that is refused does not stop the rest. A `rechecker` checks each at once."""
     tools = _read_export(path)
     if rechecker:
         profiles_of(services, rechecker.inputs, cancel)  # An unreadable table is no fault of any tool.

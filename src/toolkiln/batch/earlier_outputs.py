@@ -49,7 +49,7 @@ def is_combined_table(path: Path) -> bool:
 
 
 def _has_combined_rows(file: BinaryIO) -> bool:
-    """A user's table may have the same header, so every row must name its file as we do."""
+    """Whether a CSV file has a combined table's header, and an absolute path at the start of each row."""
     start = f"{SOURCE},".encode()
     if file.read(len(start)) != start:
         return False

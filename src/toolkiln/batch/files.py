@@ -18,12 +18,14 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFiles:
+    """The files to run, and Toolkiln's own earlier outputs, which are left out."""
+
     names: list[str]
     earlier_outputs: list[str]  # Met in a folder or by a pattern, and left out of `names`.
 
 
-def file_names(items: Items, search: Sequence[Path] = (), guard: Guard | None = None) -> Found:
+def file_names(items: Items, search: Sequence[Path] = (), guard: Guard | None = None) -> FoundFiles:
     """Lists each file once, in order. A named file that is unusable stays in, so that it is reported."""
     is_data: dict[str, bool] = {}
     for item in [items] if isinstance(items, str | os.PathLike) else items:
@@ -40,7 +42,9 @@ def file_names(items: Items, search: Sequence[Path] = (), guard: Guard | None = 
             f"Only Toolkiln's earlier outputs were found, such as {next(iter(is_data))}. "
             "To read them as data, name each file."
         )
-    return Found([name for name in is_data if is_data[name]], [name for name in is_data if not is_data[name]])
+    return FoundFiles(
+        [name for name in is_data if is_data[name]], [name for name in is_data if not is_data[name]]
+    )
 
 
 def _expand(item: str | Path, search: Sequence[Path], guard: Guard | None) -> Iterator[tuple[str, bool]]:
@@ -112,5 +116,5 @@ def _walk(folder: Path, pattern: Sequence[str], guard: Guard | None) -> Iterator
 
 
 def _is_wanted(name: str, pattern: str) -> bool:
-    """A pattern that ends openly takes tables only; `*.log` takes what it says."""
+    """Whether a match is kept: a pattern that ends in `*` takes only tables, and `*.log` any match."""
     return name.lower().endswith(TABLE_SUFFIXES) or not pattern.endswith("*")

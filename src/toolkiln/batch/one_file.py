@@ -53,7 +53,7 @@ def run_on_file(
 
 
 class _SingleRunSandbox:
-    """Saves a worker per file: asked for a profile, it runs the expected call, which also gives one.
+    """Gets a file's profile by running the expected call, so that the file needs only one worker.
 
     The outcome is returned if that call follows. A file that fails the tool's contract never gets that far.
     """

@@ -24,7 +24,7 @@ class Client(StrEnum):
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergeOutcome:
     changed: bool
     backup: Path | None = None
 
@@ -62,7 +62,7 @@ def server_entry(client: Client, home: Path, roots: list[str]) -> dict[str, Any]
     return {"type": "stdio", **entry} if client is Client.CLAUDE_CODE else entry
 
 
-def merge(path: Path, entry: dict[str, Any]) -> Merged:
+def merge(path: Path, entry: dict[str, Any]) -> MergeOutcome:
     """Adds the entry to a client's config, keeping the variables of an earlier one."""
     path = path.resolve()  # A link into a dotfiles folder stays a link.
     config = _read(path)
@@ -72,7 +72,7 @@ def merge(path: Path, entry: dict[str, Any]) -> Merged:
         variables = earlier.get("env")
         entry = earlier | entry | {"env": (variables if isinstance(variables, dict) else {}) | entry["env"]}
     if entry == earlier:
-        return Merged(changed=False)
+        return MergeOutcome(changed=False)
     servers[SERVER_NAME] = entry
     try:
         backup = back_up(path) if path.exists() else None
@@ -80,7 +80,7 @@ def merge(path: Path, entry: dict[str, Any]) -> Merged:
         replace_file(path, text.encode(errors="backslashreplace"), private=True)
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from None
-    return Merged(changed=True, backup=backup)
+    return MergeOutcome(changed=True, backup=backup)
 
 
 def installed_roots(path: Path) -> tuple[list[str], str]:

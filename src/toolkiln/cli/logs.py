@@ -12,7 +12,7 @@ from toolkiln.cli.terminal import printable, quietly
 from toolkiln.disk import make_private
 from toolkiln.errors import SettingsError
 from toolkiln.settings import load_settings
-from toolkiln.settings.secrets import Scrubber
+from toolkiln.settings.secrets import Scrubber, ScrubbingFormatter
 
 MOST_LOG_BYTES = 5_000_000
 OLDER_LOGS_KEPT = 2
@@ -54,14 +54,10 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
                 handler.close()
 
 
-class _Formatter(logging.Formatter):
-    def __init__(self, layout: str, redact: Callable[[str], str]) -> None:
-        super().__init__(layout)
-        self._redact = redact
-
+class _Formatter(ScrubbingFormatter):
     def format(self, record: logging.LogRecord) -> str:
         # Indented, so that a line of a user's text cannot pass for an entry.
-        return printable(self._redact(super().format(record))).replace("\n", "\n    ")
+        return printable(super().format(record)).replace("\n", "\n    ")
 
 
 class _ScreenHandler(logging.Handler):

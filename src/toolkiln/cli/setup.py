@@ -10,7 +10,7 @@ from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import Status, live_status, note, print_json
 from toolkiln.errors import InputError
-from toolkiln.llm.choice import weakness
+from toolkiln.llm.choice import small_model_warning
 from toolkiln.llm.protocol import NoModelError
 from toolkiln.settings import Settings, load_settings
 
@@ -75,7 +75,7 @@ def _prepare_model(settings: Settings, say: Status, wanted: str | None, force: b
         in_use = model.name("coding")
     if installed and installed != in_use:
         return report | {"warning": f"{installed} is imported, but {in_use} comes first. See docs/models.md."}
-    return report | ({"warning": warning} if (warning := weakness(in_use)) else {})
+    return report | ({"warning": warning} if (warning := small_model_warning(in_use)) else {})
 
 
 def _install(settings: Settings, say: Status, wanted: str | None, force: bool) -> str:

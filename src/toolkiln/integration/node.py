@@ -13,7 +13,7 @@ from toolkiln.pipeline import build_graph
 
 
 class ToolGeneratorNode(Runnable[Any, Command[Any]]):
-    """Works under `invoke` and `ainvoke`. A failure reaches the parent as errors and a gap."""
+    """The node, for `invoke` and `ainvoke`. A failure reaches the parent as errors and a capability gap."""
 
     def __init__(self, goto: str | None, kiln: Kiln | None) -> None:
         self.name = "tool_generator"
@@ -64,7 +64,7 @@ def _failure(error: ValueError) -> dict[str, Any]:
 
 
 def _has_reducer(parent: Any, name: str, new: Any) -> bool:
-    """Without one, LangGraph replaces a field, so the earlier entries must be sent along."""
+    """Whether the parent's field has a reducer. If not, an update must include the earlier entries."""
     if isinstance(parent, BaseModel):
         field = type(parent).model_fields.get(name)
         return field is None or any(map(callable, field.metadata))

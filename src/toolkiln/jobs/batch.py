@@ -9,9 +9,8 @@ from toolkiln.app.kiln import Kiln
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
 from toolkiln.batch.rows import LEADING, TRAILING, rows_of
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.jobs.job import Batch
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.reply import Progress, Reply
+from toolkiln.tools.reply import Batch, Progress, Reply
 from toolkiln.tools.result import Result, Table
 
 MAX_ROWS = 100
@@ -23,7 +22,7 @@ REPORT_EVERY_SECONDS = 0.5
 def run_batch_job(
     batch: Batch, job_id: str, kiln: Kiln, report: Callable[[Progress], None], cancel: Cancel
 ) -> Reply:
-    """After a kill, the batch's own journal keeps finished files from being run again."""
+    """Runs the batch and builds its reply. After a crash, the journal skips the finished files."""
     checked = {*batch.files, *(table.path for table in batch.first.tables.values())}
     rows: list[dict[str, Any]] = []
     total_rows, reported_at = 0, 0.0

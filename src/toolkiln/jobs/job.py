@@ -1,27 +1,15 @@
-"""What a job is: the work asked for, the settings it runs with, and how far it has come."""
+"""What a job is: the work asked for, and how far it has come."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from toolkiln.tools.data import Inputs
-from toolkiln.tools.reply import Progress, Reply, Request
+from toolkiln.tools.reply import Batch, Progress, Reply, Request
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 # Each lane has its own queue, so that work that takes seconds never waits behind a model.
 Lane = Literal["model", "code", "batch", "reuse"]
-
-
-class Batch(BaseModel):
-    """One version of a tool over many files, whose paths have been resolved and checked."""
-
-    tool: str
-    version: int
-    files: list[Path]
-    first: Inputs  # The first usable file, with the read options and further tables that all share.
-    arguments: dict[str, Any] = Field(default_factory=dict)
-    warnings: list[str] = Field(default_factory=list)
 
 
 class JobSpec(BaseModel):
@@ -49,7 +37,7 @@ class JobSpec(BaseModel):
 
 
 class Job(BaseModel):
-    """The part of a job that changes. Its work and settings can be large, and are fetched apart."""
+    """A job's state and progress. Its spec and settings can be large, and are fetched separately."""
 
     id: str
     lane: Lane

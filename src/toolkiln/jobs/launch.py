@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from toolkiln.disk import check_room
 from toolkiln.errors import SetupError
-from toolkiln.jobs.settings import TIME_ZONE, VARIABLES, JobSettings
+from toolkiln.jobs.settings import TIME_ZONE, VARIABLES, StoredSettings
 
 READY = "ready"
 START_SECONDS = 60
@@ -48,7 +48,7 @@ class WorkerSlot:
         except Timeout:
             return True
 
-    def start(self, settings: JobSettings, secrets: dict[str, str]) -> None:
+    def start(self, settings: StoredSettings, secrets: dict[str, str]) -> None:
         """Returns once the new worker holds the lock. Secrets reach it through a pipe only."""
         check_room(self.folder)  # Without it, the worker would die at once and leave its job queued.
         environment = {

@@ -9,7 +9,7 @@ from toolkiln.app.kiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, ToolkilnError
 from toolkiln.jobs.job import Job, JobSpec
 from toolkiln.jobs.launch import WorkerSlot, remove_stale_locks, start_stop_lock
-from toolkiln.jobs.settings import JobSettings, ProcessSettings, fingerprint
+from toolkiln.jobs.settings import ProcessSettings, StoredSettings, fingerprint
 from toolkiln.jobs.store import MAX_CRASHES, JobStore
 from toolkiln.sources.file_version import all_pinned, pinned, stamp
 from toolkiln.sources.locate import working_folder
@@ -19,10 +19,12 @@ from toolkiln.tools.reply import Reply
 
 CLEAN_EVERY_SECONDS = 600
 
-StartWorker = Callable[[WorkerSlot, JobSettings, dict[str, str]], None]
+StartWorker = Callable[[WorkerSlot, StoredSettings, dict[str, str]], None]
 
 
 class JobQueue:
+    """One home's jobs, as a server sees them. Starts a worker when one is needed."""
+
     def __init__(self, kiln: Kiln, start_worker: StartWorker = WorkerSlot.start) -> None:
         self._kiln = kiln
         self._limits = kiln.settings.jobs
@@ -37,20 +39,20 @@ class JobQueue:
             self._opened.close()  # Its next use starts a new file, which is the one that workers will see.
         return self._opened
 
-    def submit(self, work: JobSpec) -> Job:
-        """Returns the job that already has the same work, or queues a new one."""
+    def submit(self, spec: JobSpec) -> Job:
+        """Returns the job that already has the same spec, or queues a new one."""
         self._clean_when_due()
-        work = work.model_copy(update={"stamps": _stamps(work.paths)})
-        if work.request:
+        spec = spec.model_copy(update={"stamps": _stamps(spec.paths)})
+        if spec.request:
             # Others may join with a copy of the file, so the job must answer for this content.
-            work.request = work.request.model_copy(update={"inputs": all_pinned(work.request.inputs)})
+            spec.request = spec.request.model_copy(update={"inputs": all_pinned(spec.request.inputs)})
         settings, worker = self._process.storable, self._process.worker_name
-        key = _job_key(work, settings)
+        key = _job_key(spec, settings)
         earlier = self._store.latest(key)
-        if earlier and self._can_join(earlier, work):
+        if earlier and self._can_join(earlier, spec):
             return self.poll(earlier.id)
         try:
-            job_id = self._store.add(work, key, worker, settings, self._limits.max_queued, earlier)
+            job_id = self._store.add(spec, key, worker, settings, self._limits.max_queued, earlier)
         except BusyError:
             # Jobs whose workers died, and that nobody polls, would otherwise fill the queue for good.
             for job in self._store.unfinished():
@@ -59,10 +61,10 @@ class JobQueue:
             raise
         return self.poll(job_id)
 
-    def record(self, work: JobSpec, reply: Reply) -> Job:
+    def record(self, spec: JobSpec, reply: Reply) -> Job:
         """Gives an answer that needed no worker a job id like any other."""
         self._clean_when_due()
-        return self.get(self._store.add_answered(work, reply))
+        return self.get(self._store.add_answered(spec, reply))
 
     def get(self, job_id: str) -> Job:
         job = self._store.get(job_id)
@@ -98,8 +100,8 @@ class JobQueue:
                 self._start(job)
         return self.get(job_id)
 
-    def work(self, job_id: str) -> JobSpec:
-        return self._store.work(self.get(job_id).id)
+    def spec(self, job_id: str) -> JobSpec:
+        return self._store.spec(self.get(job_id).id)
 
     def ahead_of(self, job: Job) -> int:
         """How many unfinished jobs come before this one in its lane."""
@@ -153,11 +155,11 @@ class JobQueue:
         except SetupError as error:
             self._store.fail(job.id, str(error))
 
-    def _can_join(self, job: Job, work: JobSpec) -> bool:
-        if job.finished and not (work.request and work.request.reuse and self._is_current(job.reply)):
+    def _can_join(self, job: Job, spec: JobSpec) -> bool:
+        if job.finished and not (spec.request and spec.request.reuse and self._is_current(job.reply)):
             return False
         # Its files may have changed since they were hashed, and then it answers for other content.
-        earlier = self._store.work(job.id)
+        earlier = self._store.spec(job.id)
         return earlier.stamps == _stamps(earlier.paths)
 
     def _is_current(self, reply: Reply | None) -> bool:
@@ -179,24 +181,24 @@ class JobQueue:
             self.clean()
 
 
-def _job_key(work: JobSpec, settings: JobSettings) -> str:
-    """Equal for work that can share one job. No two owners share a key, so none can join another's job."""
-    key = _content_key(work, settings)
+def _job_key(spec: JobSpec, settings: StoredSettings) -> str:
+    """A key that is equal for specs that can share one job. No two owners get the same key."""
+    key = _content_key(spec, settings)
     if not settings.settings["data"]["roots"]:
         # Each server then reads only its own folder, and could not follow a job on a copy in another.
         key = fingerprint([key, working_folder()])
-    return fingerprint([key, work.owner]) if work.owner else key
+    return fingerprint([key, spec.owner]) if spec.owner else key
 
 
-def _content_key(work: JobSpec, settings: JobSettings) -> str:
-    if work.request is None:
+def _content_key(spec: JobSpec, settings: StoredSettings) -> str:
+    if spec.request is None:
         # A batch reports each file by its path, so a copy elsewhere is other work.
-        return fingerprint([work.model_dump(mode="json", exclude={"owner"}), settings.fingerprint()])
-    inputs = work.request.inputs
+        return fingerprint([spec.model_dump(mode="json", exclude={"owner"}), settings.fingerprint()])
+    inputs = spec.request.inputs
     return fingerprint(
         [
-            work.request.query.strip(),
-            work.request.model_dump(mode="json", exclude={"query", "inputs"}),
+            spec.request.query.strip(),
+            spec.request.model_dump(mode="json", exclude={"query", "inputs"}),
             _table_key(inputs.data),
             {name: _table_key(source) for name, source in inputs.tables.items()},
             settings.fingerprint(),
@@ -205,7 +207,7 @@ def _content_key(work: JobSpec, settings: JobSettings) -> str:
 
 
 def _stamps(paths: Iterable[Path]) -> str:
-    """Changes when any of the files is written, replaced or removed."""
+    """A fingerprint that changes when any of the files is written, replaced or removed."""
     return fingerprint([_stamp(path) for path in paths])
 
 

@@ -20,8 +20,8 @@ VARIABLES = (*ADDRESSES, *TIME_ZONE)
 _LOGIN = re.compile(r"(?:(?<=://)|^)[^/\s]+@")
 
 
-class JobSettings(BaseModel):
-    """Safe to store. `withheld` names the secrets that whoever starts the worker must supply."""
+class StoredSettings(BaseModel):
+    """A job's settings without secrets. `withheld` names those that the worker must be given."""
 
     settings: dict[str, Any]
     environment: dict[str, str] = Field(default_factory=dict)
@@ -59,12 +59,14 @@ class ProcessSettings:
         environment = {
             name: self._without_login(name, os.environ[name]) for name in VARIABLES if name in os.environ
         }
-        self.storable = JobSettings(settings=stored, environment=environment, withheld=sorted(self.secrets))
+        self.storable = StoredSettings(
+            settings=stored, environment=environment, withheld=sorted(self.secrets)
+        )
         # A changed key needs a new worker. Four hex digits tell keys apart, and are too few to reveal one.
         setup = fingerprint([stored, environment, __version__, sys.executable])
         self.worker_name = f"{setup[:16]}-{fingerprint(self.secrets)[:4]}"
 
-    def secrets_for(self, job: JobSettings) -> dict[str, str]:
+    def secrets_for(self, job: StoredSettings) -> dict[str, str]:
         """The secrets that the job needs, only if it uses the same servers as this process."""
         if not job.withheld:
             return {}

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from toolkiln.errors import BusyError, StorageError
 from toolkiln.jobs.job import Job, JobSpec, Lane, State
-from toolkiln.jobs.settings import JobSettings
+from toolkiln.jobs.settings import StoredSettings
 from toolkiln.tools.reply import Progress, Reply
 
 FORMAT = 1
@@ -23,7 +23,8 @@ MAX_CRASHES = 3
 MAX_FINISHED_PER_LANE = 1000
 MAX_PROGRESS_EVENTS = 200
 
-# `strikes` counts a job's worker crashes since it last reached a new stage. `carried` is its `JobSettings`.
+# `strikes` counts a job's worker crashes since it last reached a new stage.
+# `carried` holds its `StoredSettings`, and `work` its `JobSpec`.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE jobs (
@@ -43,7 +44,7 @@ _UNFINISHED = "state IN ('queued', 'running')"
 
 
 class JobStore:
-    """Safe to share between threads. Nothing is opened or created until the first call."""
+    """The jobs database. Safe to share between threads; nothing is opened until the first call."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -67,21 +68,21 @@ class JobStore:
     def unfinished(self, worker: str | None = None) -> list[Job]:
         return self._jobs(f"{_UNFINISHED} AND worker = coalesce(?, worker) ORDER BY created", worker)
 
-    def work(self, job_id: str) -> JobSpec:
+    def spec(self, job_id: str) -> JobSpec:
         return JobSpec.model_validate_json(self._column("work", job_id))
 
-    def settings(self, job_id: str) -> JobSettings:
-        return JobSettings.model_validate_json(self._column("carried", job_id))
+    def settings(self, job_id: str) -> StoredSettings:
+        return StoredSettings.model_validate_json(self._column("carried", job_id))
 
     def add(
-        self, work: JobSpec, key: str, worker: str, settings: JobSettings, limit: int, after: Job | None
+        self, spec: JobSpec, key: str, worker: str, settings: StoredSettings, limit: int, after: Job | None
     ) -> str:
-        """Queues the work, unless someone else has queued it since `after` was the latest with its key."""
+        """Queues a job, unless another with this key has been queued since the job `after`."""
         with self._writing() as database:
             latest = self.latest(key)
             if latest and not latest.finished and (after is None or latest.id != after.id):
                 return latest.id
-            waiting = sum(job.lane == work.lane for job in self.unfinished())
+            waiting = sum(job.lane == spec.lane for job in self.unfinished())
             if waiting >= limit:
                 raise BusyError(
                     f"The queue is full: {waiting} jobs of this kind are unfinished (jobs.max_queued). "
@@ -89,17 +90,17 @@ class JobStore:
                 )
             return _insert(
                 database,
-                work,
-                work.lane,
+                spec,
+                spec.lane,
                 "queued",
                 key=key,
                 worker=worker,
                 carried=settings.model_dump_json(),
             )
 
-    def add_answered(self, work: JobSpec, reply: Reply) -> str:
+    def add_answered(self, spec: JobSpec, reply: Reply) -> str:
         with self._writing() as database:
-            return _insert(database, work, "reuse", "done", worker="", reply=reply.model_dump_json())
+            return _insert(database, spec, "reuse", "done", worker="", reply=reply.model_dump_json())
 
     def claim(self, job_id: str) -> bool:
         return self._update(job_id, "state = 'queued'", state="running")
@@ -266,9 +267,9 @@ class JobStore:
             return None
 
 
-def _insert(database: sqlite3.Connection, work: JobSpec, lane: Lane, state: State, **columns: str) -> str:
+def _insert(database: sqlite3.Connection, spec: JobSpec, lane: Lane, state: State, **columns: str) -> str:
     job_id, now = f"job-{secrets.token_hex(8)}", time.time()
-    row = columns | {"id": job_id, "lane": lane, "state": state, "work": work.model_dump_json()}
+    row = columns | {"id": job_id, "lane": lane, "state": state, "work": spec.model_dump_json()}
     database.execute(
         f"INSERT INTO jobs (created, updated, {', '.join(row)}) VALUES (?, ?{', ?' * len(row)})",
         (now, now, *row.values()),

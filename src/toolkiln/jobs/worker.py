@@ -19,15 +19,16 @@ from toolkiln.disk import storage_errors
 from toolkiln.errors import CancelledError, StorageError, ToolkilnError
 from toolkiln.jobs.job import Job, Lane
 from toolkiln.jobs.launch import READY, WorkerSlot, start_stop_lock
-from toolkiln.jobs.settings import JobSettings
+from toolkiln.jobs.settings import StoredSettings
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import Settings
-from toolkiln.settings.secrets import Scrubber
+from toolkiln.settings.secrets import Scrubber, ScrubbingFormatter
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
 
 POLL_SECONDS = 0.05
 CODE_CONCURRENCY = 2
+LOG_FORMAT = "%(asctime)s %(levelname)s worker[%(process)d] %(name)s: %(message)s"
 
 log = logging.getLogger("toolkiln.jobs.worker")  # `__name__` is "__main__" in the worker.
 
@@ -121,14 +122,14 @@ def run_job(job_id: str, store: JobStore, kiln: Kiln, cancel: Cancel) -> None:
         cancel.raise_if_requested()
 
     try:
-        work = store.work(job_id)
-        if work.batch:
+        spec = store.spec(job_id)
+        if spec.batch:
             from toolkiln.jobs.batch import run_batch_job
 
-            reply = run_batch_job(work.batch, job_id, kiln, report, cancel)
+            reply = run_batch_job(spec.batch, job_id, kiln, report, cancel)
         else:
-            assert work.request is not None
-            reply = _generate(work.request, job_id, store.checkpoint_path(job_id), kiln, report, cancel)
+            assert spec.request is not None
+            reply = _generate(spec.request, job_id, store.checkpoint_path(job_id), kiln, report, cancel)
         store.finish(job_id, reply)
     except CancelledError:
         log.info("Job %s was cancelled", job_id)
@@ -164,15 +165,6 @@ def _generate(
             )
 
 
-class _ScrubbingFormatter(logging.Formatter):
-    def __init__(self, scrub: Scrubber) -> None:
-        super().__init__("%(asctime)s %(levelname)s worker[%(process)d] %(name)s: %(message)s")
-        self._scrub = scrub
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self._scrub(super().format(record))
-
-
 def _start_log(settings: Settings) -> None:
     handler: logging.Handler
     try:
@@ -181,7 +173,7 @@ def _start_log(settings: Settings) -> None:
         handler = WatchedFileHandler(settings.log_file, encoding="utf-8")
     except OSError:
         handler = logging.StreamHandler()
-    handler.setFormatter(_ScrubbingFormatter(Scrubber(settings)))
+    handler.setFormatter(ScrubbingFormatter(LOG_FORMAT, Scrubber(settings)))
     logging.getLogger().addHandler(handler)
     logging.getLogger("toolkiln").setLevel(settings.logging.level)
 
@@ -189,7 +181,7 @@ def _start_log(settings: Settings) -> None:
 def main() -> None:
     slot = WorkerSlot(Path(sys.argv[1]), sys.argv[2])
     given = json.load(sys.stdin)
-    stored = JobSettings.model_validate(given["settings"])
+    stored = StoredSettings.model_validate(given["settings"])
     os.environ.update(stored.variables(given["secrets"]))
     settings = stored.with_secrets(given["secrets"])
     _start_log(settings)

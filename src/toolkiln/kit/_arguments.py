@@ -70,7 +70,7 @@ def _validate(parameter: inspect.Parameter, given: Any) -> Any:
 
 
 def _with_frame(call: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-    """Calls made scipy's way, with columns and no table, get an empty table in front."""
+    """Puts an empty table first in a call made as in scipy, with columns and no table."""
     first = args[0] if args else keywords.get("df", next(iter(keywords.values()), None))
     if isinstance(first, pd.DataFrame):
         return args

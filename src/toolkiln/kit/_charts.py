@@ -89,7 +89,7 @@ def new_axes(height: float = 5.0) -> Any:
 
 
 def short(label: object, most: int = 36) -> str:
-    """One line, cut in the middle, since long labels often differ only at the end."""
+    """A label on one line. A long one is cut in the middle, since labels often differ only at the end."""
     text = " ".join(str(label).split())
     if isinstance(label, pd.Timestamp):
         text = text.removesuffix(" 00:00:00")
@@ -124,7 +124,7 @@ def add_legend(axes: Any, handles: list[Any], labels: list[Any], title: str) -> 
 
 
 def largest(sizes: Any, most: int, name: str, warnings: list[str]) -> list[int]:
-    """The places of the `most` largest groups, in their own order."""
+    """The indexes of the `most` largest groups, in their original order."""
     if len(sizes) > most:
         warnings.append(f"The chart names only the {most} largest of {len(sizes):,} groups of {name!r}.")
     return sorted(sorted(range(len(sizes)), key=lambda place: -sizes[place])[:most])

@@ -80,7 +80,7 @@ def is_number(column: pd.Series) -> bool:
 
 
 def is_mostly_numbers(column: pd.Series) -> bool:
-    """Numbers with a stray "n/a" among them are a fault in the data, not categories."""
+    """Whether the column is numbers with some stray text, such as "n/a", rather than categories."""
     distinct = pd.Series(column.dropna().unique()).astype(object)
     parsed = pd.to_numeric(distinct, errors="coerce").count()
     return bool(parsed > 10 or parsed >= 0.8 * len(distinct))

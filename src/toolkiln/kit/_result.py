@@ -107,7 +107,7 @@ class KitResult:
         return self.summary
 
     def get(self, key: str, *default: Any) -> Any:
-        """Without a default, a missing name raises: a quiet None would pass for an answer."""
+        """A value or table by name. With no default a wrong name raises: None could pass for an answer."""
         return default[0] if default and key not in self else self[key]
 
     def items(self) -> list[tuple[str, Any]]:

@@ -49,7 +49,7 @@ class ListedModel:
 
 
 def is_cloud_model(name: str) -> bool:
-    """Ollama passes the prompts for such a model on to its makers' servers."""
+    """Whether Ollama would send this model's prompts on to its makers' servers."""
     return name.lower().endswith((":cloud", "-cloud"))
 
 
@@ -68,7 +68,7 @@ def ranked(installed: Sequence[ListedModel], role: Role, memory_bytes: int | Non
     return sorted((model for model in installed if model.local_chat), key=rank, reverse=True)
 
 
-def weakness(name: str) -> str | None:
+def small_model_warning(name: str) -> str | None:
     """A warning, for a model whose name shows that it is very small."""
     if not 0 < _billions(name) < WEAK_BELOW_BILLIONS:
         return None

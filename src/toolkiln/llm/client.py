@@ -39,7 +39,7 @@ USUAL_ADDRESS = f"http://127.0.0.1:{USUAL_PORT}"
 
 
 class ChatModel:
-    """Safe to share between threads."""
+    """The `Model` that calls a real server. Safe to share between threads."""
 
     def __init__(
         self, settings: Settings, *, usual_address: str = USUAL_ADDRESS, first_pause: float = 0.5
@@ -126,7 +126,7 @@ class ChatModel:
 
 
 def users_address(usual: str = USUAL_ADDRESS) -> str:
-    """As in Ollama's own client, OLLAMA_HOST replaces the usual address."""
+    """The address of the user's own Ollama: OLLAMA_HOST if it is set, or else the usual one."""
     named = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     return _from_ollama_host(named) if named else usual
 

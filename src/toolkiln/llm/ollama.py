@@ -216,7 +216,7 @@ class OllamaProvider:
 
 
 def _fits_schema(prompt: Prompt, text: str) -> bool:
-    """With thinking on, Ollama may not hold the reply to the schema."""
+    """Whether the reply has JSON if a schema was asked for. With thinking on, Ollama may ignore it."""
     return prompt.schema is None or extract_json(text) is not None
 
 

@@ -181,7 +181,7 @@ class OpenAiProvider:
 
 
 def _text_of(content: str | list[dict[str, Any]] | None) -> str:
-    """Some servers send typed parts, with thoughts among them."""
+    """A message's text. Some servers send a list of typed parts, with thoughts among them."""
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
     return content or ""

@@ -13,7 +13,7 @@ FORMAT = 1
 
 
 class ReplayingModel:
-    """A replayed completion keeps the seconds and tokens of the call that made it."""
+    """Caches a model's completions. A cached one keeps the seconds and tokens of the original call."""
 
     def __init__(self, inner: Model, folder: Path) -> None:
         self._inner = inner

@@ -31,7 +31,7 @@ def ask_about_question(step: Step, template: str, schema: dict[str, Any]) -> dic
     return _ask_json(step, _conversation(step, examples, [step.templates.render(template)]), schema)
 
 
-def ask_aside(
+def ask_without_context(
     step: Step, template: str, variables: dict[str, Any], schema: dict[str, Any]
 ) -> dict[str, Any] | None:
     """Asks the reasoning model for JSON, with the template as the only message."""

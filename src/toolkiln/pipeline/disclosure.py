@@ -73,5 +73,5 @@ def redacted(problem: str, attempt: Attempt, question: LinkedQuestion, needed: C
 
 
 def _is_category(column: Column, profile: Profile) -> bool:
-    """Few values that repeat are labels. Names, keys and passwords are not."""
+    """Whether a column has a few repeating values, unlike names, keys and passwords."""
     return 1 < (column.distinct or 0) <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)

@@ -71,7 +71,7 @@ def _imported(line: str) -> str:
 
 
 def with_new_name(parsed: ParsedTool, fault: Fault) -> tuple[str, list[str]]:
-    """Gives the call that failed its pandas 3 name. Code that gives a result is never touched."""
+    """Renames the call that failed to its pandas 3 name. Returns the code and a note of the edit."""
     if not fault.line or not _REFUSED.search(fault.message):
         return parsed.code, []
     edits = Edits(parsed)
@@ -103,7 +103,7 @@ def _rename(node: ast.AST, edits: Edits, message: str) -> str | None:
 
 
 def as_tool(code: str, tables: Collection[str]) -> tuple[str, list[str]]:
-    """Makes a model's reply one `run` that is handed its tables, without any demonstration."""
+    """Turns a model's reply into one `run` function that takes its tables, without example calls."""
     tree = parse(code)
     try:
         edits = list(_reshape(tree, tables))
@@ -138,7 +138,7 @@ def _reshape(tree: ast.Module, tables: Collection[str]) -> Iterator[str]:
 
 
 def _is_the_whole_answer(function: ast.FunctionDef, tree: ast.Module, tables: Collection[str]) -> bool:
-    """False for a script's helper: a script does more than call it on the table and print what comes back."""
+    """Whether the function can become `run`: the other code only calls it and prints the result."""
     kept = _without_demonstration(tree.body, function.name, tables)
     used = {name for node in kept for name in _globals(node) - _bound(node)} | _names(function)
     scripted = not all(isinstance(node, (*_IMPORTS, ast.FunctionDef)) or _is_constant(node) for node in kept)
@@ -152,7 +152,7 @@ def _is_constant(node: ast.stmt) -> bool:
 
 
 def _wrap_script(tree: ast.Module) -> ast.FunctionDef | None:
-    """Helpers go inside too, where they still see the script's variables."""
+    """Wraps a script in `run`. Helpers go inside too, where they still see the script's variables."""
     body = [inner for node in tree.body for inner in _main_block(node) or [node]]
     imports = list(takewhile(lambda node: isinstance(node, _IMPORTS), body))
     script = body[len(imports) :]
@@ -173,7 +173,7 @@ def _main_block(node: ast.stmt) -> list[ast.stmt]:
 
 
 def _without_demonstration(body: list[ast.stmt], function: str, tables: Collection[str]) -> list[ast.stmt]:
-    """Leaves out all of it or none: a line that prepares the table or adjusts the answer is no mere show."""
+    """The body without its example call and prints. Unchanged if any of them may affect the answer."""
     lines = [inner for node in body for inner in _main_block(node) or [node]]
     shown = [node for node in lines if _only_shows(node, function, tables)]
     kept = [node for node in lines if node not in shown]
@@ -210,7 +210,7 @@ def _is_data(node: ast.expr | None) -> bool:
 
 
 def _is_plain_load(node: ast.expr) -> bool:
-    """With an option, such as `nrows` or `index_col`, it would be another table than the one given."""
+    """Whether this is `read_csv("name")` or the like, with no option that would change the table."""
     match node:
         case ast.Call(args=[ast.Constant(value=str())], keywords=[]):
             return called_name(node) in ("read_csv", "read_excel", "read_json", "read_parquet")
@@ -242,7 +242,7 @@ def _globals(node: ast.stmt) -> set[str]:
 
 
 def _hand_over_tables(run: ast.FunctionDef, tables: Collection[str]) -> Iterator[str]:
-    """A tool can open no file. Only a table's first mention may be a load, and not a later reload."""
+    """Replaces the first load of a table with the table passed in, since a tool can open no file."""
     main, seen = run.args.args[0].arg, set[str]()
     loads = sum(called_name(node).startswith("read_") for node in ast.walk(run))
     only_table = loads == 1 and not tables and not any(main in _names(node) for node in run.body)

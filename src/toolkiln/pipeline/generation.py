@@ -97,9 +97,8 @@ class Generation(BaseModel):
     staged: StagedTool | None = None
     confirmed_by: str | None = None  # The evidence, if the answer is confirmed.
     unconfirmed_because: str = ""
-    disagreeing: list[int] = Field(
-        default_factory=list
-    )  # Attempts that passed the checks with other answers.
+    # Attempts that passed the checks with other answers.
+    disagreeing: list[int] = Field(default_factory=list)
     reply: Reply | None = None
     rejection: str | None = None  # Why no attempt became a tool.
     failure: Failure | None = None

@@ -75,7 +75,7 @@ def compile_graph(
     cancel: Cancel | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Graph:
-    """Defaults: the settings in force, the built-in checks, the state's question, and streamed progress."""
+    """Builds the graph. By default it uses the settings in force and the built-in checks."""
     checks = CHECKS if checks is None else checks
     runner = _NodeRunner(services, checks, request, cancel, on_progress or _stream)
     builder = StateGraph(

@@ -31,7 +31,7 @@ def working_fields(generation: Generation) -> dict[str, Any]:
 
 
 def output_fields(generation: Generation, settings: Settings | None) -> ToolGeneratorOutput:
-    """Includes the empty fields, so that a thread keeps nothing of its last question."""
+    """The graph's output. Empty fields are included, so that a thread keeps nothing of its last question."""
     attempt, reply = generation.main_attempt, generation.reply
     result = reply.result if reply else generation.staged and generation.staged.result
     errors = [reply.reason] if reply and reply.reason else []
@@ -91,7 +91,7 @@ def _promoted(generation: Generation, settings: Settings | None) -> Json | None:
 
 
 def _transcript(generation: Generation, state: ToolGeneratorOutput) -> list[Json]:
-    """Holds no source code, which would only fill the parent's context."""
+    """The steps taken, for the parent's transcript. Source code is left out to save its context."""
     reply = generation.reply
     data_path = reply.data_path if reply else None
     output = state["execution_output"]

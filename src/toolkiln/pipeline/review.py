@@ -81,7 +81,7 @@ def _signature_problems(step: Step, code: str) -> Iterator[str]:
 
 
 def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
-    """What the checks need, if the code runs."""
+    """Runs the code once and reports the outcome. Returns the checks' context, or None if it failed."""
     parsed, outcome = _run_with_renames(step, attempt)
     if result := outcome.result:
         report.add("trial run", [], f"Ran on {result.rows_read} rows in the sandbox.")

@@ -41,7 +41,7 @@ def generate(
     checkpointer: Any = None,
     thread_id: str | None = None,
 ) -> Reply:
-    """A rejection is a reply; a fault in the input or set-up is raised. A checkpointed thread resumes."""
+    """Runs the graph, resuming a checkpointed thread. Bad input or set-up raises; a rejection is a reply."""
     config: Any = {"configurable": {"thread_id": thread_id or uuid4().hex}}
     saved = checkpointer.get(config) if checkpointer else None
     # A checkpoint that today's nodes did not write, such as an earlier version's, is started again.
@@ -71,7 +71,7 @@ def generate(
 
 
 def build_graph(checkpointer: Any = None) -> "Graph":
-    """Each run uses the home and settings in force when it starts, and streams progress as custom events."""
+    """The compiled graph. A run uses the settings then in force, and streams progress as custom events."""
     from toolkiln.pipeline.graph import compile_graph
 
     return compile_graph(checkpointer=checkpointer)

@@ -90,7 +90,7 @@ def _example(topic: str, number: int, entry: dict[str, Any]) -> Example:
 
 
 def _profile(table: str, code: str) -> Profile:
-    """An example shows only the columns that it uses, to keep the prompt short."""
+    """A profile of only the columns that an example uses, to keep the prompt short."""
     columns = example_tables()[table]
     used = [column for column in columns if f'"{column.name}"' in code]
     return Profile(rows=0, columns=used or columns[:2])

@@ -28,7 +28,7 @@ class TableView:
 
 
 def view_tables(question: LinkedQuestion, picked: Collection[str] = ()) -> list[TableView]:
-    """The `picked` columns count as relevant, although the question may not name them."""
+    """What a prompt shows of each table. `picked` columns count as relevant even if they are not named."""
     relevance = question.relevance()
     relevance |= {name: max(0.9, relevance.get(name, 0)) for name in picked}
     return [_view(name, profile, question, relevance) for name, profile in question.profiles.items()]

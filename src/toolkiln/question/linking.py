@@ -112,7 +112,7 @@ def unnamed_column_warnings(question: str, profiles: Mapping[str, Profile], used
 
 
 def _is_clear_mention(piece: Piece, starts_question: bool) -> bool:
-    """A question about "the number of orders" does not name a column `number`, which may be private."""
+    """Whether the words surely name a column or cell. "The number of orders" does not name `number`."""
     if piece.quoted:
         return True
     written = " ".join(piece.words)

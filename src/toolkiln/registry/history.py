@@ -29,7 +29,7 @@ def folded(question: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Every client's model reads a description, so it is short and holds nothing invisible."""
+    """A description as one short line with nothing invisible in it, since clients' models read it."""
     return shortened("".join(filter(str.isprintable, " ".join(text.split()))), MAX_DESCRIPTION)
 
 

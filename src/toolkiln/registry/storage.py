@@ -240,7 +240,7 @@ def _fill(database: Database, histories: list[History]) -> None:
 
 
 def _index_name(settings: Settings) -> str:
-    """An index describes one folder, so `paths.active_dir` set to another gets its own."""
+    """The index's file name. Each `paths.active_dir` has an index of its own."""
     place = _relative(settings.active_dir, settings.home)
     if place == "tools/active":
         return "index.sqlite3"

@@ -274,7 +274,7 @@ class _Validator:
         return "string" if parameter.role == "column" and declared == "any" else declared
 
     def _is_one_item(self, parameter: Parameter, value: Any) -> bool:
-        """A name or value of the table that has a comma in it is not a list."""
+        """Whether the value is a column's name or a cell, so that a comma in it does not make it a list."""
         profile, column = self._profiles.get(parameter.table), self._column_of(parameter)
         if parameter.role == "column" and profile:
             return value in profile.names

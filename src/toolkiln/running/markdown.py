@@ -21,13 +21,13 @@ def inline(text: str) -> str:
 
 
 def message(text: str) -> str:
-    """For Toolkiln's own sentences, in which a `name` in backticks is meant as code."""
+    """Escapes one of Toolkiln's own sentences, in which a `name` in backticks is meant as code."""
     parts = _NAME_AS_CODE.split(text)
     return "".join(part if position % 2 else inline(part) for position, part in enumerate(parts))
 
 
 def line(text: str, escape: Callable[[str], str] = inline) -> str:
-    """For text that starts a line, where '#' or '1.' would be markup too."""
+    """Escapes text that starts a line, where '#' or '1.' would be markup too."""
     return _BLOCK_START.sub(r"\1\\", escape(text).strip())
 
 
@@ -48,7 +48,7 @@ def as_json(value: Any) -> str:
 
 
 def plain(value: Any) -> str:
-    """Twelve significant digits hide the noise of floating point; large numbers keep every digit."""
+    """A value as text. Floats get twelve significant digits, but large numbers keep every digit."""
     if isinstance(value, float):
         return f"{value:.12g}" if abs(value) < 1e8 else repr(value)
     if isinstance(value, list):

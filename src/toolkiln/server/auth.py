@@ -70,7 +70,7 @@ def _stored_token(path: Path) -> str:
 
 
 def _owner_of(access: AccessToken) -> str:
-    """The owner stays the same when a token is refreshed. A token with no identity is its own owner."""
+    """An id for the token's holder that survives a refresh. A token with no identity is its own owner."""
     for kind, claim in [("subject", "sub"), ("client", "client_id"), ("client", "azp")]:
         if name := access.claims.get(claim):
             return fingerprint([access.claims.get("iss"), kind, name])

@@ -8,7 +8,16 @@ from fastmcp.tools import ToolResult
 from toolkiln.app.inspection import inspection_text
 from toolkiln.running.markdown import as_json, inline, line, row, span
 from toolkiln.server.results import plain_result, reply_result
-from toolkiln.server.schemas import MAX_PAGE, Describe, ListFiles, ListTools, Named, Rollback, Run, RunCode
+from toolkiln.server.schemas import (
+    MAX_PAGE,
+    Describe,
+    ListFiles,
+    ListTools,
+    NamedTool,
+    Rollback,
+    Run,
+    RunCode,
+)
 from toolkiln.server.state import ServerState
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Column, Inputs, Profile
@@ -70,12 +79,12 @@ def _tool_line(tool: ToolSummary) -> str:
     )
 
 
-async def inspect_tool(state: ServerState, given: Named) -> ToolResult:
+async def inspect_tool(state: ServerState, given: NamedTool) -> ToolResult:
     found = state.access.without_outside_evidence(await asyncio.to_thread(state.kiln.inspect, given.name))
     return plain_result(inspection_text(found), found.structured())
 
 
-async def retire_tool(state: ServerState, given: Named) -> ToolResult:
+async def retire_tool(state: ServerState, given: NamedTool) -> ToolResult:
     tool = await asyncio.to_thread(state.kiln.retire, given.name)
     await state.notifier.check()
     text = f"{span(tool.name)} is retired. Its history is kept, and `rollback_tool` brings it back."

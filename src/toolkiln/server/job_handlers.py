@@ -6,14 +6,14 @@ import time
 from fastmcp.server.dependencies import get_context
 from fastmcp.tools import ToolResult
 
-from toolkiln.jobs.job import Batch, Job, JobSpec
+from toolkiln.jobs.job import Job, JobSpec
 from toolkiln.running.markdown import inline
 from toolkiln.server.access import caller
 from toolkiln.server.results import error_result, reply_result
 from toolkiln.server.schemas import MAX_WAIT_SECONDS, CancelJob, Generate, GetJob, RunBatch
 from toolkiln.server.state import ServerState
 from toolkiln.tools.cancel import Cancel, in_thread
-from toolkiln.tools.reply import Progress, Reply, Request
+from toolkiln.tools.reply import Batch, Progress, Reply, Request
 
 POLL_SECONDS = 0.04
 WORKER_CHECK_SECONDS = 1.0
@@ -67,7 +67,7 @@ async def run_batch(state: ServerState, given: RunBatch) -> ToolResult:
 
 
 def _prepare_batch(state: ServerState, given: RunBatch, cancel: Cancel) -> Batch:
-    prepared = state.kiln.prepare_batch(
+    return state.kiln.prepare_batch(
         given.name,
         given.data_paths,
         given.arguments,
@@ -77,7 +77,6 @@ def _prepare_batch(state: ServerState, given: RunBatch, cancel: Cancel) -> Batch
         tables=given.tables,
         cancel=cancel,
     )
-    return Batch(**vars(prepared), arguments=given.arguments or {})
 
 
 async def get_job(state: ServerState, given: GetJob) -> ToolResult:

@@ -88,7 +88,7 @@ def _entry(uri: str, name: str, description: str) -> Resource:
 
 def _record(state: ServerState, job_id: str) -> bytes:
     job = state.job(job_id)
-    if not state.access.allows(state.jobs.work(job.id).paths):
+    if not state.access.allows(state.jobs.spec(job.id).paths):
         raise InputError("That record is about a file outside this server's data roots.")
     if job.reply is None or job.reply.record_path is None:
         raise InputError(f"Job {job.id} has no record. Only a generation that has ended leaves one.")

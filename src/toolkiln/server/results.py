@@ -83,7 +83,7 @@ def _images(reply: Reply, room: int) -> tuple[list[ContentBlock], int]:
 
 
 def _shrink_to_fit(structured: dict[str, Any], room: int) -> dict[str, Any]:
-    """Halves the tables, then leaves out the largest parts whole: half a list could pass for all of it."""
+    """Halves the tables, then drops the largest parts whole, since half a list could pass for all of it."""
     result = structured.get("result") or {"tables": [], "values": {}, "warnings": []}
     result["warnings"].append("The reply was too large for a client, so rows or values were left out of it.")
     while _size(structured) > room and any(len(table["rows"]) > 1 for table in result["tables"]):

@@ -222,7 +222,7 @@ class CancelJob(Arguments):
     job_id: JobId
 
 
-class Named(Arguments):
+class NamedTool(Arguments):
     name: ToolName
 
 

@@ -107,7 +107,7 @@ def server_for(state: ServerState, verifier: TokenVerifier | None = None) -> Fas
 async def reject_cursors(
     ctx: context.ServerRequestContext[Any, Any], call_next: context.CallNext
 ) -> context.HandlerResult:
-    """Every list comes whole, so no cursor is ours. FastMCP would ignore it."""
+    """Rejects a list request with a cursor, since every list has one page. FastMCP would ignore it."""
     if ctx.method.endswith("/list") and (ctx.params or {}).get("cursor"):
         raise MCPError(code=INVALID_PARAMS, message="Invalid cursor. Leave it out: this list has one page.")
     return await call_next(ctx)

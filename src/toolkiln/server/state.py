@@ -50,9 +50,9 @@ class ServerState:
     def job(self, job_id: str) -> Job:
         """The job, if it is the caller's and its files may be read. Every client's job id is checked here."""
         job = self.jobs.owned(job_id.strip(), caller())
-        work = self.jobs.work(job.id)
+        spec = self.jobs.spec(job.id)
         # A job with no owner was stored when stdio needed no root, and its client must get its answer.
-        if (self.shared or work.owner is not None) and not self.access.allows(work.paths):
+        if (self.shared or spec.owner is not None) and not self.access.allows(spec.paths):
             raise InputError(
                 "That job is about a file outside this server's data roots. Ask a server that may read it."
             )

@@ -127,7 +127,7 @@ BUILT_IN_TOOLS = (
     ),
     BuiltIn(
         handlers.inspect_tool,
-        schemas.Named,
+        schemas.NamedTool,
         schemas.INSPECTION,
         READS,
         "Inspect a tool",
@@ -135,7 +135,7 @@ BUILT_IN_TOOLS = (
     ),
     BuiltIn(
         handlers.retire_tool,
-        schemas.Named,
+        schemas.NamedTool,
         schemas.CHANGE,
         REMOVES,
         "Retire a tool",

@@ -1,8 +1,9 @@
 """Keeps configured secrets out of text that is about to be logged, stored or shown."""
 
+import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel, SecretStr
 
@@ -27,6 +28,17 @@ class Scrubber:
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return text
+
+
+class ScrubbingFormatter(logging.Formatter):
+    """Formats a log record, traceback included, and removes the secrets from it."""
+
+    def __init__(self, layout: str, scrub: Callable[[str], str]) -> None:
+        super().__init__(layout)
+        self._scrub = scrub
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._scrub(super().format(record))
 
 
 def _secret_values(section: BaseModel) -> Iterator[str]:

@@ -160,7 +160,7 @@ def _is_text(parsed: ParsedTool, name: str) -> bool:
 
 
 def _was_reassigned(parsed: ParsedTool, read: ast.Name) -> bool:
-    """After `words = "|".join(words)`, the name holds a pattern and no longer the argument."""
+    """Whether the name no longer holds the argument, as after `words = "|".join(words)`."""
     changes = [
         node.value
         for node in parsed.nodes

@@ -157,7 +157,7 @@ class _Translator:
         return member if isinstance(operator, ast.In | ast.Eq) else ast.UnaryOp(ast.Invert(), member)
 
     def _has_plain_equality(self, left: ast.expr, right: ast.expr) -> bool:
-        """In a query, `==` is `isin` beside a list or a text, and `isin` does not read text as a date."""
+        """Whether a query's `==` is plain. Beside a list or text it is `isin`, which reads no dates."""
         for side, other in ((left, right), (right, left)):
             value = self._value(side)
             if isinstance(side, ast.Name) and value is NOT_LITERAL:

@@ -127,7 +127,7 @@ def _part_of_rows(parsed: ParsedTool, node: ast.expr) -> Range:
 
 
 def _special_values(parsed: ParsedTool, used: list[ast.expr]) -> Iterator[float]:
-    """Code such as `if top_n > 0` gives 0, or all below it, a meaning of its own."""
+    """The values that the code treats specially, as `if top_n > 0` does 0 and all below it."""
     for node in used:
         match parsed.parents[node]:
             case ast.Compare(ops=[operator], comparators=[other]) if literal(other) in (-1, 0, 1):

@@ -1,5 +1,6 @@
-"""A request for a tool, and the reply that every front gives."""
+"""A request for a tool or a batch, and the reply that every interface gives."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -20,6 +21,17 @@ class Request(BaseModel):
     reuse: bool = True
     arguments: dict[str, Any] = Field(default_factory=dict)  # For the trial runs, in place of the defaults.
     description: str | None = None  # Kept when a stored tool is checked again.
+
+
+class Batch(BaseModel):
+    """One version of a tool over many files, whose paths have been resolved and checked."""
+
+    tool: str
+    version: int
+    files: list[Path]
+    first: Inputs  # The first usable file, with the read options and further tables that all share.
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    warnings: list[str] = Field(default_factory=list)
 
 
 class ToolSummary(BaseModel):

@@ -11,8 +11,8 @@ from toolkiln.verify.values import (
     all_atoms,
     atoms_of,
     each_matched,
-    findings_of,
     is_report,
+    reported_figures,
     same_atom,
 )
 
@@ -23,13 +23,13 @@ _END_OF_PERIOD = re.compile(r"-(01|28|29|30|31|01-01|12-31)")
 
 
 def agree(left: Result, right: Result) -> bool:
-    """One result may say more than the other only as a report does, or beside a label that both have."""
+    """Whether both give the same answer. Only a statistical report or a shared label allows extra values."""
     if is_report(left) and is_report(right):
         return _reports_agree(left, right)
     if is_report(left) or is_report(right):
         report, bare = (left, right) if is_report(left) else (right, left)
         wanted = all_atoms(bare)
-        return any(map(is_number, wanted)) and each_matched(wanted, findings_of(report), _close)
+        return any(map(is_number, wanted)) and each_matched(wanted, reported_figures(report), _close)
     left, right = _without_row_counts(left, right), _without_row_counts(right, left)
     shared = set(left.values) & set(right.values) - {"value"}
     if not all(_same_value(left.values[name], right.values[name]) for name in shared):
@@ -59,7 +59,7 @@ def agree(left: Result, right: Result) -> bool:
 
 
 def _without_row_counts(result: Result, other: Result) -> Result:
-    """Without those that only this result gives, beside figures that are no counts themselves."""
+    """`result` without the row counts that `other` lacks, unless a count may be the answer."""
     spare = (
         set()
         if any(map(ROW_COUNT.fullmatch, other.values))
@@ -158,7 +158,7 @@ def _labels_first(record: Record) -> Record:
 
 
 def _same_cell(left: Atom, right: Atom) -> bool:
-    """A month or a year may be written as its first or last day."""
+    """Whether two cells are equal. A month or a year equals its first and its last day."""
     period, day = sorted((str(left), str(right)), key=len)
     if len(day) == 10 and re.fullmatch(r"\d{4}(-\d\d)?", period) and day.startswith(period):
         return bool(_END_OF_PERIOD.fullmatch(day[len(period) :]))

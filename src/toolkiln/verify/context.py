@@ -21,7 +21,7 @@ _LABELS = re.compile(r"(set_|sup)?(title|[xy]?label)|name|print|to_frame")
 class Context:
     """Code that ran, with what it was asked and what it gave."""
 
-    parsed: ParsedTool  # The parsed code, with the profiles of its tables.
+    parsed: ParsedTool  # With the profiles of its tables.
     question: str
     result: Result
     observations: Observations
@@ -87,6 +87,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Checker:
+    """A named check on code that ran."""
+
     name: str  # Replies and stored evidence show it.
     find: Callable[[Context], Iterable[Finding] | None]  # None: the check does not apply.
 

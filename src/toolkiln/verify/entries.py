@@ -97,17 +97,21 @@ def answers(entries: list[Entry], kind: str, many: bool, result: Result, questio
     if named := [entry for entry in entries if entry.name.lower() in ("answer", "result")]:
         return named
     entries = without_side_values(entries, result.rows_read)
-    rivals = [entry for entry in entries if kind in map(kind_of, entry.cells) and len(entry.cells) > many]
+    candidates = [entry for entry in entries if kind in map(kind_of, entry.cells) and len(entry.cells) > many]
     longest = max(len(entry.cells) for entry in entries)
     if kind != "number":
-        return rivals if len(rivals) == 1 and (len(rivals[0].cells) == longest or kind == "truth") else []
+        return (
+            candidates
+            if len(candidates) == 1 and (len(candidates[0].cells) == longest or kind == "truth")
+            else []
+        )
     if is_report(result) and not many:
-        return _headlines(rivals, question)
-    rivals = [entry for entry in rivals if not entry.is_label or len(entry.cells) == 1]
+        return _headlines(candidates, question)
+    candidates = [entry for entry in candidates if not entry.is_label or len(entry.cells) == 1]
     # Of a label and its figure, such as a region and its mean, the label may be what was asked for.
     labelled = any(len(entry.cells) == 1 and isinstance(entry.cells[0], str) for entry in entries)
-    if len(rivals) == 1 and len(rivals[0].cells) == longest and not labelled:
-        return rivals
+    if len(candidates) == 1 and len(candidates[0].cells) == longest and not labelled:
+        return candidates
     # One word, such as "smokers", may as well name the rows that were used.
     spelt = [entry for entry in entries if _is_spelt_out(entry, question)]
     first = entries[0]

@@ -38,7 +38,7 @@ def is_expected(result: Result, expected: Any, question: str, tables: Mapping[st
 def expected_findings(
     result: Result, expected: Any, question: str, tables: Mapping[str, Profile]
 ) -> list[Finding]:
-    """A model may read these, so they give neither the expected value nor its place in the result."""
+    """Findings for an unexpected answer. A model may read them, so they never give the expected value."""
     if is_expected(result, expected, question, tables):
         return []
     held: list[Atom] = [*all_atoms(result), *labels_of(result)]
@@ -142,7 +142,7 @@ class _Comparison:
         return bool(named) and (whole or not all(map(self._comes_with_any_answer, named)))
 
     def _comes_with_any_answer(self, entry: Entry) -> bool:
-        """Such as a count of the rows, or a threshold that the question gives."""
+        """Whether the entry is incidental, such as a row count or a threshold that the question gives."""
         given = [self._result.rows_read, *map(float, re.findall(r"\d+(?:\.\d+)?", self._question))]
         return is_bookkeeping(entry) or (not any(entry.labels) and entry.cells in [[one] for one in given])
 

@@ -62,12 +62,12 @@ def identical(left: Result, right: Result) -> bool:
 
 
 def is_report(result: Result) -> bool:
-    """A kit result or a test's, which holds the answer among figures that nobody asked for."""
+    """Whether it is the result of a kit call or a statistical test, with figures besides the answer."""
     return bool({"rows_dropped", "p_value", "pvalue"} & set(result.values))
 
 
-def findings_of(result: Result) -> list[Atom]:
-    """Without the figures that a report holds whatever was asked."""
+def reported_figures(result: Result) -> list[Atom]:
+    """The result's single values, without those that every statistical report has."""
     routine = ("n", "rows_dropped", "alpha", "confidence") if is_report(result) else ()
     values = {name: value for name, value in result.values.items() if name not in routine}
     return all_atoms(result.model_copy(update={"values": values}))

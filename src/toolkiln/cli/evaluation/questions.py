@@ -42,7 +42,7 @@ class Question(BaseModel):
 def load_questions(
     path: Path, *, level: str | None = None, sample: int | None = None, seed: int = 0
 ) -> list[Question]:
-    """A larger sample with the same seed holds the smaller one, so that a run can be extended."""
+    """Reads the questions. With one seed, a larger sample holds a smaller, so a run can be extended."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:

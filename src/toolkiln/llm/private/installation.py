@@ -13,7 +13,7 @@ RECORD_FORMAT = 1
 
 @dataclass(frozen=True)
 class Installation:
-    """Other versions of Toolkiln share this folder, perhaps at the same time, so its names never change."""
+    """Paths in the cache. Other versions of Toolkiln share the folder, so the names never change."""
 
     root: Path
 

@@ -54,7 +54,7 @@ def confirm(step: Step) -> str:
         return _unconfirmed(step, f"The model failed before a second solution was written. {error}")
     review(step, other)
     generation.attempts.append(other)
-    if other.clean and (winner := _seconded(step, other)) is not None:
+    if other.clean and (winner := _agreeing_attempt(step, other)) is not None:
         return _agreed(step, winner)
     if other.clean:
         generation.disagreeing.append(len(generation.attempts) - 1)
@@ -67,7 +67,7 @@ def confirm(step: Step) -> str:
 
 
 def _counts_every_row(step: Step, attempt: Attempt) -> bool:
-    """Two filters that do nothing agree on the file and on every copy of it."""
+    """Whether a filtering solution gives the number of all rows, as any filter that did nothing would."""
     result = attempt.result
     if not (attempt.columns_used and result and all_atoms(result) == [result.rows_read]):
         return False
@@ -76,7 +76,8 @@ def _counts_every_row(step: Step, attempt: Attempt) -> bool:
     return filters or bool(re.search(r"\d", step.request.query))
 
 
-def _seconded(step: Step, newest: Attempt) -> int | None:
+def _agreeing_attempt(step: Step, newest: Attempt) -> int | None:
+    """The index of an earlier attempt that agrees with the newest, if there is one."""
     generation = step.generation
     assert generation.chosen is not None
     voters = [generation.chosen, *generation.disagreeing]

@@ -36,7 +36,7 @@ def execute(step: Step) -> str:
 
 
 def _with_parameters(step: Step, attempt: Attempt) -> str:
-    """The rewritten source, only if it is proved to give the same result, here and on other data."""
+    """The source with parameters, only if it is proved to give the same result, here and on other data."""
     assert attempt.code is not None and attempt.result is not None
     rewritten = parameterise(attempt.code, step.request.query, step.profiles)
     if rewritten == attempt.code:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from toolkiln.errors import InputError, ToolFailedError
-from toolkiln.pipeline.asking import ask_aside
+from toolkiln.pipeline.asking import ask_without_context
 from toolkiln.pipeline.reuse.matching import find_match
 from toolkiln.pipeline.step import Step
 from toolkiln.running.runs import run_tool
@@ -16,11 +16,11 @@ Ask = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any] | None]
 
 def match(step: Step) -> str:
     step.say("Looking for a tool that fits")
-    return "project" if reuse_tool(step, partial(ask_aside, step)) else "intent"
+    return "project" if reuse_tool(step, partial(ask_without_context, step)) else "intent"
 
 
 def reuse_tool(step: Step, ask: Ask | None) -> bool:
-    """Without `ask`, paraphrases are not considered."""
+    """Looks for a tool that fits, and runs it. Without `ask`, paraphrases are not considered."""
     request = step.request
     found = find_match(request.query, step.profiles, step.services.registry, ask)
     if found is None or request.name not in (None, found.tool.name):

@@ -22,7 +22,7 @@ def repair(step: Step) -> str:
 
 
 def _ignores_hints(generation: Generation) -> bool:
-    """A model that answers one hint with the same code again does so with the next one too."""
+    """Whether a hint has brought back the same code, in which case more hints will not help."""
     return any(
         later.purpose == "hinted" and later.reply.strip() == earlier.reply.strip()
         for earlier, later in pairwise(generation.attempts)

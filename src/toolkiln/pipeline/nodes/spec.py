@@ -49,7 +49,7 @@ def _name(step: Step, question: LinkedQuestion) -> str:
 
 
 def _is_descriptive(name: str, question: LinkedQuestion) -> bool:
-    """Clients choose a tool by its name, so it may not be one word, a placeholder or another column."""
+    """Whether a name has several words, and none is a placeholder or a column that was not asked about."""
     words = set(words_of(name)) - STOP_WORDS
     asked = set(words_of(" ".join([question.text, *question.relevance()])))
     foreign = {"x", "y", *words_of(" ".join(question.columns))} - asked
@@ -61,7 +61,7 @@ def _joined(words: Sequence[str]) -> str:
 
 
 def _description(question: str) -> str:
-    """The user's own words. Every client's model reads this, so nothing a cell could steer goes in."""
+    """The question, shortened. Clients' models read this, so it holds nothing that a cell could steer."""
     line = " ".join(question.split())
     if len(line) <= _LONGEST_DESCRIPTION:
         return line

@@ -137,7 +137,7 @@ def _key(kind: str, *content: Any) -> str:
 
 
 def exact_key(pieces: list[Piece], profiles: Mapping[str, Profile]) -> str:
-    """Includes which words are columns: "price" means something else in a file that has such a column."""
+    """The key of the question as written, with the columns that it names, which depend on the file."""
     words = [f'"{piece.text}"' if piece.quoted else piece.text for piece in pieces]
     columns = sorted({name.lower() for piece in pieces for name in piece.columns})
     return _key("same", sorted(profiles), " ".join(words), columns)

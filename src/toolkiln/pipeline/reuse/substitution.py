@@ -91,7 +91,7 @@ def _is_same(slot: Slot, piece: Piece, parameters: Mapping[str, Parameter]) -> b
 
 
 def _is_operation(slot: Slot, piece: Piece) -> bool:
-    """A table may have a column called "max", yet the question may mean the operation."""
+    """Whether either word may mean an operation, such as "max", although a column has that name."""
     return any(not side.quoted and side.text in OPERATION_WORDS for side in (slot, piece))
 
 
@@ -201,7 +201,7 @@ class _SourceCheck:
         return mentions == 1 and self._allows_value(parameter.name)
 
     def _labels_stay_true(self) -> bool:
-        """False for a label with unknown words: "seniors" may describe the very value that changes."""
+        """Whether the labels hold after the change. An unknown word, as "seniors", may describe the value."""
         columns = {
             word
             for value, use in self._fixed

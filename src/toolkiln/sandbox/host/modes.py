@@ -38,7 +38,7 @@ def prepare_sandbox(settings: Settings, progress: Callable[[str], None]) -> str:
 def choose_launcher(
     settings: Settings, cancel: Cancel, progress: Callable[[str], None] | None = None
 ) -> Launcher:
-    """A missing Docker image is built only if `progress` is given."""
+    """The launcher for the configured mode. A missing Docker image is built only if `progress` is given."""
     mode = settings.sandbox.mode
     if mode == "unconfined":
         return _unconfined(settings)

@@ -22,7 +22,7 @@ def lost_figures(context: Context) -> Iterator[Finding]:
 
 
 def _only_tests_cells(context: Context) -> bool:
-    """As in pd.to_numeric(cells, errors="coerce").notna(), which asks which cells are numbers."""
+    """Whether conversions only test cells, as in `pd.to_numeric(cells, errors="coerce").notna()`."""
     parsed = context.parsed
     uses = [parsed.parents[node] for node in parsed.nodes if called_name(node) in _CONVERSIONS]
     return bool(uses) and all(isinstance(use, ast.Attribute) and use.attr in _TESTS for use in uses)

@@ -32,7 +32,7 @@ def not_from_the_table(context: Context) -> Iterator[Finding]:
 
 
 def _is_written_out(context: Context) -> bool:
-    """Whether every telling number of the result stands in the code, and not all in the question."""
+    """Whether the result's numbers are all literals of the code, and not all from the question."""
     numbers = [
         atom
         for atom in all_atoms(context.result)
@@ -43,12 +43,12 @@ def _is_written_out(context: Context) -> bool:
 
 
 def _is_setting(context: Context, number: object) -> bool:
-    """A threshold that the calculation uses may be reported beside its result."""
+    """Whether the number is one that the code uses, such as a threshold, reported beside the result."""
     return context.literals.count(number) > 1 and len(all_atoms(context.result)) > 1
 
 
 def _is_asked(context: Context, number: object) -> bool:
-    """The top 3 may well be 3, in any table."""
+    """Whether the question has the number: the length of a "top 3" is 3 in any table."""
     asked = [float(text) for text in re.findall(r"\d+(?:\.\d+)?", context.question)]
     return any(number in (one, one / 100) for one in asked)
 

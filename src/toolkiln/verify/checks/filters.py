@@ -53,7 +53,7 @@ def _judge(context: Context, empty: EmptyFilter, column: Column) -> Finding | No
 
 
 def _is_another_type(value: object, column: Column, context: Context) -> bool:
-    """What code computes from a text column, such as its length or a mapped code, may be a number."""
+    """Whether the value's type cannot match the column's. A text column's length may be a number."""
     if isinstance(value, str):
         return column.type != "text"
     plain = f"The filter {column.name!r} "

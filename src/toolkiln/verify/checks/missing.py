@@ -34,7 +34,7 @@ def empty_result(context: Context) -> Iterator[Finding]:
 
 @checker("statistics are defined")
 def undefined_statistics(context: Context) -> list[Finding] | None:
-    """Every comparison with NaN is false, so a verdict drawn from an undefined statistic looks sound."""
+    """Doubts a statistic that is NaN: comparisons with it are false, so a verdict from it looks sound."""
     values = context.result.values
     calculates = any(_STATISTIC.fullmatch(called_name(node)) for node in context.parsed.nodes)
     # The kit refuses for itself. Of many figures, such as one for each group, some may be undefined.

@@ -30,7 +30,7 @@ run = _with_text_as_objects(run)
 
 @checker("assignments take effect")
 def lost_assignments(context: Context) -> Iterator[Finding]:
-    """Also read from the source, since code can silence pandas' warning or skip the line on this file."""
+    """Finds chained assignments in the run and in the source, since code can silence or skip them."""
     parsed = context.parsed
     written = [lost_assignment(node.lineno) for node in _changed(parsed) if _is_selection(parsed, node)]
     return map(error, context.observations.lost_assignments or written)
@@ -54,7 +54,7 @@ def _is_selection(parsed: ParsedTool, node: ast.expr) -> bool:
 
 @checker("type tests find text")
 def missed_text_columns(context: Context) -> list[Finding] | None:
-    """A test for the type "object" is at fault only if finding the text columns would change the answer."""
+    """Finds a test for the type "object" that misses the text columns, if that changes the answer."""
     words = {
         word
         for node in context.parsed.nodes

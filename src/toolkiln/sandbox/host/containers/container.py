@@ -112,7 +112,7 @@ class Container:
 
 
 def remove_never_started(api: docker.APIClient) -> None:
-    """A host killed between creating a container and starting it leaves one that would stay for ever."""
+    """Removes containers left by a host that was killed between creating and starting them."""
     with suppress(DockerException, OSError):
         for found in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
             if time.time() - found["Created"] > NEVER_STARTED_SECONDS:

@@ -90,7 +90,7 @@ class Relay:
 
 
 def _unenforced_restrictions() -> list[str]:
-    """An engine may ignore a restriction that it cannot apply, so each is checked from within."""
+    """The restrictions that are not in force here. An engine may ignore one that it cannot apply."""
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     findings = {

@@ -48,20 +48,20 @@ def landlock_version() -> int:
 
 
 def die_with(parent: int) -> None:
-    """Sound only because the fork server has one thread: the signal follows the thread, not the process."""
+    """Has the kernel kill this process when its parent's thread ends. The fork server has only one."""
     _call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:
         os._exit(1)
 
 
 def offer_to_oom_killer() -> None:
-    """When the machine or container runs out of memory, a worker should go before the server does."""
+    """Asks the kernel to kill this worker first, rather than the server, when memory runs out."""
     with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
         score.write(b"1000")
 
 
 def refuse_tracing() -> None:
-    """Other processes of the same user can then reach neither our memory nor our descriptors."""
+    """Keeps the user's other processes from reading this one's memory and descriptors."""
     _call("prctl", PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 

@@ -34,7 +34,7 @@ def attempt_escapes(request: dict[str, Any], inputs: list[Path], folder: Path) -
 
 
 def _succeeds(attempt: Callable[[], object]) -> bool:
-    """Only a refusal counts as confinement: any other failure shows that the attempt got through."""
+    """Whether the attempt got past confinement. Only a permission error counts as being stopped."""
     try:
         attempt()
     except PermissionError:

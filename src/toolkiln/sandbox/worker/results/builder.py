@@ -161,7 +161,7 @@ def _is_flat(thing: Any, depth: int = 0) -> bool:
 
 
 def _holds_results(series: pd.Series) -> bool:
-    """`groupby.apply(test)` and `groupby.plot()` give a Series of results or of Axes."""
+    """Whether a Series holds results or Axes, as from `groupby.apply(test)` or `groupby.plot()`."""
     first = series.iloc[0] if len(series) else None
     return not is_scalar(first) and (
         isinstance(first, pd.Series | pd.DataFrame)
@@ -206,7 +206,7 @@ def _items_of(thing: Any) -> Any | None:
 
 
 def _reads_as_text(thing: Any) -> bool:
-    """Such as a statsmodels summary, a path or a UUID."""
+    """Whether an object's `str` is worth showing, as for a statsmodels summary, a path or a UUID."""
     if callable(thing) or inspect.ismodule(thing) or isinstance(thing, BaseException):
         return False
     if hasattr(thing, "fit") or type(thing).__module__.startswith("pandas"):

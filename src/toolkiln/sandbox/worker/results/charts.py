@@ -63,6 +63,6 @@ class Charts:
 
 
 def _has_content(figure: Any) -> bool:
-    """`plt.figure()` before a pandas plot leaves a blank figure behind."""
+    """Whether anything is drawn. `plt.figure()` before a pandas plot leaves a blank figure behind."""
     drawn = any(axes.has_data() or axes.texts or axes.tables or axes.get_title() for axes in figure.axes)
     return bool(drawn or figure.texts or figure.images)

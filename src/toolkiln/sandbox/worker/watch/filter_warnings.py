@@ -36,7 +36,7 @@ def _entry(condition: Condition, value: Any, near: str | None, holder: str | Non
 
 
 def _misspellings(empty: EmptyMatch, record: Record) -> Iterator[tuple[dict[str, Any], str]]:
-    """In a filter that still matched rows, an absent value matters only if it looks like a typo."""
+    """Warns of values that look like typos, in a filter whose other values matched rows."""
     condition = empty.condition
     known = _known_texts(empty, record)
     for text in condition.texts:

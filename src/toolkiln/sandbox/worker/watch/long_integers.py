@@ -108,7 +108,7 @@ def _concat_array_dtype(original: Any, arrays: Any, *args: Any) -> Any:
 
 
 def _is_uniform(original: Any, units: Any) -> Any:
-    """NumPy would join signed and unsigned integers as floats."""
+    """False for a mix of signed and unsigned long integers, which NumPy would join as floats."""
     arrays = [unit.block.values for unit in units]
     return original(units) and not ({"i", "u"} <= set(map(kind_of, arrays)) and holds_long(arrays))
 

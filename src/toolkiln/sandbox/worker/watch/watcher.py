@@ -21,6 +21,8 @@ def _install_watchers() -> None:
 
 
 class Watch(Record):
+    """The record of one run, with the switches that start and stop watching it."""
+
     @contextmanager
     def guarding(self) -> Iterator[None]:
         """Switches the guards on. It spans reading the result, as a returned generator runs only then."""

@@ -100,7 +100,7 @@ class Index:
         return int(self._column("SELECT revision FROM state")[0])
 
     def names_like(self, name: str) -> list[str]:
-        """Names to suggest: those near in the alphabet or with a word in common. All would take a second."""
+        """Names to suggest: those near in the alphabet or with a word in common. Comparing all is slow."""
         names = self._column("SELECT name FROM tools WHERE name < ? ORDER BY name DESC LIMIT 200", name)
         names += self._column("SELECT name FROM tools WHERE name >= ? ORDER BY name LIMIT 200", name)
         return names + [json.loads(serving)["name"] for serving in self.search(name, 50, 0)[0]]

@@ -100,7 +100,7 @@ async def serve_http(state: ServerState, host: str, port: int) -> None:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn's own handlers cut every open stream at once, replies in progress included."""
+        """Disables uvicorn's signal handlers, which would cut off replies in progress."""
         yield
 
 

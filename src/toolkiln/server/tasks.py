@@ -84,7 +84,7 @@ class JobTasks(ServerExtension):
         return task
 
     async def _update(self, _: ServerRequestContext[Any, Any], params: _TaskParams) -> dict[str, Any]:
-        """A job never asks for input, so there is nothing to take in."""
+        """Only checks the task's owner, since a job never asks for input."""
         await self._owned_job(params.task_id)
         return {}
 

@@ -203,7 +203,7 @@ def _candidates(parsed: ParsedTool, question: list[Piece]) -> list[_Candidate]:
 
 
 def is_decimal_places(question: list[Piece], index: int) -> bool:
-    """True for the 2 of "to 2 decimals"."""
+    """Whether the number at `index` is a count of decimals, as in "to 2 decimals"."""
     return any(following.text in _DECIMAL_WORDS for following in question[index + 1 : index + 2])
 
 

@@ -199,7 +199,7 @@ def _origin(source: Path | HubModel) -> str:
 
 
 def _space_to_import(sizes: Mapping[str, int]) -> int:
-    """Ollama copies the files; of safetensors it also writes two converted copies and a quantised one."""
+    """The disk space needed. Ollama copies the files, and also converts and quantises safetensors."""
     return int(sum(sizes.values()) * (3.4 if importing.needs_quantising(sizes) else 1.1))
 
 

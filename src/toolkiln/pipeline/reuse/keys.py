@@ -203,7 +203,7 @@ def _bind_slots(
 
 
 def _is_ranked_by(pieces: list[Piece], index: int) -> bool:
-    """True for the column of "highest mean age" and "top 5 by age"; false in "age of the oldest"."""
+    """Whether the column is what is ranked, as in "top 5 by age" but not in "age of the oldest"."""
     words = [piece.text for piece in pieces]
     if any(word.endswith("est") and word not in _EXTREMES | _NOT_SUPERLATIVES for word in words):
         return False

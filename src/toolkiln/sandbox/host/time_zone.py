@@ -64,7 +64,7 @@ def _offset(moment: int) -> int:
 
 
 def _posix_offset(offset: int) -> str:
-    """POSIX counts hours westward."""
+    """An offset from UTC in POSIX form, which counts hours westward."""
     hours, minutes = divmod(abs(offset) // 60, 60)
     east, west = "+-" if offset >= 0 else "-+"
     return f"<{east}{hours:02}{minutes:02}>{west}{hours}:{minutes:02}"

@@ -38,7 +38,7 @@ class Child:
     released: bool = False
 
     def kill(self) -> None:
-        """Does nothing once it is reaped, since its pid could be another process's by then."""
+        """Kills the worker, unless it has been reaped and its pid could be another process's."""
         if self.running:
             for send in (os.killpg, os.kill):
                 with suppress(OSError):
@@ -113,7 +113,7 @@ class Server:
         self._selector.register(monitor, selectors.EVENT_READ, self._children[pid])
 
     def _load(self, all_libraries: bool) -> None:
-        """Takes seconds, so a timer polls the running workers meanwhile. A thread would make forks unsafe."""
+        """Imports the libraries. A timer polls the workers meanwhile: a thread would make forks unsafe."""
 
         def poll(*_: object) -> None:
             self._poll(0)
@@ -178,7 +178,7 @@ class Server:
                 _fork(lambda: shutil.rmtree(child.folder, ignore_errors=True))
 
     def _enforce_thread_limit(self) -> None:
-        """No resource limit counts one process's threads, and they use up the machine's process ids."""
+        """Kills a worker with too many threads. No resource limit counts them, and each takes a pid."""
         for child in self._children.values():
             with suppress(OSError):
                 if os.stat(f"/proc/{child.pid}/task").st_nlink - 2 > MAX_THREADS:

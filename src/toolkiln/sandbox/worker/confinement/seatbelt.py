@@ -26,7 +26,7 @@ class SeatbeltJail:
 
 
 def profile(readable: Sequence[str], inputs: Sequence[str], folder: str) -> str:
-    """Denies by default, so the network, new processes and Mach services need no rule."""
+    """The Seatbelt rules. They deny by default, which covers the network, processes and Mach services."""
     rules = [
         "(version 1)",
         "(deny default)",
@@ -44,7 +44,7 @@ def profile(readable: Sequence[str], inputs: Sequence[str], folder: str) -> str:
 
 
 def path_of(descriptor: int) -> str:
-    """Opening /dev/fd/N on macOS shares the descriptor's offset, so readers need the real path."""
+    """An open file's real path. Opening /dev/fd/N on macOS would share the descriptor's offset."""
     return os.fsdecode(fcntl.fcntl(descriptor, F_GETPATH, bytes(MAX_PATH)).partition(b"\0")[0])
 
 

@@ -133,7 +133,7 @@ class ResultBuilder:
             self._add_mixed(list(items), name, depth)
 
     def _add_mixed(self, items: list[Any], name: str, depth: int) -> None:
-        """Parts are numbered by their place only where their own names would clash."""
+        """Adds items of several kinds, numbering only those whose names would clash."""
         kinds = [None if item is None else _part_kind(item) for item in items]
         for place, (item, kind) in enumerate(zip(items, kinds, strict=True), start=1):
             clash = kind in kinds[: place - 1] or kind in kinds[place:]

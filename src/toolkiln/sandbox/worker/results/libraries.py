@@ -167,7 +167,7 @@ def _for_each_outcome(fit: Any, model: str, columns: dict[str, Any]) -> dict[str
 
 
 def _fitted_attributes(estimator: Any) -> dict[str, Any]:
-    """What scikit-learn learnt from the data is named with a trailing underscore."""
+    """What an estimator learnt from the data: its attributes with a trailing underscore."""
     names = [name for name in (*vars(estimator), "feature_importances_") if name[-1] == "_" != name[0]]
     parts = {name[:-1]: _attribute(estimator, name) for name in names if not name.startswith("estimator")}
     return {name: part for name, part in parts.items() if _is_data(part)}

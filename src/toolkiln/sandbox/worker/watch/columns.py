@@ -127,7 +127,7 @@ def _on_statistic(record: Record, caller: FrameType, result: Any, args: Any, kwa
 
 
 def _on_array(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
-    """scikit-learn takes every column of the frame that it is given."""
+    """Marks every column as used when scikit-learn converts the frame to an array."""
     if module_of(caller).startswith("sklearn."):
         mark_used(record, args[0], _strings_in(args[0].columns))
 

@@ -103,7 +103,7 @@ def _operand(operator: str, args: Any, kwargs: Any) -> Any:
 
 
 def _grouped_column(caller: FrameType, tested: pd.Series) -> Any:
-    """Inside `groupby(...)[column].apply`, pandas names each piece after its group instead."""
+    """The column being tested inside `groupby(...)[column].apply`, where a piece has its group's name."""
     frame = caller.f_back
     while frame is not None and module_of(frame).startswith("pandas.core.groupby"):
         owner = frame.f_locals.get("self")
@@ -166,7 +166,7 @@ def _on_and(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any
 
 
 def _on_or(record: Record, caller: FrameType, mask: Any, args: Any, kwargs: Any) -> None:
-    """In `(x < low) | (x > high)` or `~(x < 0)` an empty part is ordinary, unless it is text."""
+    """Excuses an empty part of `(x < low) | (x > high)` or `~(x < 0)`, unless it is misspelt text."""
     if _call_site(record, caller) is None or not isinstance(mask, pd.Series):
         return
     parts = tuple(part for side in args for part in _conditions_of(side))

@@ -121,7 +121,7 @@ def _concat_frame_dtype(original: Any, units: Any, **kwargs: Any) -> Any:
 def _by_group(
     original: Any, grouper: Any, values: Any, how: str, axis: int, *args: Any, **kwargs: Any
 ) -> Any:
-    """An empty group, or a row with no key, leaves a gap in the result."""
+    """Keeps grouped integers exact where an empty group or a missing key would make them floats."""
     result = original(grouper, values, how, axis, *args, **kwargs)
     keeps_integers = how in ("first", "last", "min", "max", "sum", "cummin", "cummax", "cumsum")
     if not (keeps_integers and values.dtype.kind in "iu" and may_be_rounded(result)):

@@ -150,7 +150,7 @@ def _checked_join(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _checked_fold(function: Any, items: Iterable[Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Python's `sum` and `math.prod` wrap around too, if the items are NumPy's integers."""
+    """Checks Python's `sum` and `math.prod`, which wrap around too if the items are NumPy's integers."""
     combine, expected = (operator.add, 0.0) if function is sum else (operator.mul, 1.0)
 
     def passing(iterator: Iterator[Any]) -> Iterator[Any]:

@@ -157,7 +157,7 @@ def _surely_fits(name: str, args: tuple[Any, ...], dtype: np.dtype[Any]) -> bool
 
 
 def _check_against_floats(result: Any, in_floats: Callable[[], Any], dtype: np.dtype[Any]) -> None:
-    """A wrapped result is off by a multiple of its type's whole range, which no rounding explains."""
+    """Raises if the result differs from the same calculation in floats by more than rounding explains."""
     with np.errstate(all="ignore"):
         try:
             expected = np.asarray(_floats(in_floats()))
@@ -191,7 +191,7 @@ def _zero_behind_gaps(side: Any) -> Any:
 
 
 def _by_method(original: Any, left: Any, right: Any, op: Any, *args: Any, **kwargs: Any) -> Any:
-    """Such as `a.mul(b)`, which applies the operator to bare arrays."""
+    """Checks arithmetic by method, such as `a.mul(b)`, which applies the operator to bare arrays."""
     checking = functools.wraps(op)(lambda a, b: checked(op.__name__, op, a, b))
     return original(left, right, checking if op.__name__ in DEGREES else op, *args, **kwargs)
 

@@ -1,4 +1,4 @@
-"""Runs every worked example."""
+"""Runs every worked example, and holds it to the checks that a model's code has to pass."""
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,13 @@ import yaml
 from toolkiln.pipeline.edits import with_imports
 from toolkiln.prompts.examples import COOKBOOK, example_tables, load_examples
 from toolkiln.sandbox.worker.execution import execute
+from toolkiln.sandbox.worker.perturb import perturbed
 from toolkiln.sandbox.worker.warming import warm_up
+from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.tools.result import Outcome
+from toolkiln.verify.checks import CHECKS
+from toolkiln.verify.context import Context
+from toolkiln.verify.report import Report
 
 CHARTS = yaml.safe_load((COOKBOOK / "charts.yaml").read_bytes())
 ROWS = 90
@@ -45,18 +50,28 @@ def test_example(example, frames, tmp_path):
     needed = set(profiles["df"].names)
     frame = next(frame for frame in frames.values() if needed <= set(frame.columns))
     tables = {name: frames[name].drop_duplicates("store") for name in profiles if name != "df"}
-    outcome = Outcome.model_validate(
-        execute(
-            code=code,
-            kind="tool",
-            frame=frame,
-            tables=tables,
-            arguments={},
-            output_dir=tmp_path,
-            keep_files=False,
+
+    def run(source, perturbation=None):
+        return Outcome.model_validate(
+            execute(
+                code=source,
+                kind="tool",
+                frame=perturbed(frame, perturbation) if perturbation else frame.copy(),
+                tables={name: table.copy() for name, table in tables.items()},
+                arguments={},
+                output_dir=tmp_path,
+                keep_files=False,
+            )
         )
-    )
+
+    outcome = run(code)
     assert outcome.fault is None
     assert outcome.result.values or outcome.result.tables
     assert None not in outcome.result.values.values()
     assert bool(outcome.result.plots) == (example.topic in CHARTS)
+
+    report, parsed = Report(), ParsedTool(code, profiles)
+    report.run(
+        CHECKS, Context(parsed, example.question.text, outcome.result, outcome.observations, None, run)
+    )
+    assert report.checks and report.findings == []

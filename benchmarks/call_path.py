@@ -11,7 +11,7 @@ from fastmcp import Client
 import toolkiln
 from benchmarks.timing import parser_for, scratch
 from benchmarks.warm_call import ANALYSES, write_table
-from toolkiln.server.serving import build_server
+from toolkiln.server.build import build_server
 from toolkiln.settings import load_settings
 
 PACKAGE = Path(toolkiln.__file__).parent

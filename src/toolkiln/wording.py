@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 CLOCK_TIME = re.compile(r"\d+:\d\d:\d\d(?:\.\d+)?")
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+# Control characters other than tab and newline, the marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 USUAL_IMPORTS = {
     "math": "import math",
@@ -49,6 +51,11 @@ def lost_assignment(line: int | None) -> str:
         f"An assignment{where} changed a temporary copy, so it had no effect on the table. "
         "Write df.loc[rows, column] = value, or df[column] = df[column].method(...)."
     )
+
+
+def printable(text: str) -> str:
+    """Escapes the characters that could control a terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def inert(text: str) -> str:

@@ -16,7 +16,7 @@ from toolkiln import Kiln, errors, kit
 from toolkiln.cli.commands import COMMANDS, build_app
 from toolkiln.pipeline import ToolGeneratorState
 from toolkiln.prompts.rendering import BUILT_IN
-from toolkiln.server.serving import build_server
+from toolkiln.server.build import build_server
 from toolkiln.settings import Settings
 from toolkiln.tools.data import ReadOptions
 from toolkiln.tools.reply import Reply

@@ -5,7 +5,7 @@ from mcp import Client
 
 from tests.jobs.conftest import workers  # noqa: F401
 from toolkiln import Kiln
-from toolkiln.server.serving import build_server
+from toolkiln.server.build import build_server
 from toolkiln.settings import load_settings
 
 

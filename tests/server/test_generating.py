@@ -156,7 +156,7 @@ async def test_a_client_that_asks_for_tasks_gets_a_job_as_one(kiln, ollama, peop
     from fastmcp import Client
     from fastmcp_tasks import call_tool_task
 
-    from toolkiln.server.serving import build_server
+    from toolkiln.server.build import build_server
 
     ollama.script(Delay(120, MEAN))
     ask = {"query": QUESTION, "data_path": str(people)}

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from toolkiln.cli.terminal import printable, quietly
+from toolkiln.cli.terminal import quietly
 from toolkiln.disk import make_private
 from toolkiln.errors import SettingsError
 from toolkiln.settings import load_settings
@@ -29,14 +29,16 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
     redact: Callable[[str], str] = Scrubber(settings) if settings else str
     screen = _ScreenHandler()
     screen.setLevel("DEBUG" if debug else "INFO" if verbose else "ERROR" if quiet else "WARNING")
-    screen.setFormatter(_Formatter("%(levelname)s %(message)s", redact))
+    screen.setFormatter(ScrubbingFormatter("%(levelname)s %(message)s", redact))
     handlers: list[logging.Handler] = [screen]
     if settings:
         file = _FileHandler(
             settings.log_file, maxBytes=MOST_LOG_BYTES, backupCount=OLDER_LOGS_KEPT, delay=True
         )
         file.setLevel(settings.logging.level)
-        file.setFormatter(_Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s", redact))
+        file.setFormatter(
+            ScrubbingFormatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s", redact)
+        )
         handlers.append(file)
     # Libraries keep the root's level, so only their warnings get through.
     root, ours = logging.getLogger(), logging.getLogger("toolkiln")
@@ -52,12 +54,6 @@ def logging_to(*, quiet: bool, verbose: bool, debug: bool) -> Iterator[Callable[
             root.removeHandler(handler)
             with suppress(OSError):
                 handler.close()
-
-
-class _Formatter(ScrubbingFormatter):
-    def format(self, record: logging.LogRecord) -> str:
-        # Indented, so that a line of a user's text cannot pass for an entry.
-        return printable(super().format(record)).replace("\n", "\n    ")
 
 
 class _ScreenHandler(logging.Handler):

@@ -10,10 +10,11 @@ from typing import Any
 from rich.text import Text
 
 from toolkiln.cli.grids import Grid, cell_text
-from toolkiln.cli.terminal import fail, literal, printable, show
+from toolkiln.cli.terminal import fail, literal, show
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check, Evidence, Verification
+from toolkiln.wording import printable
 
 MOST_ROWS = 50
 

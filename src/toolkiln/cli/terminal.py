@@ -1,7 +1,6 @@
 """Writes to the terminal. Text is always shown as it is, never read as markup or escape codes."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,15 +10,11 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-# Control characters other than tab and newline, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from toolkiln.wording import printable
+
 _WIDTH_WHEN_PIPED = 400
 _quiet = False
 _live_screens: list[Console] = []  # Only the console that shows a spinner can print above it.
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def literal(text: object, style: str = "") -> Text:

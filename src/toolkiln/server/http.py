@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolkiln.errors import SettingsError, SetupError
 from toolkiln.server.auth import token_file, verifier_for
-from toolkiln.server.serving import server_for
+from toolkiln.server.build import server_for
 from toolkiln.server.state import ServerState
 
 PATH = "/mcp"

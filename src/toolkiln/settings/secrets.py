@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel, SecretStr
 
 from toolkiln.settings import Settings
+from toolkiln.wording import printable
 
 _PASSWORD = re.compile(r"(?:^|://)[^/@\s:]*:([^/\s]+)@")
 _PLACEHOLDERS = ("ollama", "none", "empty")
@@ -31,14 +32,15 @@ class Scrubber:
 
 
 class ScrubbingFormatter(logging.Formatter):
-    """Formats a log record, traceback included, and removes the secrets from it."""
+    """Formats a log record, traceback included, without secrets or terminal escapes."""
 
     def __init__(self, layout: str, scrub: Callable[[str], str]) -> None:
         super().__init__(layout)
         self._scrub = scrub
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._scrub(super().format(record))
+        # Indented, so that a line of a user's text cannot pass for an entry.
+        return printable(self._scrub(super().format(record))).replace("\n", "\n    ")
 
 
 def _secret_values(section: BaseModel) -> Iterator[str]:

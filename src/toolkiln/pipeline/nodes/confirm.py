@@ -8,7 +8,7 @@ from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
-from toolkiln.question.linking import link_question
+from toolkiln.question.linking import LinkedQuestion, link_question
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
@@ -111,8 +111,12 @@ def _agreed(step: Step, winner: int) -> str:
     """Takes the majority's solution. Agreement says nothing for a column that the model had to guess."""
     generation = step.generation
     question = link_question(step.request.query, step.profiles)
+    assert generation.chosen is not None
+    first, majority = generation.attempts[generation.chosen], generation.attempts[winner]
+    if objection := _why_not_outvote(question, first, majority):
+        return _unconfirmed(step, f"Two other solutions agree on another answer, but {objection}.")
     who = "Two of three" if generation.disagreeing else "Two"
-    if guessed := question.guessed(generation.attempts[winner].columns_used):
+    if guessed := question.guessed(majority.columns_used):
         generation.unconfirmed_because = (
             f"{who} solutions agree, but the question does not name {listed(guessed)}, so the model may have "
             "put one thing in place of another. To have it confirmed, name the columns in the question."
@@ -126,6 +130,17 @@ def _agreed(step: Step, winner: int) -> str:
         return "promote"
     generation.chosen = winner
     return "execute"
+
+
+def _why_not_outvote(question: LinkedQuestion, first: Attempt, majority: Attempt) -> str | None:
+    """Two solutions easily share these mistakes, so the first answer stays and theirs is shown beside it."""
+    ours, theirs = first.columns_used, majority.columns_used
+    if (guessed := question.guessed(theirs)) and not question.guessed(ours):
+        return f"they use {listed(guessed)}, which the question does not name"
+    ignored = [name for name in ours if name not in theirs and name in question.mentioned_columns]
+    if ignored and set(theirs) < set(ours):
+        return f"they leave out {listed(ignored)}, which the question mentions"
+    return None
 
 
 def _unconfirmed(step: Step, reason: str) -> str:

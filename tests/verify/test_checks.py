@@ -107,6 +107,35 @@ def test_gaps_are_not_empty_text(kiln, flights, question, body, checks):
     assert failed(kiln.generate(question, flights, code=tool(body))) == checks
 
 
+@pytest.mark.parametrize(
+    ("figures", "checks"),
+    [
+        ("'smooth': df.age.ewm(alpha=0.06).mean().iloc[-1], 'decay': 0.94", []),
+        ("'p': (1 / df.age.head(4)).tolist(), 'corrected_alpha': 0.0125", []),
+        ("'age': df.age.mean(), 'p': 0.0125", ["result comes from the table"]),
+        ("'age': df.age.mean(), 'yes': 0.33, 'no': 0.67", ["result comes from the table"]),
+    ],
+)
+def test_a_level_that_follows_from_the_calculation_may_be_stated(kiln, people, figures, checks):
+    assert failed(kiln.generate("Describe age", people, code=tool(f"return {{{figures}}}"))) == checks
+
+
+@pytest.mark.parametrize(
+    ("answer", "checks"),
+    [
+        ("{c: df.x.corr(df[c]) for c in ('y', 'flat')}", []),
+        ("{k: g.skew() for k, g in df.groupby('kind').x}", []),
+        ("{c: stats.pearsonr(df.x, df[c])[0] for c in ('y', 'gappy')}", ["statistics are defined"]),
+        ("{'flat': (r := df.x.corr(df.flat)), 'strong': bool(r > 0.5)}", ["statistics are defined"]),
+    ],
+)
+def test_one_column_or_group_may_have_no_statistic(kiln, tmp_path, answer, checks):
+    table = tmp_path / "table.csv"
+    table.write_text("x,y,flat,gappy,kind\n1,2,7,3,a\n2,5,7,,a\n4,4,7,1,a\n8,9,7,6,b\n")
+    code = tool(f"from scipy import stats\nreturn {answer}")
+    assert failed(kiln.generate("Describe x", table, code=code)) == checks
+
+
 def test_the_checks_that_run_are_those_passed_in():
     @checker("no negative values")
     def negative(context):

@@ -1,6 +1,7 @@
 """Finds a result that is written out or made up, and not computed from the table."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator
 
@@ -26,8 +27,9 @@ def not_from_the_table(context: Context) -> Iterator[Finding]:
     for node in parsed.nodes:
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
             for value in map(literal, node.value.values):
-                measured = isinstance(value, float) and not value.is_integer() and value not in _CONVENTIONAL
-                if measured and not _is_setting(context, value) and not _is_asked(context, value):
+                if not isinstance(value, float) or value.is_integer() or _is_level(context, value):
+                    continue
+                if not _is_setting(context, value) and not _is_asked(context, value):
                     yield error(f"The number {value} in the result is written out, not computed. {_ADVICE}")
 
 
@@ -40,6 +42,16 @@ def _is_written_out(context: Context) -> bool:
     ]
     written = all(number in context.literals for number in numbers)
     return written and not all(_is_asked(context, number) for number in numbers)
+
+
+def _is_level(context: Context, number: float) -> bool:
+    """A conventional level, one shared out among the result's tests, or the complement of a setting."""
+    tests = range(2, len(all_atoms(context.result)))
+    settings = [one for one in context.literals if isinstance(one, float) and 0 < one < 1]
+    # Two shares that are both written out add up to 1 too, but neither is used.
+    used = [one for one in settings if one not in all_atoms(context.result) or _is_setting(context, one)]
+    levels = [*_CONVENTIONAL, *(0.05 / count for count in tests), *(1 - one for one in used)]
+    return any(math.isclose(number, level) for level in levels)
 
 
 def _is_setting(context: Context, number: object) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from toolkiln.prompts.rendering import as_data
-from toolkiln.toolcode.syntax import called_name
+from toolkiln.toolcode.syntax import called_name, is_number
 from toolkiln.verify.context import Context, checker
 from toolkiln.verify.finding import Finding, doubt, error
 from toolkiln.verify.values import atoms_of
@@ -41,5 +41,17 @@ def undefined_statistics(context: Context) -> list[Finding] | None:
     if not calculates or "rows_dropped" in values or len(values) > 6:
         return None
     advice = "If empty cells are the cause, use dropna() for that statistic alone."
-    undefined = [name for name, value in values.items() if value is None]
+    undefined = [name for name, value in values.items() if value is None and not _is_plain_gap(context, name)]
     return [doubt(f"{as_data(name)} is undefined (NaN). {advice}") for name in undefined[:1]]
+
+
+def _is_plain_gap(context: Context, name: str) -> bool:
+    """Whether it is one column's or group's figure among others, with no verdict and no empty cell to blame.
+
+    A constant column has no correlation, and a group of one row no skewness.
+    """
+    columns, values = context.columns, context.result.values.values()
+    used = [column for column in columns.values() if column.name in (name, *context.columns_used)]
+    labelled = name in columns or any(name in map(str, column.values) for column in used)
+    only_figures = all(value is None or is_number(value) for value in values)
+    return labelled and only_figures and not any(column.missing for column in used)

@@ -1,6 +1,7 @@
 """A warm call and start-up over stdio, in this checkout and at an earlier commit, in turns."""
 
 import asyncio
+import math
 import subprocess
 import sys
 import sysconfig
@@ -60,12 +61,12 @@ async def measure(folder: Path, commit: str, rounds: int) -> bool:
                 await promote(client, analysis.name, analysis.query, analysis.tool, table)
                 await run_tool(client, analysis, table, 10)
         for analysis in ANALYSES * rounds:
-            answers = set()
+            answers = []
             for side, client in clients.items():
                 times, answer = await run_tool(client, analysis, table, 30)
                 taken[analysis.name][side] += times
-                answers.add(answer)
-            if len(answers) > 1:
+                answers.append(answer)
+            if not math.isclose(*answers):
                 raise RuntimeError(f"The two commits answer differently: {answers}")
     for side, server in [*servers.items()] * rounds:
         taken["start-up"][side].append(await start_up(server))

@@ -14,7 +14,7 @@ from toolkiln.pipeline.generation import Attempt, Purpose
 from toolkiln.pipeline.step import Step
 from toolkiln.prompts.examples import Example, find_examples, load_examples
 from toolkiln.prompts.table_view import view_tables
-from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.question.linking import LinkedQuestion
 
 _EXAMPLES = 3
 _CODE_TOKENS = 700
@@ -27,7 +27,7 @@ _SAMPLING_TEMPERATURE = 0.6
 
 def ask_about_question(step: Step, template: str, schema: dict[str, Any]) -> dict[str, Any] | None:
     """Asks the reasoning model for JSON, after the messages that the first code prompt starts with."""
-    examples = find_examples(_question(step), _EXAMPLES)
+    examples = find_examples(step.question, _EXAMPLES)
     return _ask_json(step, _conversation(step, examples, [step.templates.render(template)]), schema)
 
 
@@ -47,7 +47,7 @@ def write_code(step: Step, purpose: Purpose, warnings: Sequence[str] = ()) -> At
     else:  # A topic has few examples, so a fresh start avoids only the latest ones.
         others = attempts[-1:]
     used = {name for attempt in others for name in attempt.examples}
-    examples = find_examples(_question(step), _EXAMPLES if purpose == "first" else _EXAMPLES - 1, used)
+    examples = find_examples(step.question, _EXAMPLES if purpose == "first" else _EXAMPLES - 1, used)
     notes = _disclosable(step, warnings, attempts[-1]) if warnings else []
     return _ask_code(step, purpose, _conversation(step, examples, notes), examples, notes)
 
@@ -69,10 +69,6 @@ def has_remote_model(step: Step) -> bool:
     return is_remote(step.services.settings)
 
 
-def _question(step: Step) -> LinkedQuestion:
-    return link_question(step.request.query, step.profiles)
-
-
 def _picked_columns(step: Step) -> list[str]:
     return step.generation.intent.columns if step.generation.intent else []
 
@@ -81,7 +77,7 @@ def _disclosable(step: Step, problems: Sequence[str], failed: Attempt) -> list[s
     """The problems, without the cells that a remote model may not see."""
     if not has_remote_model(step):
         return list(problems)
-    question = _question(step)
+    question = step.question
     needed = needed_columns(question, _picked_columns(step))
     return [redacted(problem, failed, question, needed) for problem in problems]
 
@@ -95,7 +91,7 @@ def _conversation(step: Step, examples: list[Example], notes: Sequence[str]) -> 
     for example in examples:
         messages.append(_question_message(step, example.question))
         messages.append({"role": "assistant", "content": example.code})
-    question, picked = _question(step), _picked_columns(step)
+    question, picked = step.question, _picked_columns(step)
     if has_remote_model(step):
         question = without_other_cells(question, needed_columns(question, picked))
     return [*messages, _question_message(step, question, notes, picked)]

@@ -7,6 +7,7 @@ from functools import cached_property
 from toolkiln.llm.protocol import Completion, Prompt
 from toolkiln.pipeline.generation import Generation, ModelCall
 from toolkiln.prompts.rendering import Templates
+from toolkiln.question.linking import LinkedQuestion, link_question
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
@@ -34,6 +35,10 @@ class Step:
     @cached_property
     def profiles(self) -> dict[str, Profile]:
         return profiles_of(self.services, self.request.inputs, self.cancel)
+
+    @cached_property
+    def question(self) -> LinkedQuestion:
+        return link_question(self.request.query, self.profiles)
 
     @cached_property
     def templates(self) -> Templates:

@@ -1,12 +1,12 @@
-"""Links the words of a question to a table's columns and cells, to choose what a prompt shows."""
+"""Links the words of a question to a table's columns and cells, for prompts and for confirmation."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from toolkiln.question.tokens import Piece, read_question
 from toolkiln.question.words import STOP_WORDS, stem, words_of
-from toolkiln.tools.data import Column, Profile
-from toolkiln.wording import listed, word_set
+from toolkiln.tools.data import Column, Profile, columns_by_name
+from toolkiln.wording import word_set
 
 # These describe a calculation as often as they name a column or a cell.
 _AMBIGUOUS_WORDS = STOP_WORDS | word_set(
@@ -26,13 +26,7 @@ class LinkedQuestion:
 
     @property
     def columns(self) -> dict[str, Column]:
-        """Those of every table. Where two tables share a name, the first table's column is given."""
-        tables = reversed(list(self.profiles.values()))
-        return {column.name: column for profile in tables for column in profile.columns}
-
-    @property
-    def mentions(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.columns or piece.cells]
+        return columns_by_name(self.profiles)
 
     @property
     def named_columns(self) -> list[str]:
@@ -102,13 +96,6 @@ def link_question(question: str, profiles: Mapping[str, Profile]) -> LinkedQuest
         elif piece.columns:
             piece.cells = []
     return LinkedQuestion(question, profiles, pieces)
-
-
-def unnamed_column_warnings(question: str, profiles: Mapping[str, Profile], used: Iterable[str]) -> list[str]:
-    """Tells the user which columns a model chose, so that none silently stands in for a missing one."""
-    if unnamed := link_question(question, profiles).unnamed(used):
-        return [f"The question does not name {listed(unnamed)}; check that this is what you meant."]
-    return []
 
 
 def _is_clear_mention(piece: Piece, starts_question: bool) -> bool:

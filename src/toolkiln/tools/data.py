@@ -1,5 +1,6 @@
 """A table as the host process knows it: where it is, how to read it, and what it holds."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,3 +75,10 @@ class Profile(BaseModel):
 
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name == name), None)
+
+
+def columns_by_name(profiles: Mapping[str, Profile]) -> dict[str, Column]:
+    """The columns of every table. Where two tables share a name, the first table's column is given."""
+    return {
+        column.name: column for profile in reversed(list(profiles.values())) for column in profile.columns
+    }

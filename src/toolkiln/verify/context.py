@@ -9,7 +9,7 @@ from typing import Any
 
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name
-from toolkiln.tools.data import Column
+from toolkiln.tools.data import Column, columns_by_name
 from toolkiln.tools.result import Observations, Outcome, Result
 from toolkiln.verify.finding import Finding
 from toolkiln.verify.values import atoms_of
@@ -30,9 +30,7 @@ class Context:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """Of all tables. The main table's wins where two share a name."""
-        tables = reversed(list(self.parsed.profiles.values()))
-        return {column.name: column for profile in tables for column in profile.columns}
+        return columns_by_name(self.parsed.profiles)
 
     @cached_property
     def literals(self) -> list[Any]:

@@ -8,7 +8,7 @@ from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.review import review
 from toolkiln.pipeline.step import Step
-from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.question.linking import LinkedQuestion
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.tools.result import Result
 from toolkiln.verify.agreement import agree
@@ -110,7 +110,7 @@ def _is_blank(result: Result | None) -> bool:
 def _agreed(step: Step, winner: int) -> str:
     """Takes the majority's solution. Agreement says nothing for a column that the model had to guess."""
     generation = step.generation
-    question = link_question(step.request.query, step.profiles)
+    question = step.question
     assert generation.chosen is not None
     first, majority = generation.attempts[generation.chosen], generation.attempts[winner]
     if objection := _why_not_outvote(question, first, majority):

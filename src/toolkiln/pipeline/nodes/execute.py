@@ -4,10 +4,10 @@ import ast
 
 from toolkiln.pipeline.generation import Attempt, StagedTool
 from toolkiln.pipeline.step import Step
-from toolkiln.question.linking import unnamed_column_warnings
 from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.verify.values import identical
+from toolkiln.wording import listed
 
 
 def execute(step: Step) -> str:
@@ -25,9 +25,10 @@ def execute(step: Step) -> str:
     if outcome.result is None:
         generation.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
-    if attempt.purpose != "supplied":
-        outcome.result.warnings += unnamed_column_warnings(
-            step.request.query, step.profiles, attempt.columns_used
+    if attempt.purpose != "supplied" and (unnamed := step.question.unnamed(attempt.columns_used)):
+        # The model chose these, and none may silently stand in for a missing one.
+        outcome.result.warnings.append(
+            f"The question does not name {listed(unnamed)}; check that this is what you meant."
         )
     generation.staged = StagedTool(
         attempt=generation.chosen, source=source, result=outcome.result, edits=edits

@@ -6,14 +6,14 @@ from toolkiln.pipeline.asking import ask_about_question, has_remote_model
 from toolkiln.pipeline.generation import Intent
 from toolkiln.pipeline.step import Step
 from toolkiln.prompts.table_view import MOST_COLUMNS
-from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.question.linking import LinkedQuestion
 
 _MOST_PICKED = 6
 _MOST_OFFERED = 400
 
 
 def intent(step: Step) -> str:
-    question = link_question(step.request.query, step.profiles)
+    question = step.question
     columns = question.mentioned_columns
     if step.request.code is None:
         step.say("Working out what the question needs")

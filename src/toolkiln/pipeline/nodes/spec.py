@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from toolkiln.pipeline.asking import ask_about_question
 from toolkiln.pipeline.generation import ToolSpec
 from toolkiln.pipeline.step import Step
-from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.question.linking import LinkedQuestion
 from toolkiln.question.words import STOP_WORDS, words_of
 from toolkiln.registry.names import safe_name
 
@@ -24,7 +24,7 @@ _SCHEMA = {
 
 def spec(step: Step) -> str:
     request, intent = step.request, step.generation.intent
-    question = link_question(request.query, step.profiles)
+    question = step.question
     step.generation.spec = ToolSpec(
         name=request.name or _name(step, question),
         description=request.description or _description(request.query),

@@ -1,13 +1,13 @@
 """Prompts, completions, the interfaces of a model and of its server, and their errors."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
 from toolkiln.errors import ModelError
 from toolkiln.tools.cancel import Cancel
 
-Role = Literal["reasoning", "coding"]
-ROLES: tuple[Role, ...] = ("reasoning", "coding")
+Role = Literal["reasoning", "coding", "checking"]
+ROLES: tuple[Role, ...] = ("reasoning", "coding")  # Those that must have a model.
 
 
 class Message(TypedDict):
@@ -33,6 +33,15 @@ class Completion:
     prompt_tokens: int = 0
     reply_tokens: int = 0
     seconds: float = 0.0
+    # Each token of the reply, without thoughts, and its probability. Empty where the server gives none.
+    tokens: list[tuple[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    family: str = ""  # Models of one family share their training, and so their mistakes. Empty: unknown.
+    billions: float = 0.0  # Of parameters. 0: unknown.
 
 
 class Model(Protocol):
@@ -45,6 +54,20 @@ class Model(Protocol):
         """The model that serves this role."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Informative(Protocol):
+    """What a `Model` may add. Without it, it is taken for one model, and never given the checking role."""
+
+    def info(self, role: Role) -> ModelInfo | None:
+        """None for the checking role, if there is no second model."""
+
+
+def model_info(model: Model, role: Role) -> ModelInfo | None:
+    if isinstance(model, Informative):
+        return model.info(role)
+    return None if role == "checking" else ModelInfo(model.name(role))
 
 
 class Provider(Protocol):

@@ -129,6 +129,7 @@ def _ask_code(
         # Half a function can still parse, run, and give a wrong answer.
         code=None if completion.cut_off else extract_code(completion.text),
         reply=completion.text,
+        model=completion.model,
         cut_off=completion.cut_off,
         examples=[example.id for example in examples],
         notes=notes,

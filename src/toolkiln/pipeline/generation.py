@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from toolkiln.tools.reply import Reply, Request
 from toolkiln.tools.result import Result
-from toolkiln.tools.tool import Check
+from toolkiln.tools.tool import Check, Language
 from toolkiln.verify.finding import Finding
 
 Purpose = Literal["supplied", "first", "hinted", "fresh", "independent"]
@@ -34,7 +34,9 @@ class Attempt(BaseModel):
 
     purpose: Purpose
     code: str | None  # After the edits in `fixes`. None: the reply held no code.
+    language: Language = "pandas"
     reply: str = ""  # As the model or the caller gave it.
+    model: str | None = None  # None: the caller wrote it.
     examples: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)  # Lines added to the question in its prompt.
     fixes: list[str] = Field(default_factory=list)

@@ -15,6 +15,7 @@ from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import Profile
 from toolkiln.tools.reply import Progress, Request
 from toolkiln.tools.result import Outcome
+from toolkiln.tools.tool import Language
 from toolkiln.verify.context import Checker
 
 
@@ -63,11 +64,14 @@ class Step:
         )
         return completion
 
-    def run(self, code: str, perturbation: str | None = None, *, trial: bool = True) -> Outcome:
+    def run(
+        self, code: str, perturbation: str | None = None, *, language: Language = "pandas", trial: bool = True
+    ) -> Outcome:
         """Runs code in the sandbox. A trial has the validation time limit and leaves no files."""
         inputs = self.request.inputs
         call = Call(
             code=code,
+            language=language,
             data=inputs.data,
             tables=inputs.tables,
             arguments=self.request.arguments,

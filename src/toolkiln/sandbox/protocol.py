@@ -6,12 +6,14 @@ from typing import Any, Literal, Protocol
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
 from toolkiln.tools.result import Outcome
+from toolkiln.tools.tool import Language
 
 
 @dataclass(frozen=True)
 class Call:
     code: str
     kind: Literal["tool", "snippet"] = "tool"
+    language: Language = "pandas"  # With "sql", a tool takes a DuckDB connection and a snippet is a SELECT.
     data: DataSource | None = None
     tables: dict[str, DataSource] = field(default_factory=dict)
     arguments: dict[str, Any] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.result import Result
-from toolkiln.tools.tool import Check, Evidence, Verification
+from toolkiln.tools.tool import Check, Evidence, Language, Testimony, Verification
 
 Status = Literal["ok", "promoted", "reused", "running", "rejected", "cancelled"]
 
@@ -17,6 +17,8 @@ class Request(BaseModel):
     inputs: Inputs
     name: str | None = None
     code: str | None = None
+    language: Language | None = None  # Of `code`, where a stored tool records it. None: told from the code.
+    check: str | None = None  # The caller's second solution.
     expected: Any = None
     reuse: bool = True
     arguments: dict[str, Any] = Field(default_factory=dict)  # For the trial runs, in place of the defaults.
@@ -61,6 +63,7 @@ class Reply(BaseModel):
     tool: ToolSummary | None = None
     verification: Verification | None = None
     evidence: Evidence | None = None
+    witnesses: list[Testimony] = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)
     result: Result | None = None
     data_path: str | None = None

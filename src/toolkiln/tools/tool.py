@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 Verification = Literal["confirmed", "unconfirmed"]
+Language = Literal["pandas", "sql"]
 ValueType = Literal["string", "integer", "number", "boolean", "array", "object", "any", "table"]
 NeededType = Literal["number", "text", "boolean", "date", "duration", "any"]
 MAIN_TABLE = "df"
@@ -49,6 +50,15 @@ class Evidence(BaseModel):
     detail: str = ""
 
 
+class Testimony(BaseModel):
+    """What one witness said of the answer."""
+
+    kind: Literal["solution", "expected"]
+    language: Language | None = None  # Of a solution.
+    by: str  # A model's name, or "caller".
+    agreed: bool
+
+
 class Candidate(BaseModel):
     """A validated tool on its way into the registry."""
 
@@ -56,12 +66,14 @@ class Candidate(BaseModel):
     named_by_user: bool = False  # Then a tool of that name gets a new version, whatever its question was.
     description: str
     source: str
+    language: Language = "pandas"
     question: str
     question_keys: list[str] = Field(default_factory=list)  # Looked up exactly, to find a tool to reuse.
     parameters: list[Parameter] = Field(default_factory=list)
     contract: list[NeededColumn] = Field(default_factory=list)
     verification: Verification = "unconfirmed"
     evidence: Evidence = Field(default_factory=Evidence)
+    witnesses: list[Testimony] = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)
     model: str | None = None  # None when the caller wrote the code.
 

@@ -40,6 +40,7 @@ def _candidate(step: Step) -> Candidate:
         named_by_user=request.name is not None,
         description=generation.spec.description,
         source=source,
+        language=attempt.language,
         question=request.query,
         # Without keys, a disputed answer is never reused.
         question_keys=[]

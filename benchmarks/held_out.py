@@ -2,8 +2,8 @@
 
 DIR gets held_out.jsonl and tables/*.csv. The 30 questions are model-written, and none may go into a prompt,
 an example or a rule. Once a failure here has guided a fix, the set is spent: write another in its place.
-Every answer is computed here with pandas, scipy or statsmodels. Numbers that depend on a convention, such as
-the sign of t, are left out.
+Every answer is computed here with pandas or scipy, and holds only what its question asks for. Numbers that
+depend on a convention, such as the sign of t, are left out.
 """
 
 import argparse
@@ -11,10 +11,8 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.api import OLS, add_constant
 
 from benchmarks import held_out_tables
 
@@ -35,100 +33,101 @@ def samples(table: pd.DataFrame, column: str, by: str) -> list[pd.Series]:
     return [values.dropna() for _, values in table.groupby(by)[column]]
 
 
-def journey_cases(journeys: pd.DataFrame) -> Iterator[dict]:
-    cost, minutes = journeys["TicketCost"], journeys["TravelMinutes"]
-    by_transport = journeys.groupby("Transport")
-    yield case("Typical (median) ticket cost?", [cost.median()])
-    yield case("Longest travel time for each kind of transport", by_transport["TravelMinutes"].max())
-    yield case("How many rows have no wait time?", [journeys["WaitMinutes"].isna().sum()])
-    taken = journeys[(journeys["Transport"] == "train") & (journeys["Chosen"] == "yes")]
+def patient_cases(patients: pd.DataFrame) -> Iterator[dict]:
+    visits, health, score = patients["doctor_visits"], patients["health"], patients["disease_score"]
+    yield case("How many doctor visits were made altogether?", [visits.sum()])
+    yield case("mean disease score per health category", score.groupby(health).mean())
+    yield case("What percentage of patients had no doctor visits?", [100 * (visits == 0).mean()])
     yield case(
-        "mean household income where the transport is train and chosen is yes",
-        [taken["HouseholdIncome"].mean()],
+        "Number of patients in poor health with more than 5 doctor visits",
+        [((health == "poor") & (visits > 5)).sum()],
     )
-    yield case("Show me a histogram of travel minutes", plot=True)
+    yield case("Wie viele Patienten gibt es pro coinsurance-Stufe?", patients["coinsurance"].value_counts())
+    yield case("Pie chart of patients by health", plot=True)
     yield case(
-        "Is there a difference in ticket cost between the transports? Do an ANOVA.",
-        [stats.f_oneway(*samples(journeys, "TicketCost", "Transport")).statistic],
+        "I need the chi-square p-value for health vs deductible plan",
+        [stats.chi2_contingency(pd.crosstab(health, patients["deductible_plan"])).pvalue],
     )
     yield case(
-        "Chi-square test of Transport against Chosen",
-        [stats.chi2_contingency(pd.crosstab(journeys["Transport"], journeys["Chosen"])).statistic],
+        "What is the ANOVA F statistic for doctor visits by coinsurance level?",
+        [stats.f_oneway(*samples(patients, "doctor_visits", "coinsurance")).statistic],
     )
-    yield case("Quel est le coût moyen (TicketCost) par Transport ?", by_transport["TicketCost"].mean())
     yield case(
-        "Door-to-door time is wait minutes plus travel minutes. What is its average for bus?",
-        [(journeys["WaitMinutes"] + minutes)[journeys["Transport"] == "bus"].mean()],
+        "Do disease scores differ with and without a deductible plan? Give the Mann-Whitney p-value.",
+        [stats.mannwhitneyu(*samples(patients, "disease_score", "deductible_plan")).pvalue],
+    )
+    yield case(
+        "What fraction of all doctor visits came from patients with a physical limitation?",
+        [visits[patients["physical_limitation"] == "yes"].sum() / visits.sum()],
+        kind="bespoke",
+    )
+
+
+def economy_cases(economy: pd.DataFrame) -> Iterator[dict]:
+    year, jobless = pd.to_datetime(economy["Date"]).dt.year, economy["Unemployment"]
+    inflation, interest = economy["Inflation"], economy["InterestRate"]
+    yield case("Average unemployment in 1983", [jobless[year == 1983].mean()])
+    yield case("On what date was the interest rate highest?", texts=[economy["Date"][interest.idxmax()]])
+    yield case("How many quarters had negative inflation?", [(inflation < 0).sum()])
+    yield case("average GDP for each year from 2005 on", economy["GDP"][year >= 2005].groupby(year).mean())
+    yield case("median inflation when unemployment was above 7", [inflation[jobless > 7].median()])
+    yield case("Plot unemployment over time", plot=True)
+    yield case("Correlation of inflation with the interest rate", [inflation.corr(interest)])
+    yield case(
+        "Paired t-test of interest rate against unemployment: what is the p-value?",
+        [stats.ttest_rel(interest, jobless).pvalue],
+    )
+    growth = economy["Population"].iloc[-1] / economy["Population"].iloc[0] - 1
+    yield case(
+        "By what percent did population grow from the first date to the last?", [100 * growth], kind="bespoke"
+    )
+    yield case(
+        "Biggest rise in unemployment from one quarter to the next, in points",
+        [jobless.diff().max()],
+        kind="bespoke",
+    )
+
+
+def state_cases(states: pd.DataFrame) -> Iterator[dict]:
+    states = states.set_index("state")
+    violent, murder, poverty = states["violent crime rate"], states["murder rate"], states["poverty rate"]
+    graduation = states["graduation rate"]
+    yield case("What's the murder rate in Ohio?", [murder["Ohio"]])
+    yield case("Name the 5 states with the highest poverty rate", texts=poverty.nlargest(5).index)
+    yield case("Min, max and mean of the graduation rate", graduation.agg(["min", "max", "mean"]))
+    yield case(
+        "Of the states with urban pct over 75, which has the lowest violent crime rate?",
+        texts=[violent[states["urban pct"] > 75].idxmin()],
+    )
+    fit = stats.linregress(poverty, murder)
+    yield case("Slope and R-squared for murder rate regressed on poverty rate", [fit.slope, fit.rvalue**2])
+    yield case(
+        "What's Spearman's rho for graduation rate and single parent pct?",
+        [stats.spearmanr(graduation, states["single parent pct"]).statistic],
+    )
+    yield case(
+        "Is the mean poverty rate different from 13? Give the t-test p-value.",
+        [stats.ttest_1samp(poverty, 13).pvalue],
+    )
+    yield case(
+        "How many states have an above-average murder rate?", [(murder > murder.mean()).sum()], kind="bespoke"
+    )
+    yield case(
+        "How much higher is the violent crime rate in Texas than in Vermont? Give the difference.",
+        [violent["Texas"] - violent["Vermont"]],
         kind="bespoke",
     )
     yield case(
-        "Coefficient of variation of ticket cost, as a fraction", [cost.std() / cost.mean()], kind="bespoke"
-    )
-
-
-def firm_cases(firms: pd.DataFrame) -> Iterator[dict]:
-    investment, value = firms["investment"], firms["market value"]
-    yield case("What was the total investment in 1950?", [investment[firms["year"] == 1950].sum()])
-    smallest = firms.groupby("firm")["market value"].mean().nsmallest(1)
-    yield case("Which firm has the smallest average market value?", smallest, smallest.index)
-    biggest = firms.groupby("firm")["investment"].sum().nlargest(4)
-    yield case("The four firms that invested the most in total", biggest, biggest.index)
-    yield case(
-        "Line chart of total investment per year", firms.groupby("year")["investment"].sum(), plot=True
-    )
-    yield case("How strongly are investment and market value correlated?", [investment.corr(value)])
-    fit = OLS(investment, add_constant(firms[["market value", "capital stock"]])).fit()
-    yield case("Linear model: predict investment from market value and capital stock", fit.params.iloc[1:])
-    yield case("Variance of IBM's capital stock", [firms.loc[firms["firm"] == "IBM", "capital stock"].var()])
-    yield case(
-        "Run a Shapiro-Wilk test on the capital stock", [stats.shapiro(firms["capital stock"]).statistic]
-    )
-    yield case(
-        "In how many rows is investment greater than capital stock?",
-        [(investment > firms["capital stock"]).sum()],
-        kind="bespoke",
-    )
-    yield case("What is the mean of the natural log of market value?", [np.log(value).mean()], kind="bespoke")
-
-
-def marriage_cases(marriages: pd.DataFrame) -> Iterator[dict]:
-    age, married = marriages["age"], marriages["years_married"]
-    yield case("How many people are in each occupation?", marriages["occupation"].value_counts())
-    yield case(
-        "Average marriage rating by how religious they are",
-        marriages.groupby("religious")["marriage_rating"].mean(),
-    )
-    yield case("How many have been married for at least 13 years?", [(married >= 13).sum()])
-    yield case("Lower and upper quartile of years married", married.quantile([0.25, 0.75]))
-    yield case("Describe the age column", [age.mean(), age.std(), age.min(), age.max()])
-    yield case(
-        "Welch t-test of school years between those who had an affair and those who did not",
-        [stats.ttest_ind(*samples(marriages, "school_years", "had_affair"), equal_var=False).pvalue],
-    )
-    yield case(
-        "Does the marriage rating vary with occupation? Use Kruskal-Wallis.",
-        [stats.kruskal(*samples(marriages, "marriage_rating", "occupation")).statistic],
-    )
-    yield case(
-        "Rank correlation (Spearman) between children and marriage rating",
-        [stats.spearmanr(marriages["children"], marriages["marriage_rating"]).statistic],
-    )
-    yield case(
-        "Age at marriage is age minus years married. What is the median age at marriage?",
-        [(age - married).median()],
-        kind="bespoke",
-    )
-    yield case(
-        "Root mean square of school years",
-        [np.sqrt((marriages["school_years"] ** 2).mean())],
+        "Average poverty rate of the states whose name starts with 'New'",
+        [poverty[states.index.str.startswith("New")].mean()],
         kind="bespoke",
     )
 
 
 SETS = [
-    ("journeys.csv", held_out_tables.journeys, journey_cases),
-    ("firms.csv", held_out_tables.firms, firm_cases),
-    ("marriages.csv", held_out_tables.marriages, marriage_cases),
+    ("patients.csv", held_out_tables.patients, patient_cases),
+    ("economy.csv", held_out_tables.economy, economy_cases),
+    ("states.csv", held_out_tables.states, state_cases),
 ]
 
 

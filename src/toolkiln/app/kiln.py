@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -73,6 +73,7 @@ class Kiln:
         *,
         name: str | None = None,
         code: str | None = None,
+        check: str | None = None,
         expected: Any = None,
         reuse: bool = True,
         read_options: Options = None,
@@ -80,9 +81,14 @@ class Kiln:
         on_progress: Callable[[Progress], None] | None = None,
         cancel: Cancel | None = None,
     ) -> Reply:
-        """Answers with a tool that fits, or builds, checks and promotes one. `code` needs no model."""
+        """Answers with a tool that fits, or builds, checks and promotes one.
+
+        `code` (Python or one SELECT) needs no model. `check` is a second solution, which can confirm it.
+        """
         inputs = self._inputs(data_path, read_options, tables)
-        request = Request(query=query, inputs=inputs, name=name, code=code, expected=expected, reuse=reuse)
+        request = Request(
+            query=query, inputs=inputs, name=name, code=code, check=check, expected=expected, reuse=reuse
+        )
         return self.answer(request, on_progress=on_progress, cancel=cancel)
 
     def run(
@@ -161,7 +167,7 @@ class Kiln:
         tables: Tables = None,
         cancel: Cancel | None = None,
     ) -> Reply:
-        """Runs a snippet once in the sandbox, with `df` bound. Promotes nothing."""
+        """Runs Python or one SELECT once in the sandbox, with `df` bound. Promotes nothing."""
         inputs = self._optional_inputs(data_path, read_options, tables)
         outcome = run_snippet(self._services, code, inputs, cancel)
         if fault := outcome.fault:
@@ -260,11 +266,11 @@ class Kiln:
 
         return try_reuse(request, self._services, cancel)
 
-    def graph(self, checkpointer: Any = None) -> "Graph":
+    def graph(self, checkpointer: Any = None, *, shared: Collection[str] | None = None) -> "Graph":
         """The generation graph, compiled to use this home, sandbox and model."""
         from toolkiln.pipeline.graph import compile_graph
 
-        return compile_graph(self._services, checkpointer, checks=self._checks)
+        return compile_graph(self._services, checkpointer, shared=shared, checks=self._checks)
 
     def prepare_batch(
         self,

@@ -22,8 +22,12 @@ def ask(
     code: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="Check and promote this source instead of a model's; - reads stdin."
+            metavar="FILE", help="Check and promote this Python or SQL instead of a model's; - reads stdin."
         ),
+    ] = None,
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A second solution, which can confirm the answer; - reads stdin."),
     ] = None,
     expected: Annotated[str | None, typer.Option(help="The answer, if you know it: text or JSON.")] = None,
     reuse: Annotated[bool, typer.Option(help="Answer with an existing tool if one fits.")] = True,
@@ -34,7 +38,9 @@ def ask(
     """Answer a question about a table, with a tool that fits or a new one."""
     from toolkiln.app.kiln import Kiln
 
-    source = None if code is None else _source(code)
+    if code == check == "-":
+        raise InputError("Only one of --code and --check can read stdin. Give the other a file.")
+    source, second = _source(code, "--code"), _source(check, "--check")
     shown: set[str] = set()
     with Kiln() as kiln, live_status() as say:
 
@@ -49,6 +55,7 @@ def ask(
             file,
             name=name,
             code=source,
+            check=second,
             expected=_known_answer(expected),
             reuse=reuse,
             on_progress=on_progress,
@@ -64,13 +71,16 @@ def ask(
         raise typer.Exit(1)
 
 
-def _source(place: str) -> str:
+def _source(place: str | None, flag: str) -> str | None:
+    if place is None:
+        return None
+    way_out = f"{flag} takes a Python or SQL file."
     try:
         return sys.stdin.read() if place == "-" else Path(place).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise InputError(f"Cannot read {place} ({error.strerror}). --code takes a Python file.") from None
+        raise InputError(f"Cannot read {place} ({error.strerror}). {way_out}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{place} is not UTF-8 text. --code takes a Python file.") from None
+        raise InputError(f"{place} is not UTF-8 text. {way_out}") from None
 
 
 def _known_answer(text: str | None) -> Any:

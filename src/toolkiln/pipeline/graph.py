@@ -1,7 +1,8 @@
 """Connects the nodes into the LangGraph graph that the server, the command line and other agents all run."""
 
+import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -31,7 +32,13 @@ from toolkiln.pipeline.nodes.spec import spec
 from toolkiln.pipeline.nodes.validate import validate
 from toolkiln.pipeline.projection import load_generation, output_fields, working_fields
 from toolkiln.pipeline.records import save_record
-from toolkiln.pipeline.state import Json, ToolGeneratorInput, ToolGeneratorOutput, ToolGeneratorState
+from toolkiln.pipeline.state import (
+    Json,
+    QuestionOptions,
+    ToolGeneratorInput,
+    ToolGeneratorOutput,
+    ToolGeneratorState,
+)
 from toolkiln.pipeline.step import Step
 from toolkiln.services import Services, shared_services
 from toolkiln.settings import Settings
@@ -41,6 +48,7 @@ from toolkiln.tools.long_integers import as_digits
 from toolkiln.tools.reply import Progress, Reply, Request
 from toolkiln.verify.checks import CHECKS
 from toolkiln.verify.context import Checker
+from toolkiln.wording import listed
 
 Graph = CompiledStateGraph[ToolGeneratorState, None, ToolGeneratorInput, ToolGeneratorOutput]
 
@@ -59,6 +67,11 @@ _NODES: dict[str, tuple[Callable[[Step], str], list[str]]] = {
     "project": (project, []),
 }
 
+_OPTIONS = tuple(QuestionOptions.__annotations__)
+# LangGraph hands a subgraph every field of its parent's state, where these may well mean something else.
+_COMMON_NAMES = ("check", "expected", "name", "tables")
+
+_log = logging.getLogger(__name__)
 
 _OUTDATED_CHECKPOINT = Failure(
     error="InputError",
@@ -70,6 +83,7 @@ def compile_graph(
     services: Services | None = None,
     checkpointer: Any = None,
     *,
+    shared: Collection[str] | None = None,
     checks: Sequence[Checker] | None = None,
     request: Request | None = None,
     cancel: Cancel | None = None,
@@ -77,7 +91,9 @@ def compile_graph(
 ) -> Graph:
     """Builds the graph. By default it uses the settings in force and the built-in checks."""
     checks = CHECKS if checks is None else checks
-    runner = _NodeRunner(services, checks, request, cancel, on_progress or _stream)
+    if shared and not set(shared) <= set(_OPTIONS):
+        raise errors.InputError(f"`shared` takes a list of these fields: {listed(_COMMON_NAMES)}.")
+    runner = _NodeRunner(services, checks, shared, request, cancel, on_progress or _stream)
     builder = StateGraph(
         ToolGeneratorState, input_schema=ToolGeneratorInput, output_schema=ToolGeneratorOutput
     )
@@ -110,6 +126,7 @@ class _NodeRunner:
 
     services: Services | None
     checks: Sequence[Checker]
+    shared: Collection[str] | None
     request: Request | None
     cancel: Cancel | None
     report: Callable[[Progress], None]
@@ -123,7 +140,7 @@ class _NodeRunner:
         try:
             services = services or shared_services()
             if stage == "profile":
-                generation.request = self.request or _request(state)
+                generation.request = self.request or _request(state, self.shared)
             step = Step(stage, generation, services, cancel, self.report, self.checks)
             if stage == "project":
                 generation.next_stage = project(step)
@@ -162,9 +179,10 @@ def _changes(state: Mapping[str, Any], generation: Generation, settings: Setting
     output = output_fields(generation, settings)
     if get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER):
         output = as_digits(output)
-    # `code` is in the request by now. Left in the state, it would answer the thread's next question too.
-    fields = {**output, **working_fields(generation), "code": None}
-    return {name: value for name, value in fields.items() if name not in state or state[name] != value}
+    fields = {**output, **working_fields(generation)}
+    changed = {name: value for name, value in fields.items() if name not in state or state[name] != value}
+    # The options are in the request by now. Left in the state, they would apply to the next question too.
+    return changed | {name: None for name in _OPTIONS if name not in state or state[name] is not None}
 
 
 def _next_stage(state: ToolGeneratorState) -> str:
@@ -175,6 +193,26 @@ def _stream(progress: Progress) -> None:
     get_stream_writer()(progress.model_dump(mode="json"))
 
 
-def _request(state: ToolGeneratorState) -> Request:
-    inputs = open_inputs(state.get("data_path") or "")
-    return Request(query=str(state.get("user_query") or ""), inputs=inputs, code=state.get("code"))
+def _request(state: Mapping[str, Any], shared: Collection[str] | None) -> Request:
+    options = {name: state[name] for name in _OPTIONS if state.get(name) is not None}
+    if _has_parent():
+        theirs = [name for name in _COMMON_NAMES if name in options and name not in (shared or ())]
+        options = {name: value for name, value in options.items() if name not in theirs}
+        if theirs and shared is None:
+            _log.warning(
+                "Inside another graph, Toolkiln takes %s for that graph's own. Give build_graph "
+                "`shared=[...]` with the fields that are meant for Toolkiln, or `shared=[]` if none is.",
+                listed(theirs),
+            )
+    for name in ("code", "check", "name"):
+        if not isinstance(options.get(name, ""), str):
+            raise errors.InputError(f"`{name}` must be text, not {type(options[name]).__name__}.")
+    inputs = open_inputs(
+        state.get("data_path") or "", options.pop("read_options", None), options.pop("tables", None)
+    )
+    return Request(query=str(state.get("user_query") or ""), inputs=inputs, **options)
+
+
+def _has_parent() -> bool:
+    """A node's checkpoint namespace has one part for each graph that it runs in."""
+    return "|" in get_config()["configurable"]["checkpoint_ns"]

@@ -1,6 +1,6 @@
 """Runs the graph for one request. LangGraph takes seconds to import, so it is loaded only when needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -8,7 +8,7 @@ from uuid import uuid4
 from toolkiln import errors
 from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.nodes.match import reuse_tool
-from toolkiln.pipeline.nodes.profile import check_request
+from toolkiln.pipeline.nodes.profile import check_request, may_reuse
 from toolkiln.pipeline.projection import load_generation
 from toolkiln.pipeline.state import ToolGeneratorState
 from toolkiln.pipeline.step import Step
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def try_reuse(request: Request, services: Services, cancel: Cancel | None = None) -> Reply | None:
     """The answer of a tool that fits, found without a model. Also refuses a bad request at once."""
     check_request(request)
-    if not request.reuse or request.code is not None:
+    if not may_reuse(request):
         return None
     generation = Generation(request=request)
     reuse_tool(Step("match", generation, services, cancel or Cancel(), lambda _: None, checks=()), ask=None)
@@ -70,11 +70,14 @@ def generate(
     return generation.reply
 
 
-def build_graph(checkpointer: Any = None) -> "Graph":
-    """The compiled graph. A run uses the settings then in force, and streams progress as custom events."""
+def build_graph(checkpointer: Any = None, *, shared: Collection[str] | None = None) -> "Graph":
+    """The compiled graph. A run uses the settings then in force, and streams progress as custom events.
+
+    Inside another graph, it reads `check`, `expected`, `name` and `tables` only if `shared` names them.
+    """
     from toolkiln.pipeline.graph import compile_graph
 
-    return compile_graph(checkpointer=checkpointer)
+    return compile_graph(checkpointer=checkpointer, shared=shared)
 
 
 def run_pipeline(

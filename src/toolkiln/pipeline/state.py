@@ -10,8 +10,19 @@ class Question(TypedDict, total=False):
     data_path: str
 
 
-class ToolGeneratorInput(Question, total=False):
+class QuestionOptions(TypedDict, total=False):
+    """As the arguments of `Kiln.generate`. They hold for one question, and are cleared once read."""
+
     code: str | None
+    check: str | None
+    expected: Any
+    name: str | None
+    read_options: Json | None
+    tables: Json | None
+
+
+class ToolGeneratorInput(Question, QuestionOptions, total=False):
+    """What a run takes."""
 
 
 class ToolGeneratorOutput(Question, total=False):

@@ -42,7 +42,8 @@ async def generate_tool(state: ServerState, given: Generate) -> ToolResult:
 
 def _request(state: ServerState, given: Generate) -> Request:
     inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
-    return Request(inputs=inputs, **given.model_dump(include={"query", "name", "code", "expected", "reuse"}))
+    asked = given.model_dump(include={"query", "name", "code", "check", "expected", "reuse"})
+    return Request(inputs=inputs, **asked)
 
 
 async def _try_reuse(state: ServerState, request: Request, seconds: float) -> Job | None:

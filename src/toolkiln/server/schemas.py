@@ -165,7 +165,13 @@ class Generate(WithTables):
     )
     code: str | None = Field(
         None,
-        description="Your own Python source that defines run(df, ...). It is checked; no model is called.",
+        description="Your solution: one DuckDB SELECT over df, or Python that defines run(df, ...). "
+        "It is checked; no model is called.",
+    )
+    check: str | None = Field(
+        None,
+        description="A second solution by another route, best in the other language. "
+        "If it agrees, the answer is confirmed. A copy of `code` earns nothing.",
     )
     expected: Annotated[Any, BeforeValidator(_parse_json), WithJsonSchema(ANY_VALUE)] = Field(
         None,

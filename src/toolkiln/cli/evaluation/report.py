@@ -5,17 +5,21 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from toolkiln.tools.tool import Testimony
+
 
 class Scored(BaseModel):
     format: int = 1
     id: int | str
     question: str
-    models: list[str]
+    models: list[str]  # For reasoning and coding, then for checking if there is one.
     status: str
     right: bool
     confirmed: bool
+    witnesses: list[Testimony] = Field(default_factory=list)
     answer: str
     seconds: float
+    seconds_to_first_answer: float | None = None  # None: there was no answer, or the outcome predates this.
     prompt_tokens: int
     reply_tokens: int
     attempts: list[dict[str, Any]] = Field(default_factory=list)
@@ -23,20 +27,29 @@ class Scored(BaseModel):
 
 def figures(scored: list[Scored]) -> dict[str, float | None]:
     confirmed = [one for one in scored if one.confirmed]
+    right = [one for one in scored if one.right]
+    firsts = [one.seconds_to_first_answer for one in scored if one.seconds_to_first_answer is not None]
     return {
         "questions": len(scored),
-        "right": sum(one.right for one in scored),
+        "right": len(right),
         "right_and_confirmed": sum(one.right for one in confirmed),
         "wrong_but_confirmed": sum(not one.right for one in confirmed),
         "wrong_and_unconfirmed": sum(
             one.status == "promoted" and not (one.right or one.confirmed) for one in scored
         ),
         "rejected": sum(one.status != "promoted" for one in scored),
+        "percent_of_confirmed_wrong": _percent([not one.right for one in confirmed]),
+        "percent_of_right_confirmed": _percent([one.confirmed for one in right]),
+        "median_seconds_to_first_answer": _median(firsts),
         "median_seconds": _median([one.seconds for one in scored]),
         "median_seconds_to_confirmed": _median([one.seconds for one in confirmed]),
         "median_prompt_tokens": _median([one.prompt_tokens for one in scored]),
         "median_reply_tokens": _median([one.reply_tokens for one in scored]),
     }
+
+
+def _percent(outcomes: list[bool]) -> float | None:
+    return round(100 * sum(outcomes) / len(outcomes), 1) if outcomes else None
 
 
 def _median(values: list[float]) -> float | None:

@@ -16,12 +16,12 @@ from toolkiln.cli.evaluation.report import Scored
 from toolkiln.cli.evaluation.scoring import is_right
 from toolkiln.errors import InputError
 from toolkiln.llm import open_model
-from toolkiln.llm.protocol import Completion, Model, Prompt, PromptTooLongError, Role
+from toolkiln.llm.protocol import Completion, Model, ModelInfo, Prompt, PromptTooLongError, Role, model_info
 from toolkiln.llm.replay import ReplayingModel
 from toolkiln.settings import Settings
 from toolkiln.settings.sections import PathSettings
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.reply import Reply
+from toolkiln.tools.reply import Progress, Reply
 
 _OUTCOME_START = b'{"format":1,"id":'
 
@@ -34,7 +34,10 @@ def evaluate(
     out: Path | None = None,
     replay: Path | None = None,
 ) -> Iterator[Scored]:
-    """Appends each outcome to `out`, and skips the questions that it already holds for the same models."""
+    """Appends each outcome to `out`, and skips the questions that it already holds for the same models.
+
+    A table's questions are asked together, so that a model reads their prompts' common start once.
+    """
     for question in questions:
         if not table_path(question, folder).is_file():
             raise InputError(
@@ -44,12 +47,14 @@ def evaluate(
         closing(open_model(settings)) as real,
         tempfile.TemporaryDirectory(prefix="toolkiln-eval-") as scratch,
     ):
-        model = _MeteredModel(ReplayingModel(real, replay) if replay else real)
+        model = _MeteredModel(real, replay)
         names = [model.name("reasoning"), model.name("coding")]
+        if checking := model.info("checking"):
+            names.append(checking.name)
         done = {(one.id, one.question): one for one in _read_outcomes(out) if one.models == names}
         isolated = {"home": Path(scratch).resolve(), "paths": PathSettings(prompts_dir=settings.prompts_dir)}
         with Kiln(settings=settings.model_copy(update=isolated), model=model) as kiln:
-            for question in questions:
+            for question in _by_table(questions):
                 scored = done.get((question.id, question.text))
                 if scored is None:
                     scored = _ask(kiln, model, question, folder, names)
@@ -57,35 +62,60 @@ def evaluate(
                 yield scored
 
 
+def _by_table(questions: list[Question]) -> list[Question]:
+    files = [question.file for question in questions]
+    return sorted(questions, key=lambda question: files.index(question.file))
+
+
 class _MeteredModel:
     """Counts what the model's calls cost when they were first made, whether or not they are replayed now."""
 
-    def __init__(self, inner: Model) -> None:
+    def __init__(self, inner: Model, replay: Path | None) -> None:
         self._inner = inner
+        self._complete = (ReplayingModel(inner, replay) if replay else inner).complete
+        self.restart()
+
+    def restart(self) -> None:
         self.completions: list[Completion] = []
-        self.waited = 0.0
+        self._started, self._waited = time.perf_counter(), 0.0
+
+    @property
+    def seconds(self) -> float:
+        """The time since the restart, with each call at its original cost."""
+        own = time.perf_counter() - self._started - self._waited
+        return round(own + sum(call.seconds for call in self.completions), 2)
 
     def complete(self, prompt: Prompt, cancel: Cancel | None = None) -> Completion:
         started = time.perf_counter()
-        self.completions.append(self._inner.complete(prompt, cancel))
-        self.waited += time.perf_counter() - started
+        self.completions.append(self._complete(prompt, cancel))
+        self._waited += time.perf_counter() - started
         return self.completions[-1]
 
     def name(self, role: Role) -> str:
         return self._inner.name(role)
+
+    def info(self, role: Role) -> ModelInfo | None:
+        return model_info(self._inner, role)
 
     def close(self) -> None:
         self._inner.close()
 
 
 def _ask(kiln: Kiln, model: _MeteredModel, question: Question, folder: Path, names: list[str]) -> Scored:
-    model.completions, model.waited = [], 0.0
-    started = time.perf_counter()
+    answered_at: list[float] = []
+
+    def on_progress(progress: Progress) -> None:
+        if progress.provisional:
+            answered_at.append(model.seconds)
+
+    model.restart()
     try:
-        reply = kiln.generate(question.text, table_path(question, folder), reuse=False)
+        reply = kiln.generate(
+            question.text, table_path(question, folder), reuse=False, on_progress=on_progress
+        )
     except (InputError, PromptTooLongError) as error:
         reply = Reply(status="rejected", reason=str(error))
-    own_seconds = time.perf_counter() - started - model.waited
+    seconds = model.seconds
     return Scored(
         id=question.id,
         question=question.text,
@@ -93,8 +123,10 @@ def _ask(kiln: Kiln, model: _MeteredModel, question: Question, folder: Path, nam
         status=reply.status,
         right=reply.result is not None and is_right(question, reply.result),
         confirmed=reply.verification == "confirmed",
+        witnesses=reply.witnesses,
         answer=reply.result.summary if reply.result else reply.reason or "",
-        seconds=round(own_seconds + sum(call.seconds for call in model.completions), 2),
+        seconds=seconds,
+        seconds_to_first_answer=min(answered_at, default=seconds if reply.result else None),
         prompt_tokens=sum(call.prompt_tokens for call in model.completions),
         reply_tokens=sum(call.reply_tokens for call in model.completions),
         attempts=_attempts(reply),
@@ -106,6 +138,8 @@ def _attempts(reply: Reply) -> list[dict[str, Any]]:
     return [
         {
             "purpose": attempt["purpose"],
+            "language": attempt["language"],
+            "model": attempt["model"],
             "examples": attempt["examples"],
             "reply": attempt["reply"],
             "problems": [finding["message"] for finding in attempt["findings"]],

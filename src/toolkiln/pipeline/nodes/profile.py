@@ -7,6 +7,7 @@ from toolkiln.sources.file_version import all_pinned
 from toolkiln.tools.reply import Request
 
 MAX_QUESTION_CHARACTERS = 8000
+_SOURCE = "the source of `def run(df): ...` or one SELECT over `df`"
 
 
 def check_request(request: Request) -> None:
@@ -22,7 +23,14 @@ def check_request(request: Request) -> None:
     if request.name is not None:
         check_name(request.name)
     if request.code is not None and not request.code.strip():
-        raise InputError("`code` is empty. Give the source of `def run(df): ...`, or leave `code` out.")
+        raise InputError(f"`code` is empty. Give {_SOURCE}, or leave `code` out.")
+    if request.check is not None and not request.check.strip():
+        raise InputError(f"`check` is empty. Give a second solution, as {_SOURCE}, or leave `check` out.")
+
+
+def may_reuse(request: Request) -> bool:
+    """A stored tool's answer would leave the caller's `code` unused, or their `check` unheard."""
+    return request.reuse and request.code is None and request.check is None
 
 
 def profile(step: Step) -> str:
@@ -36,4 +44,4 @@ def profile(step: Step) -> str:
             raise InputError(
                 f"{source.path.name} has column names but no rows. A tool needs data to be checked on."
             )
-    return "match" if step.request.reuse and step.request.code is None else "intent"
+    return "match" if may_reuse(step.request) else "intent"

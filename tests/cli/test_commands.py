@@ -31,7 +31,10 @@ def test_list_and_show_a_promoted_tool(kiln, people):
     [
         (["ask", "Mean age?", "missing.csv"], "missing.csv"),
         (["ask", " ", "PEOPLE"], "empty"),
-        (["ask", "Mean age?", "PEOPLE", "--code", "missing.py"], "--code takes a Python file"),
+        (["ask", "Mean age?", "PEOPLE", "--code", "missing.py"], "--code takes a Python or SQL file"),
+        (["ask", "Mean age?", "PEOPLE", "--check", "missing.sql"], "--check takes a Python or SQL file"),
+        (["ask", "Mean age?", "PEOPLE", "--check", os.devnull], "`check` is empty"),
+        (["ask", "Mean age?", "PEOPLE", "--code", "-", "--check", "-"], "Only one of"),
         (["describe", "PEOPLE", "--read", "delimeter=;"], "'delimiter'"),
         (["setup", "--model", "a/b"], "llm.base_url"),
         (["setup"], "`ollama serve`"),

@@ -69,6 +69,8 @@ def test_only_the_same_work_joins(queue_with, people, tmp_path, launches):
         queue.submit(ask(people, read_options={"header_row": 2})),
         queue.submit(ask(people, name="mine")),
         queue.submit(ask(people, expected=3)),
+        queue.submit(ask(people, check="SELECT avg(age) FROM df")),
+        queue.submit(ask(people, check="SELECT sum(age) / count(age) FROM df")),
         queue.submit(ask(people, reuse=False)),
         queue.submit(ask(shutil.copy(people, tmp_path / "copy.tsv"))),
         queue_with({"validation.confirm": False}).submit(ask(people)),

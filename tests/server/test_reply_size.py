@@ -5,8 +5,9 @@ import pytest
 
 from toolkiln.server.results import reply_result
 from toolkiln.server.state import ServerState
-from toolkiln.tools.reply import Reply
+from toolkiln.tools.reply import Alternative, Reply
 from toolkiln.tools.result import Plot, Result, Table
+from toolkiln.tools.tool import Testimony as Said
 
 
 def sent(kiln, **fields):
@@ -42,3 +43,16 @@ def test_a_huge_part_is_left_out_whole(kiln, field):
     result = sent(kiln, result=Result(values=values), code=huge if field == "code" else None)
     assert result.structured_content["result"]["values"] == {"mean": 1.5}
     assert "1.5" in result.content[0].text
+
+
+def test_witnesses_outlast_the_largest_code_and_check(kiln):
+    largest = "# 𝄞𝄞𝄞𝄞𝄞𝄞𝄞\n" * 10_000
+    result = sent(
+        kiln,
+        result=Result(values={"mean": 1.5}),
+        code=largest,
+        alternatives=[Alternative(summary="It is 2.", code=largest)] * 3,
+        witnesses=[Said(kind="solution", language="sql", by="caller", agreed=False)],
+    )
+    assert result.structured_content["witnesses"][0]["agreed"] is False
+    assert "by the caller did not agree" in result.content[0].text

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from toolkiln.cli.grids import Grid, cell_text
 from toolkiln.cli.terminal import fail, literal, show
+from toolkiln.running.text import witnesses_text
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check, Evidence, Verification
@@ -40,6 +41,8 @@ def print_reply(reply: Reply, *, with_code: bool = False) -> None:
         labelled("Tool", f"{reply.tool.name}, version {reply.tool.version}{how}")
     if reply.verification:
         print_verification(reply.verification, reply.evidence)
+    if reply.witnesses:
+        labelled("Witnesses", witnesses_text(reply.witnesses))
     if reply.run_again and reply.status != "ok":
         labelled("Run again", run_command(reply.run_again))
     if reply.record_path and reply.status == "rejected":

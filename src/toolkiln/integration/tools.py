@@ -19,12 +19,13 @@ Handler = Callable[[Kiln, dict[str, Any], Cancel | None], Reply]
 
 _RUNS_CODE = (
     "Runs Python in a sandbox with no network. Returns what it printed, the value of its last expression "
-    "and any charts, or the error. `pd` and `np` are imported. Nothing is kept between calls."
+    "and any charts, or the error. `pd` and `np` are imported. Nothing is kept between calls. "
+    "One DuckDB SELECT over `df` may take the place of Python."
 )
 
 
 class _Code(BaseModel):
-    code: str = Field(description="Python source. End with the expression whose value you want.")
+    code: str = Field(description="Python that ends with the expression whose value you want, or one SELECT.")
 
 
 class _CodeAndTable(_Code):

@@ -1,11 +1,12 @@
 """Renders a reply as Markdown. It must be complete, since some clients show their model nothing else."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from toolkiln.running.markdown import as_json, block, inline, line, message, plain, row, span
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result, Table
-from toolkiln.tools.tool import Check, Evidence, Verification
+from toolkiln.tools.tool import Check, Evidence, Testimony, Verification
 from toolkiln.wording import counted
 
 # Characters. Whatever is left out is counted in the text, and is in the structured reply.
@@ -37,6 +38,21 @@ def label_text(verification: Verification, evidence: Evidence | None) -> str:
     return " ".join(sentences)
 
 
+def witnesses_text(witnesses: list[Testimony]) -> str:
+    """Who agreed and who did not, as plain text. Empty if nobody was heard."""
+    said = Counter(
+        f"{_witness(witness)} {'agreed' if witness.agreed else 'did not agree'}" for witness in witnesses
+    )
+    return "; ".join(words if times == 1 else f"{words} ({times} times)" for words, times in said.items())
+
+
+def _witness(witness: Testimony) -> str:
+    if witness.kind == "expected":
+        return "the expected answer"
+    language = "SQL" if witness.language == "sql" else "pandas"
+    return f"a {language} solution by {'the caller' if witness.by == 'caller' else witness.by}"
+
+
 def checks_text(checks: list[Check]) -> str:
     passed = ", ".join(inline(check.name) for check in checks if check.passed)
     failed = [f"{line(check.name)}: {message(check.detail)}" for check in checks if not check.passed]
@@ -51,6 +67,8 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
         yield result_text(reply.result)
     if reply.verification and reply.status != "running":
         yield label_text(reply.verification, reply.evidence) + _differences_from_evidence(reply)
+    if reply.witnesses:
+        yield f"Witnesses: {inline(witnesses_text(reply.witnesses))}."
     yield checks_text([check for check in reply.checks if reply.status != "ok" or not check.passed])
     if reply.alternatives:
         yield "**Other solutions disagreed.** Compare the code before relying on any of them."

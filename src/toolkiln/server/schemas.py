@@ -56,6 +56,7 @@ REPLY = _object(
     job_id=_TEXT,
     tool=_described("object", "name, version, description and input_schema."),
     verification={"type": "string", "enum": ["confirmed", "unconfirmed"]},
+    witnesses=_described("array", "Each has kind (solution or expected), language?, by and agreed."),
     checks=_described("array", "Each has name, passed and detail."),
     result=_described(
         "object",
@@ -215,7 +216,7 @@ class Describe(WithTables):
 
 
 class RunCode(WithTables):
-    code: str = Field(description="Python source. `df` is the table; the last expression is the result.")
+    code: str = Field(description="One DuckDB SELECT, or Python whose last expression is the result.")
     data_path: str | None = Field(None, description="Path of the table to bind to `df`.")
 
 

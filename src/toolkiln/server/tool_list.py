@@ -104,8 +104,8 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Run a snippet",
-        "Run Python once in the sandbox, with the table as the pandas DataFrame `df`. Returns its output, "
-        "the value of its last expression and its charts. No variable is kept; "
+        "Run one DuckDB SELECT, or Python, once in the sandbox. The table is `df` (in Python, a DataFrame). "
+        "Returns the rows, or the output, last expression and charts. No variable is kept; "
         "there is no network or file access. For an answer to rely on or repeat, use generate_tool.",
     ),
     BuiltIn(

@@ -44,7 +44,13 @@ def run_on_file(
         try:
             further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
             likely = check_arguments(tool, arguments, further).values
-            call = Call(code=tool.source, data=inputs.data, tables=inputs.tables, arguments=likely)
+            call = Call(
+                code=tool.source,
+                language=tool.language,
+                data=inputs.data,
+                tables=inputs.tables,
+                arguments=likely,
+            )
             once = Services(services.settings, sandbox=_SingleRunSandbox(services.sandbox, call))
             reply = run_uncounted(once, tool, inputs, arguments, cancel)
             return FileOutput.model_validate(reply, from_attributes=True)

@@ -1,10 +1,12 @@
 """Takes one attempt from its source to a report: safe edits, a trial run, and then the checks."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from toolkiln.pipeline.edits import as_tool, with_imports, with_new_name
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.step import Step
+from toolkiln.toolcode.language import is_bare_sql, language_of, parse_tool, select_as_tool
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
@@ -16,6 +18,7 @@ from toolkiln.verify.hints import column_hint, fault_hint
 from toolkiln.verify.report import Report
 
 _MOST_RENAMES = 6
+_HOW_TO_START = {"pandas": "Start with def run(df): and return the answer.", "sql": "Write one SELECT."}
 
 
 def review(step: Step, attempt: Attempt) -> None:
@@ -38,7 +41,7 @@ def _check_source(step: Step, attempt: Attempt, report: Report) -> None:
     sandbox = step.services.settings.sandbox
     if sandbox.static_policy:
         report.add("import policy", map(error, policy_problems(code, sandbox)))
-    report.add("signature", map(error, _signature_problems(step, code)))
+    report.add("signature", map(error, _signature_problems(step, attempt, code)))
 
 
 def _prepared(step: Step, attempt: Attempt) -> str:
@@ -47,10 +50,15 @@ def _prepared(step: Step, attempt: Attempt) -> str:
         problem = (
             "The reply was cut off. Write shorter code." if attempt.cut_off else "The reply held no code."
         )
-        raise SourceError(f"{problem} Start with def run(df): and return the answer.")
+        raise SourceError(f"{problem} {_HOW_TO_START[attempt.language]}")
+    recorded = step.request.language if attempt.purpose == "supplied" else None
+    attempt.language = recorded or language_of(code)
+    if attempt.language == "sql" and is_bare_sql(code):
+        return _edit(attempt, select_as_tool(code), ["Put the query, unchanged, in the function `run`."])
     parse(code)
-    if attempt.purpose != "supplied":
-        code = _edit(attempt, *as_tool(code, step.request.inputs.tables))
+    if attempt.purpose not in ("supplied", "check"):
+        tables = step.request.inputs.tables if attempt.language == "pandas" else {}
+        code = _edit(attempt, *as_tool(code, tables))
     return _edit(attempt, *with_imports(code))
 
 
@@ -61,10 +69,11 @@ def _edit(attempt: Attempt, code: str, edits: list[str]) -> str:
     return code
 
 
-def _signature_problems(step: Step, code: str) -> Iterator[str]:
-    tables, arguments = step.request.inputs.tables, step.request.arguments
+def _signature_problems(step: Step, attempt: Attempt, code: str) -> Iterator[str]:
+    tables = step.request.inputs.tables
+    arguments = {} if attempt.purpose == "check" else step.request.arguments
     try:
-        parameters = read_parameters(code, step.profiles)
+        parameters = read_parameters(code, step.profiles, attempt.language)
     except SourceError as problem:
         yield str(problem)
         return
@@ -85,8 +94,8 @@ def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
     parsed, outcome = _run_with_renames(step, attempt)
     if result := outcome.result:
         report.add("trial run", [], f"Ran on {result.rows_read} rows in the sandbox.")
-        request = step.request
-        return Context(parsed, request.query, result, outcome.observations, request.expected, step.run)
+        request, run = step.request, partial(step.run, language=attempt.language)
+        return Context(parsed, request.query, result, outcome.observations, request.expected, run)
     assert outcome.fault is not None
     if hint := column_hint(outcome.fault, parsed):
         report.add("columns exist", [error(hint)])
@@ -97,12 +106,12 @@ def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
 
 def _run_with_renames(step: Step, attempt: Attempt) -> tuple[ParsedTool, Outcome]:
     """Tries again after each call that fails only for having its pandas 2 name."""
-    parsed = ParsedTool(attempt.code or "", step.profiles)
-    outcome = step.run(parsed.code)
+    parsed = parse_tool(attempt.code or "", step.profiles, attempt.language)
+    outcome = step.run(parsed.code, language=attempt.language)
     for _ in range(_MOST_RENAMES):
         code, edits = with_new_name(parsed, outcome.fault) if outcome.fault else (parsed.code, [])
         if not edits:
             break
-        parsed = ParsedTool(_edit(attempt, code, edits), step.profiles)
-        outcome = step.run(code)
+        parsed = parse_tool(_edit(attempt, code, edits), step.profiles, attempt.language)
+        outcome = step.run(code, language=attempt.language)
     return parsed, outcome

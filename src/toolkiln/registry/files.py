@@ -13,9 +13,19 @@ from toolkiln.registry.history import History
 
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 
+
+def _with_language(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had only pandas, whatever a tool calls its first parameter, and listed no witnesses."""
+    for version in content["versions"]:
+        version["language"] = "pandas"
+        for record in version["answers"]:
+            record["witnesses"] = []
+    return content
+
+
 # UPGRADES[0] turns a format 1 metadata file into format 2, and so on. Only ever append. A change
 # to the index alone appends a step that returns its input: an older index is refilled from the files.
-UPGRADES: tuple[Upgrade, ...] = ()
+UPGRADES: tuple[Upgrade, ...] = (_with_language,)
 
 
 class NewerStoreError(StorageError):

@@ -9,7 +9,17 @@ from pydantic import BaseModel, Field, model_validator
 
 from toolkiln.errors import UnknownToolError
 from toolkiln.registry.names import name_problem
-from toolkiln.tools.tool import Candidate, Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
+from toolkiln.tools.tool import (
+    Candidate,
+    Check,
+    Evidence,
+    Language,
+    NeededColumn,
+    Parameter,
+    Testimony,
+    ToolVersion,
+    Verification,
+)
 from toolkiln.wording import shortened
 
 MAX_DESCRIPTION = 200
@@ -46,6 +56,7 @@ class QuestionRecord(BaseModel):
     contract: list[NeededColumn]
     verification: Verification
     evidence: Evidence
+    witnesses: list[Testimony]
     checks: list[Check]
     model: str | None
     answered_at: str
@@ -77,6 +88,7 @@ class Version(BaseModel):
     libraries: dict[str, str]
     source_hash: str
     source: str  # Kept here too, so that a version outlives an edit of its .py file.
+    language: Language
     answers: list[QuestionRecord] = Field(min_length=1)
 
     @property

@@ -29,6 +29,7 @@ def add_candidate(candidate: Candidate, transaction: Transaction) -> tuple[Histo
             libraries=library_versions(),
             source_hash=source_hash,
             source=candidate.source,
+            language=candidate.language,
             answers=[record],
         )
         history.versions.append(version)

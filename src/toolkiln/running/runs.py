@@ -40,9 +40,8 @@ def run_uncounted(
     checked = check_arguments(tool, arguments, profiles_of(services, inputs, cancel))
     passed = {name: in_code_format(tool.source, name, value) for name, value in checked.values.items()}
     code = escaped_source(tool.source) if any(map(has_special, passed.values())) else tool.source
-    outcome = _run(
-        services, Call(code=code, data=inputs.data, tables=inputs.tables, arguments=passed), cancel
-    )
+    call = Call(code=code, language=tool.language, data=inputs.data, tables=inputs.tables, arguments=passed)
+    outcome = _run(services, call, cancel)
     if outcome.result is None:
         raise ToolFailedError(
             " ".join(
@@ -78,6 +77,7 @@ def tool_reply(
         tool=summarise(tool),
         verification=tool.verification,
         evidence=tool.evidence,
+        witnesses=tool.witnesses,
         checks=tool.checks,
         result=result,
         data_path=str(inputs.data.path),

@@ -4,13 +4,18 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, cast
 
+from toolkiln.toolcode.language import parse_tool
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, items_of
 from toolkiln.toolcode.uses import comparisons, use_of
 from toolkiln.tools.data import Column, Profile
-from toolkiln.tools.tool import NeededColumn, NeededType, Parameter
+from toolkiln.tools.tool import Language, NeededColumn, NeededType, Parameter
 from toolkiln.wording import word_set
+
+if TYPE_CHECKING:
+    from toolkiln.toolcode.sql import SqlTool
 
 _NOT_A_COLUMN = ("category", "match", "threshold", "option", "style", "formula")
 _ANY_TYPE = word_set(
@@ -27,12 +32,15 @@ def needed_columns(
     parameters: Sequence[Parameter],
     profiles: Mapping[str, Profile],
     columns_used: Iterable[str] = (),
+    language: Language | None = None,
 ) -> list[NeededColumn]:
     """The columns that the tool needs whatever its arguments are.
 
     `columns_used` are those read in a trial run. They settle names that the syntax alone leaves in doubt.
     """
-    parsed = ParsedTool(code, profiles)
+    parsed = parse_tool(code, profiles, language)
+    if parsed.language == "sql":
+        return _needed_by_sql(cast("SqlTool", parsed))
     through_parameters = [
         name for parameter in parameters if parameter.role == "column" for name in items_of(parameter.default)
     ]
@@ -58,6 +66,24 @@ def needed_columns(
             table, column = found
             if (table, name) not in needed or name in in_formulas:
                 needed[table, name] = NeededColumn(name=name, type=type_family(column), table=table)
+    return list(needed.values())
+
+
+def _needed_by_sql(parsed: "SqlTool") -> list[NeededColumn]:
+    """DuckDB orders and compares text without complaint, so a column keeps its type unless none matters."""
+    mentions = list(parsed.mentions)
+    if parsed.uses_unnamed_columns:
+        columns = [
+            (table, column) for table in parsed.tables_read for column in parsed.profiles[table].columns
+        ]
+        mentions += [(table, column, None) for table, column in columns if column.type != "text"]
+    needed: dict[tuple[str, str], NeededColumn] = {}
+    for table, column, node in mentions:
+        entry = needed.setdefault(
+            (table, column.name), NeededColumn(name=column.name, type="any", table=table)
+        )
+        if not parsed.suits_any_type(column, node):
+            entry.type = type_family(column)
     return list(needed.values())
 
 

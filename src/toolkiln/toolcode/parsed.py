@@ -4,13 +4,16 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolkiln.toolcode import syntax
 from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, called_name, chain, literal
 from toolkiln.tools.data import Column, Profile
-from toolkiln.tools.tool import MAIN_TABLE
+from toolkiln.tools.tool import MAIN_TABLE, Language
 from toolkiln.wording import word_set
+
+if TYPE_CHECKING:
+    from toolkiln.toolcode.sql import SqlValue
 
 _KEEP_COLUMNS = word_set(
     "assign astype copy drop drop_duplicates dropna fillna groupby head join merge nlargest nsmallest query "
@@ -24,6 +27,8 @@ _FRAME_ATTRIBUTES = word_set(
 
 
 class ParsedTool:
+    language: Language = "pandas"
+
     def __init__(self, code: str, profiles: Mapping[str, Profile]) -> None:
         self.code = code
         self.profiles = profiles
@@ -50,6 +55,9 @@ class ParsedTool:
     @cached_property
     def nodes(self) -> list[ast.AST]:
         """Every node in source order, except docstrings and the signature of `run`."""
+        return self._nodes()
+
+    def _nodes(self) -> list[ast.AST]:
         found: list[ast.AST] = []
         waiting: list[ast.AST] = [self.tree]
         while waiting:
@@ -68,6 +76,15 @@ class ParsedTool:
         """Each text or number written out in the code, a negative number as one node."""
         pairs = [(node, literal(node)) for node in self.nodes if isinstance(node, ast.Constant | ast.UnaryOp)]
         return [(node, value) for node, value in pairs if isinstance(value, str) or syntax.is_number(value)]
+
+    @cached_property
+    def sql_values(self) -> list["SqlValue"]:
+        """The literals and placeholders in the tool's queries, which only a `SqlTool` has."""
+        return []
+
+    @cached_property
+    def sql_labels(self) -> list[str]:
+        return []
 
     @cached_property
     def modules(self) -> set[str]:

@@ -5,15 +5,20 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+from toolkiln.question.tokens import ISO_DATE
 from toolkiln.toolcode.contract import category_column_node, needed_type
+from toolkiln.toolcode.language import parse_tool
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.patterns import is_meant_as_pattern
 from toolkiln.toolcode.syntax import NOT_LITERAL, SourceError, arguments_of, items_of, literal
-from toolkiln.toolcode.uses import kinds_of, use_of
+from toolkiln.toolcode.uses import kinds_of, use_of, uses_of
 from toolkiln.tools.data import Profile
-from toolkiln.tools.tool import Parameter, ValueType
+from toolkiln.tools.tool import MAIN_TABLE, Language, Parameter, ValueType
+
+if TYPE_CHECKING:
+    from toolkiln.toolcode.sql import SqlTool
 
 # A promoted tool takes these beside its own parameters.
 RESERVED_NAMES = ("data_path", "read_options", "tables")
@@ -45,10 +50,44 @@ class JsonType:
     choices: list[Any] | None = None
 
 
-def read_parameters(code: str, profiles: Mapping[str, Profile]) -> list[Parameter]:
-    parsed = ParsedTool(code, profiles)
+def read_parameters(
+    code: str, profiles: Mapping[str, Profile], language: Language | None = None
+) -> list[Parameter]:
+    parsed = parse_tool(code, profiles, language)
     _check_form(parsed.run)
-    return [_parameter(parsed, argument, default) for argument, default in arguments_of(parsed.run)[1:]]
+    own = [_parameter(parsed, argument, default) for argument, default in arguments_of(parsed.run)[1:]]
+    return _with_sql_roles(cast("SqlTool", parsed), own) if parsed.language == "sql" else own
+
+
+def _with_sql_roles(parsed: "SqlTool", own: list[Parameter]) -> list[Parameter]:
+    """Marks the categories and dates that queries bind, and adds the tables, which `run` does not list."""
+    further = [name for name in dict.fromkeys([*parsed.profiles, *parsed.tables_read]) if name != MAIN_TABLE]
+    for parameter in own:
+        if parameter.type == "table" or parameter.name in further:
+            raise SourceError(
+                f"A SQL tool reads the table `{parameter.name}` by name, as in FROM {parameter.name}. "
+                "Remove or rename that parameter of `run`."
+            )
+        bound = [item for item in parsed.sql_values if item.parameter == parameter.name]
+        held = [item.column for item in bound if item.column and item.use.kind == "category"]
+        if parameter.role == "other" and len({(table, column.name) for table, column in held}) == 1:
+            parameter.table, parameter.of_column = held[0][0], held[0][1].name
+            _describe_category(parameter)
+        is_day = ISO_DATE.fullmatch(str(parameter.default)) and any(i.use.kind == "threshold" for i in bound)
+        if is_day or any(map(parsed.is_date, bound)):
+            parameter.needs = "date"
+    return own + [_table(name, required=name in parsed.tables_read) for name in further]
+
+
+def _table(name: str, required: bool) -> Parameter:
+    return Parameter(
+        name=name,
+        type="table",
+        required=required,
+        nullable=not required,
+        table=name,
+        description="A further table.",
+    )
 
 
 def _check_form(run: ast.FunctionDef) -> None:
@@ -81,14 +120,7 @@ def _parameter(parsed: ParsedTool, argument: ast.arg, default_node: ast.expr | N
             "or a list or dict of these. Work anything else out inside `run`."
         )
     if name in parsed.tables:
-        return Parameter(
-            name=name,
-            type="table",
-            required=default_node is None,
-            nullable=default_node is not None,
-            table=name,
-            description="A further table.",
-        )
+        return _table(name, required=default_node is None)
     declared = parameter_type(parsed, argument, default)
     parameter = Parameter(
         name=name,
@@ -101,7 +133,7 @@ def _parameter(parsed: ParsedTool, argument: ast.arg, default_node: ast.expr | N
     )
     reads = parsed.reads_of(name)
     if not _mark_category(parsed, parameter, reads) and not _mark_column(parsed, parameter, reads):
-        kinds = {use_of(parsed, read).kind for read in reads}
+        kinds = {use.kind for use in uses_of(parsed, name)}
         fallback = name.replace("_", " ").strip().capitalize() + "."
         parameter.description = next((text for kind, text in _PURPOSES.items() if kind in kinds), fallback)
         if any(is_meant_as_pattern(parsed, read) for read in reads):
@@ -192,11 +224,15 @@ def _mark_category(parsed: ParsedTool, parameter: Parameter, reads: list[ast.Nam
         parameter.of_column = found[1].name
     else:
         return False
-    parameter.role = "category"
     parameter.table = found[0] if found else parameter.table
+    _describe_category(parameter)
+    return True
+
+
+def _describe_category(parameter: Parameter) -> None:
+    parameter.role = "category"
     where = f"the column that `{parameter.of_parameter}` names" if parameter.of_parameter else "its column"
     parameter.description = f"{'Values' if parameter.type == 'array' else 'Value'} to match in {where}."
-    return True
 
 
 def _mark_column(parsed: ParsedTool, parameter: Parameter, reads: list[ast.Name]) -> bool:

@@ -118,7 +118,8 @@ def use_of(parsed: ParsedTool, node: ast.expr) -> Use:
 
 
 def uses_of(parsed: ParsedTool, parameter: str) -> list[Use]:
-    return [use_of(parsed, read) for read in parsed.reads_of(parameter)]
+    bound = [item.use for item in parsed.sql_values if item.parameter == parameter]
+    return [use_of(parsed, read) for read in parsed.reads_of(parameter)] + bound
 
 
 def kinds_of(parsed: ParsedTool, parameter: str) -> set[Kind]:

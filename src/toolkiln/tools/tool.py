@@ -23,7 +23,7 @@ class Parameter(BaseModel):
     choices: list[Any] | None = None  # From a Literal annotation.
     role: Literal["column", "category", "other"] = "other"
     table: str = MAIN_TABLE  # The table that a column or category belongs to.
-    needs: NeededType = "any"  # For a column: the type it must have.
+    needs: NeededType = "any"  # For a column: the type it must have. Otherwise "date" for one that SQL binds.
     of_column: str | None = None  # For a category: its column, when that is fixed...
     of_parameter: str | None = None  # ...or the parameter that names its column.
 
@@ -54,7 +54,8 @@ class Testimony(BaseModel):
     """What one witness said of the answer."""
 
     kind: Literal["solution", "expected"]
-    language: Language | None = None  # Of a solution.
+    # Of a solution.
+    language: Language | None = Field(default=None, exclude_if=lambda language: language is None)
     by: str  # A model's name, or "caller".
     agreed: bool
 

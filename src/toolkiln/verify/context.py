@@ -5,16 +5,26 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import NOT_LITERAL, called_name
 from toolkiln.tools.data import Column, columns_by_name
 from toolkiln.tools.result import Observations, Outcome, Result
+from toolkiln.tools.tool import Language
 from toolkiln.verify.finding import Finding
 from toolkiln.verify.values import atoms_of
 
+if TYPE_CHECKING:
+    from toolkiln.toolcode.sql import SqlTool
+
 _LABELS = re.compile(r"(set_|sup)?(title|[xy]?label)|name|print|to_frame")
+
+
+class Run(Protocol):
+    """Runs code on the tables or on a perturbed copy, by default in the language of the checked code."""
+
+    def __call__(self, code: str, perturbation: str | None, /, *, language: Language = ...) -> Outcome: ...
 
 
 @dataclass
@@ -26,7 +36,11 @@ class Context:
     result: Result
     observations: Observations
     expected: Any  # None if the caller gave no answer.
-    run: Callable[[str, str | None], Outcome]  # Runs code again, on the tables or on a perturbed copy.
+    run: Run
+
+    @property
+    def sql(self) -> "SqlTool | None":
+        return cast("SqlTool", self.parsed) if self.parsed.language == "sql" else None
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -35,11 +49,15 @@ class Context:
     @cached_property
     def literals(self) -> list[Any]:
         """The texts and numbers in the code, with a parameter's default once for each use."""
-        return self._literals(self.parsed.nodes)
+        in_sql = atoms_of([item.value for item in self.parsed.sql_values if item.use.kind != "style"])
+        return self._literals(self.parsed.nodes) + [atom for atom in in_sql if atom is not NOT_LITERAL]
 
     @cached_property
     def columns_used(self) -> list[str]:
         """The columns that the code names: as text, as attributes, or in a query or formula."""
+        if self.sql:
+            used = {column.name for _, column, _ in self.sql.mentions}
+            return [name for name in self.columns if name in used]
         parsed, seen = self.parsed, self.observations.columns_used
         texts = [
             text

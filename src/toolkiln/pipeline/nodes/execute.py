@@ -21,7 +21,7 @@ def execute(step: Step) -> str:
         source = f'"""{_escaped(generation.spec.description)}"""\n\n{source}'
         edits.append("Added the tool's description as a docstring.")
     step.services.registry.stage(generation.id, source)
-    outcome = step.run(source, trial=False)
+    outcome = step.run(source, language=attempt.language, trial=False)
     if outcome.result is None:
         generation.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"
@@ -39,6 +39,8 @@ def execute(step: Step) -> str:
 def _with_parameters(step: Step, attempt: Attempt) -> str:
     """The source with parameters, only if it is proved to give the same result, here and on other data."""
     assert attempt.code is not None and attempt.result is not None
+    if attempt.language == "sql":
+        return attempt.code
     rewritten = parameterise(attempt.code, step.request.query, step.profiles)
     if rewritten == attempt.code:
         return rewritten

@@ -1,5 +1,6 @@
 """What crosses the sandbox's boundary: length-prefixed frames, and a few fixed messages."""
 
+import enum
 import errno
 import json
 import struct
@@ -8,13 +9,22 @@ from typing import Any
 
 from toolkiln.errors import InputError
 
+
+class Extras(enum.IntFlag):
+    """The libraries that a worker has beside pandas. Each group is loaded when a call first needs it."""
+
+    NONE = 0
+    SQL = 1  # DuckDB.
+    SCIENCE = 2  # SciPy, statsmodels, scikit-learn, matplotlib, seaborn and the kit.
+
+
 HEADER = struct.Struct("!I")
 
-# From the host to the fork server: the number that names the worker's folder, whether it needs every
-# library or only pandas, and whether a core is free for prefaulting.
-FORK_REQUEST = struct.Struct("!Q??")
+# From the host to the fork server: the number that names the worker's folder, its extras, and
+# whether a core is free for prefaulting.
+FORK_REQUEST = struct.Struct("!QB?")
 EXIT_STATUS = struct.Struct("!i")  # From the fork server to the host; negative for a signal.
-NEEDS_ALL_LIBRARIES = 86  # The exit status of a worker whose code imported a library that was not loaded.
+NEEDS_SCIENCE = 86  # The exit status of a worker whose code imported a library that was not loaded.
 
 # A full disk is not the code's fault, so it has a reply of its own.
 DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)

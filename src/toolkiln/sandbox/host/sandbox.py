@@ -193,6 +193,7 @@ def _run_request(call: Call, uncached: DataSource | None) -> dict[str, Any]:
         "read": _read_request(uncached) if uncached else None,
         "code": call.code,
         "kind": call.kind,
+        "language": call.language,
         "has_frame": call.data is not None,
         "tables": list(call.tables),
         "arguments": call.arguments,

@@ -7,11 +7,11 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,9 @@ from toolkiln.sandbox.worker.watch.numpy_calls import with_checks
 from toolkiln.sandbox.worker.watch.watcher import Watch
 from toolkiln.wording import lost_assignment, quoted, shortened
 
+if TYPE_CHECKING:
+    from toolkiln.sandbox.worker.sql.session import Session
+
 MAX_WARNINGS = 30
 _MODULE_NAMES = {"tool": "toolkiln_tool", "snippet": "toolkiln_snippet"}
 
@@ -53,6 +56,7 @@ def execute(
     tables: dict[str, pd.DataFrame],
     arguments: dict[str, Any],
     output_dir: Path,
+    language: str = "pandas",
     perturbation: str | None = None,
     keep_files: bool = True,
 ) -> dict[str, Any]:
@@ -66,11 +70,17 @@ def execute(
     # A real module, because dataclasses and type hints look their own module up by name.
     module = sys.modules[_MODULE_NAMES[kind]] = ModuleType(_MODULE_NAMES[kind])
     try:
-        with capture.capturing(), watch.guarding():
+        with capture.capturing(), watch.guarding(), ExitStack() as stack:
+            sql = _open_sql(watch, stack) if language == "sql" else None
             with watch.watching():
-                run = _run_tool if kind == "tool" else _run_snippet
-                returned = run(code, vars(module), arguments, watch)
-            builder = ResultBuilder(buffer, charts)
+                if sql and kind == "tool":
+                    returned = _defined_run(code, vars(module), "db")(sql.db, **arguments)
+                elif sql:
+                    returned = sql.select(code, arguments)
+                else:
+                    run = _run_tool if kind == "tool" else _run_snippet
+                    returned = run(code, vars(module), arguments, watch)
+            builder = ResultBuilder(buffer, charts, sql.fetched if sql else None)
             if returned is not None:
                 builder.add(returned)
             for figure in open_figures():
@@ -104,11 +114,26 @@ def execute(
     return {"result": result, "fault": None, "observations": seen}
 
 
-def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
+def _open_sql(watch: Watch, stack: ExitStack) -> "Session":
+    from toolkiln.sandbox.worker.sql.session import Session  # Only a call in SQL pays for DuckDB.
+
+    session = Session(watch)
+    stack.enter_context(session.explaining())
+    return session
+
+
+def _defined_run(code: str, namespace: dict[str, Any], first: str) -> Any:
     exec(_compiled(with_checks(ast.parse(code, SOURCE_NAME), namespace), "exec"), namespace)
     run = namespace.get("run")
     if not callable(run):
-        raise NoAnswerError("The code defines no function `run`. Write `def run(df):` and return the answer.")
+        raise NoAnswerError(
+            f"The code defines no function `run`. Write `def run({first}):` and return the answer."
+        )
+    return run
+
+
+def _run_tool(code: str, namespace: dict[str, Any], arguments: dict[str, Any], watch: Watch) -> Any:
+    run = _defined_run(code, namespace, MAIN_TABLE)
     tables = dict(watch.copies)
     frame = tables.pop(MAIN_TABLE, None)
     for name in [name for name in tables if name not in inspect.signature(run).parameters]:

@@ -99,20 +99,21 @@ class Server:
         if not message:
             self._shut_down()
         channel, monitor = (socket.socket(fileno=descriptor) for descriptor in descriptors)
-        number, all_libraries, prefault = wire.FORK_REQUEST.unpack(message)
-        loaded = self._runtime and (self._runtime.all_libraries or not all_libraries)
+        number, flags, prefault = wire.FORK_REQUEST.unpack(message)
+        extras = wire.Extras(flags)
+        loaded = self._runtime and extras in self._runtime.extras
         if not self._setup["preload"]:
             with suppress(OSError):
                 self._control.send(b"!")
         elif not loaded:
-            self._load(all_libraries)
+            self._load(extras)
         folder = os.path.join(self._setup["scratch"], str(number))
         with channel:
-            pid = _fork(lambda: self._become_worker(channel, folder, all_libraries, prefault))
+            pid = _fork(lambda: self._become_worker(channel, folder, extras, prefault))
         self._children[pid] = Child(pid, folder, monitor)
         self._selector.register(monitor, selectors.EVENT_READ, self._children[pid])
 
-    def _load(self, all_libraries: bool) -> None:
+    def _load(self, extras: wire.Extras) -> None:
         """Imports the libraries. A timer polls the workers meanwhile: a thread would make forks unsafe."""
 
         def poll(*_: object) -> None:
@@ -124,14 +125,14 @@ class Server:
         gc.disable()
         from toolkiln.sandbox.worker.forked_worker import Runtime  # Imports pandas.
 
-        self._runtime = Runtime(self._setup, all_libraries)
+        self._runtime = Runtime(self._setup, extras)
         gc.freeze()  # A collection in a worker would otherwise touch, and so copy, every page.
         gc.enable()
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _become_worker(
-        self, channel: socket.socket, folder: str, all_libraries: bool, prefault: bool
+        self, channel: socket.socket, folder: str, extras: wire.Extras, prefault: bool
     ) -> None:
         if self._runtime:
             self._runtime.serve(channel, folder, self._pid, prefault)
@@ -140,7 +141,7 @@ class Server:
         options = self._setup | {
             "module": "toolkiln.sandbox.worker.forked_worker",
             "folder": folder,
-            "all_libraries": all_libraries,
+            "extras": extras,
             "server": self._pid,
         }
         os.dup2(channel.fileno(), 0)

@@ -32,22 +32,22 @@ class Jail(Protocol):
 
 
 class ExitOnImport:
-    """An import hook that exits, so that the host retries on a worker with every library loaded.
+    """An import hook that exits, so that the host retries on a worker that has these libraries.
 
     Importing here would count against the call's limits, and would miss the hooks that `warm_up` installs.
     """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in LOADED_ON_DEMAND:
-            os._exit(wire.NEEDS_ALL_LIBRARIES)
+            os._exit(wire.NEEDS_SCIENCE)
 
 
 class Runtime:
     """The loaded libraries and the jail. The fork server makes it, and each worker inherits a copy."""
 
-    def __init__(self, setup: dict[str, Any], all_libraries: bool) -> None:
-        load_libraries(all_libraries)
-        self.all_libraries = all_libraries
+    def __init__(self, setup: dict[str, Any], extras: wire.Extras) -> None:
+        load_libraries(extras)
+        self.extras = extras
         self._prefaulter = Prefaulter(Path(setup["scratch"])) if setup["preload"] else None
         self._jail: Jail | None = None
         if setup["confinement"] != "none":
@@ -86,7 +86,7 @@ class Runtime:
             self._jail.lock(inputs)
         for standard in (0, 1, 2):  # Only now, so that a failure to confine reaches the log.
             os.dup2(null, standard)
-        if not self.all_libraries:
+        if wire.Extras.SCIENCE not in self.extras:
             sys.meta_path.insert(0, ExitOnImport())
         # The sign that it is ready. The host blames a death before this on the set-up, not the code.
         channel.sendall(wire.framed(str(os.getpid()).encode()))
@@ -120,5 +120,5 @@ def _lower(kind: int, soft: int, hard: int | None = None) -> None:
 def main(setup: dict[str, Any]) -> None:
     """The entry point of a worker that is a new interpreter, as on macOS."""
     channel = socket.socket(fileno=os.dup(0))
-    Runtime(setup, setup["all_libraries"]).serve(channel, setup["folder"], setup["server"])
+    Runtime(setup, wire.Extras(setup["extras"])).serve(channel, setup["folder"], setup["server"])
     os._exit(0)

@@ -64,6 +64,7 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
     outcome = execute(
         code=request["code"],
         kind=request["kind"],
+        language=request["language"],
         frame=frames[0] if request["has_frame"] else None,
         tables=dict(zip(request["tables"], frames[request["has_frame"] :], strict=True)),
         arguments=request["arguments"],

@@ -18,7 +18,7 @@ def main(setup: dict[str, Any]) -> None:
     # Only now, so that nothing that a library prints can reach the stream of replies.
     from toolkiln.sandbox.worker import handlers, warming
 
-    warming.load_libraries(all_libraries=True)
+    warming.load_libraries(wire.Extras.SCIENCE)
     handlers.isolate_process(os.getcwd())
     os.dup2(null, 2)
     replies.write(wire.framed(str(os.getpid()).encode()))

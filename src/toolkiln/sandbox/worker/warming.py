@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from toolkiln.sandbox.wire import Extras
 from toolkiln.sandbox.worker import handlers
 from toolkiln.sandbox.worker.execution import execute
 from toolkiln.sandbox.worker.watch.watcher import install_figure_watchers
@@ -36,12 +37,14 @@ def run(df, value: str = "amount", group: str = "kind"):
         "joined": df.merge(df[[group]].drop_duplicates()).pivot_table(value, group),
     }
 """
+_SQL_EXERCISE = "SELECT kind, avg(amount), max(day) FROM df WHERE kind <> 'c' GROUP BY kind ORDER BY kind"
 
 _PREFAULT_REQUEST: dict[str, object] = {
     "do": "run",
     "read": None,
     "code": "def run(df):\n    return df[df['count'] > 1].groupby('kind')['amount'].mean()",
     "kind": "tool",
+    "language": "pandas",
     "has_frame": True,
     "tables": [],
     "arguments": {},
@@ -53,12 +56,14 @@ _PREFAULT_REQUEST: dict[str, object] = {
 _SPECIALISING_RUNS = 10
 
 
-def load_libraries(all_libraries: bool) -> None:
+def load_libraries(extras: Extras) -> None:
     """Sets a process up as a worker, or as the fork server that workers are copied from."""
     pd.set_option("mode.max_threads", 1)
     pa.set_cpu_count(1)
     pa.set_io_thread_count(1)
-    warm_up(full=all_libraries)
+    warm_up(full=Extras.SCIENCE in extras)
+    if Extras.SQL in extras:
+        _prepare_sql()
 
 
 def warm_up(full: bool = True) -> None:
@@ -80,14 +85,33 @@ def warm_up(full: bool = True) -> None:
 def _exercise_pandas() -> None:
     for name in ("pyarrow.compute", "encodings.utf_8_sig"):
         importlib.import_module(name)
+    _exercise(_EXERCISE, "tool", "pandas")
+
+
+@functools.cache
+def _prepare_sql() -> None:
+    from toolkiln.sandbox.worker.sql.connection import open_ahead
+
+    _exercise(_SQL_EXERCISE, "snippet", "sql")
+    open_ahead()
+
+
+def _exercise(code: str, kind: str, language: str) -> None:
     frame = pd.DataFrame(
         {"kind": list("abc") * 4, "amount": np.arange(12.0), "day": pd.date_range("2024-01-25", periods=12)}
     )
     outcome = execute(
-        code=_EXERCISE, kind="tool", frame=frame, tables={}, arguments={}, output_dir=Path(), keep_files=False
+        code=code,
+        kind=kind,
+        language=language,
+        frame=frame,
+        tables={},
+        arguments={},
+        output_dir=Path(),
+        keep_files=False,
     )
     if outcome["fault"]:
-        raise RuntimeError(f"The installed pandas cannot run a simple tool: {outcome['fault']['message']}")
+        raise RuntimeError(f"The libraries cannot run simple {language}: {outcome['fault']['message']}")
 
 
 def _exercise_kit() -> None:

@@ -16,7 +16,7 @@ from toolkiln.errors import SandboxError
 from toolkiln.settings.sections import DATA_LIBRARIES, SandboxSettings
 
 DISTRIBUTIONS = (
-    *("charset-normalizer", "filelock", "matplotlib", "numpy", "pandas", "pyarrow", "pydantic"),
+    *("charset-normalizer", "duckdb", "filelock", "matplotlib", "numpy", "pandas", "pyarrow", "pydantic"),
     *("python-calamine", "scikit-learn", "scipy", "seaborn", "statsmodels"),
 )
 

@@ -28,7 +28,7 @@ STOP_SECONDS = 30.0
 class ForkedWorker:
     def __init__(self, server: "ForkServer", folder: Path, channel: socket.socket, monitor: socket.socket):
         self.folder = folder
-        self.has_all_libraries = server.all_libraries
+        self.extras = server.extras
         self.limits_memory = server.preloaded  # Both hold on Linux alone.
         self._server = server
         self._channel = channel
@@ -96,7 +96,7 @@ class ForkedWorker:
 class ForkServer:
     def __init__(self, setup: processes.WorkerSetup) -> None:
         self.preloaded = setup.preload
-        self.all_libraries = not setup.on_demand
+        self.extras = wire.Extras.NONE if setup.on_demand else wire.Extras.SCIENCE
         self.has_served = False
         self.busy: set[ForkedWorker] = set()
         self._scratch = processes.ScratchFolder(setup.workspace)
@@ -129,7 +129,7 @@ class ForkServer:
         with their_channel, their_monitor, suppress(OSError):
             socket.send_fds(
                 self._control,
-                [wire.FORK_REQUEST.pack(number, self.all_libraries, prefault)],
+                [wire.FORK_REQUEST.pack(number, self.extras, prefault)],
                 [their_channel.fileno(), their_monitor.fileno()],
             )
             if not self.preloaded:
@@ -159,15 +159,15 @@ class ForkedWorkers:
         self._closed = False
         self._lock = threading.Lock()
 
-    def take(self, all_libraries: bool) -> ForkedWorker:
+    def take(self, extras: wire.Extras) -> ForkedWorker:
         with self._lock:
             if self._closed:
                 raise WorkerLostError
             if self._server is None or not self._server.usable():
                 self._stop_server()
                 self._server = ForkServer(self._setup)
-            if all_libraries and not self._server.all_libraries:
-                self._server.all_libraries = True
+            if extras not in self._server.extras:
+                self._server.extras |= extras
                 self._release_spares()
             while len(self._spares) <= SPARES:
                 self._spares.append(self._server.request_worker())

@@ -19,7 +19,7 @@ CHECK_SECONDS = 0.02
 
 class Worker(Protocol):
     folder: Path
-    has_all_libraries: bool  # False: of the libraries, it has only pandas.
+    extras: wire.Extras
     limits_memory: bool  # False: the kernel does not enforce the memory limit, so the host samples it.
 
     def send(self, frame: bytes, inputs: Sequence[Input]) -> None: ...
@@ -41,7 +41,7 @@ class Worker(Protocol):
 
 
 class Workers(Protocol):
-    def take(self, all_libraries: bool) -> Worker: ...
+    def take(self, extras: wire.Extras) -> Worker: ...
 
     def close(self) -> None: ...
 
@@ -61,8 +61,9 @@ class LocalLauncher:
     @contextmanager
     def perform(self, task: Task, cancel: Cancel) -> Iterator[WorkerOutput]:
         frame = wire.request_frame({**task.request, "limits": vars(task.limits)})
-        for all_libraries in (False, True):
-            worker = self._workers.take(all_libraries)
+        needed = wire.Extras.SQL if task.request.get("language") == "sql" else wire.Extras.NONE
+        for extras in (needed, needed | wire.Extras.SCIENCE):
+            worker = self._workers.take(extras)
             try:
                 with cancel.calling(worker.interrupt):
                     try:
@@ -108,7 +109,7 @@ def _supervise(worker: Worker, frame: bytes, task: Task) -> WorkerOutput | None:
             reply = wire.read_frame(read, limits.reply_bytes)
         except EOFError:
             status = worker.stop()
-            if status == wire.NEEDS_ALL_LIBRARIES and not worker.has_all_libraries:
+            if status == wire.NEEDS_SCIENCE and wire.Extras.SCIENCE not in worker.extras:
                 return None
             return WorkerOutput(fault=limits.exit_fault(status))
         if not os.listdir(worker.folder):

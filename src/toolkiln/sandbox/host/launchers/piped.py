@@ -15,7 +15,7 @@ from toolkiln.sandbox.host.task import Input, WorkerLostError
 
 
 class PipedWorker:
-    has_all_libraries = True
+    extras = wire.Extras.SCIENCE  # Being unconfined, it can load DuckDB during a call.
     limits_memory = False
 
     def __init__(self, setup: processes.WorkerSetup, scratch: Path) -> None:
@@ -107,7 +107,7 @@ class PipedWorkers:
         self._spare: PipedWorker | None = PipedWorker(setup, self._scratch.path)
         self._lock = threading.Lock()
 
-    def take(self, all_libraries: bool) -> PipedWorker:
+    def take(self, extras: wire.Extras) -> PipedWorker:
         with self._lock:
             if self._spare is None:
                 raise WorkerLostError

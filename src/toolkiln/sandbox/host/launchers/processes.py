@@ -21,7 +21,15 @@ from toolkiln.errors import SandboxError
 
 Confinement = Literal["landlock", "seatbelt", "none"]
 START_SECONDS = 300.0
-REQUIRED_PACKAGES = ("toolkiln", "pandas", "pyarrow", "pydantic", "python_calamine", "charset_normalizer")
+REQUIRED_PACKAGES = (
+    "toolkiln",
+    "duckdb",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "python_calamine",
+    "charset_normalizer",
+)
 # What the interpreter needs to start and to find the user's fonts, and nothing that could be a secret.
 INHERITED = (
     "LD_LIBRARY_PATH",

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence
 from itertools import islice
 from typing import Any
 
@@ -33,7 +33,8 @@ _MOST_TABLES = 3
 
 
 class ResultBuilder:
-    def __init__(self, buffer: ResultBuffer, charts: Charts) -> None:
+    def __init__(self, buffer: ResultBuffer, charts: Charts, fetch: Callable[[Any, str], Any] | None) -> None:
+        self._fetch = fetch  # Runs a query, wherever in the result it is.
         self._buffer = buffer
         self._charts = charts
         self._sentences: list[str] = []  # The summaries that kit results bring.
@@ -53,8 +54,12 @@ class ResultBuilder:
         """`name` is the path to `thing` through the dicts and tuples that hold it."""
         if depth > MAX_NESTING:
             raise NoAnswerError("The result is nested too deeply, or holds itself. Return a flatter one.")
+        if self._fetch:
+            thing = self._fetch(thing, name)
         if is_scalar(thing):
             self._buffer.add_scalar(name or "value", thing)
+        elif isinstance(thing, ColumnTable):
+            self._buffer.add_table(name or "result", thing)
         elif isinstance(thing, pd.Series) and thing.dtype == object and _holds_results(thing):
             self._add_entries(thing.items(), name, depth)
         elif isinstance(thing, pd.Series | pd.DataFrame):

@@ -1,6 +1,8 @@
 """A real HTTP server that speaks Ollama's protocol and /v1, and replies from a script."""
 
 import json
+import math
+import re
 import select
 import threading
 import time
@@ -64,12 +66,31 @@ class Thinks:
 
 
 @dataclass
+class Likely:
+    """A reply with token probabilities: `probability` for each word, but `doubts` for those that it names."""
+
+    text: str
+    probability: float = 0.99
+    doubts: dict = field(default_factory=dict)
+
+    @property
+    def tokens(self):
+        return [
+            (token, self.doubts.get(token.strip(), self.probability))
+            for token in re.findall(r"\s*\w+|\s*\S|\s+", self.text)
+        ]
+
+
+@dataclass
 class FakeModel:
     name: str
     parameter_size: str = "7B"
     capabilities: tuple = ("completion",)
     context_length: int = 32768
     listing: dict = field(default_factory=dict)  # Further keys of its entry in /api/tags.
+    architecture: str = ""
+    facts: dict = field(default_factory=dict)  # Further keys of its `model_info` in /api/show.
+    parent: str = ""
 
 
 class ScriptedOllama:
@@ -88,9 +109,9 @@ class ScriptedOllama:
         self._server.owner = self
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
 
-    def script(self, *replies):
-        """Replaces the replies to requests without a schema. The last repeats for ever."""
-        self.script_json(None, *replies)
+    def script(self, *replies, model=None):
+        """Replaces the replies to requests without a schema, or one model's. The last repeats for ever."""
+        self.script_json((None, model) if model else None, *replies)
 
     def script_json(self, title, *replies):
         """The same for requests whose schema has this title. Others get the smallest valid instance."""
@@ -120,7 +141,8 @@ class ScriptedOllama:
     def _next_reply(self, body):
         schema = _schema_of(body)
         with self._lock:
-            queue = self._scripts.get(None if schema is None else schema.get("title", ""))
+            title = None if schema is None else schema.get("title", "")
+            queue = self._scripts.get((title, body["model"])) or self._scripts.get(title)
             if not queue:
                 return smallest_instance(schema, schema) if schema else ""
             return queue.pop(0) if len(queue) > 1 else queue[0]
@@ -179,7 +201,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         fakes = self.server.owner._fakes()
         tags = [
-            {"name": fake.name, "size": 1000, "details": {"parameter_size": fake.parameter_size}}
+            {"name": fake.name, "size": 1000}
+            | {"details": {"parameter_size": fake.parameter_size, "family": fake.architecture}}
             | fake.listing
             for fake in fakes
         ]
@@ -203,8 +226,11 @@ class Handler(BaseHTTPRequestHandler):
         if fake is None:
             return self._send(404, {"error": f"model '{name}' not found"})
         if self.path == "/api/show":
-            info = {"llama.context_length": fake.context_length}
-            return self._send(200, {"capabilities": fake.capabilities, "model_info": info})
+            info = {"llama.context_length": fake.context_length} | fake.facts
+            details = {"parent_model": fake.parent}
+            return self._send(
+                200, {"capabilities": fake.capabilities, "model_info": info, "details": details}
+            )
         if body.get("think") and "thinking" not in fake.capabilities:
             return self._send(400, {"error": f'"{name}" does not support thinking'})
         if _prompt_tokens(body) > body.get("options", {}).get("num_ctx", fake.context_length):
@@ -223,10 +249,12 @@ class Handler(BaseHTTPRequestHandler):
             return
         text = json.dumps(reply) if isinstance(reply, dict) else getattr(reply, "text", reply)
         self._start(200, {"Transfer-Encoding": "chunked"})
+        likely = isinstance(reply, Likely) and body.get("logprobs")
         if thoughts:
-            self._piece("", thoughts)
-        for half in (text[: len(text) // 2], text[len(text) // 2 :]):
-            self._piece(half)
+            self._piece("", thoughts, 0.01 if likely else None)
+        halves = [(text[: len(text) // 2], None), (text[len(text) // 2 :], None)]
+        for piece, probability in reply.tokens if likely else halves:
+            self._piece(piece, "", probability)
         if isinstance(reply, Dies):
             self.server.owner.stop()
         if isinstance(reply, Dies) or (isinstance(reply, Dropped) and not reply.cleanly):
@@ -248,12 +276,14 @@ class Handler(BaseHTTPRequestHandler):
                 return False
         return not owner._stopped.is_set()
 
-    def _piece(self, content, thoughts=""):
+    def _piece(self, content, thoughts, probability):
+        logprobs = probability and [{"token": content or thoughts, "logprob": math.log(probability)}]
         if self.path == "/api/chat":
             message = {"role": "assistant", "content": content, "thinking": thoughts}
-            self._event({"message": message, "done": False})
+            self._event({"message": message, "done": False} | ({"logprobs": logprobs} if logprobs else {}))
         else:
-            self._event({"choices": [{"delta": {"content": content, "reasoning": thoughts}}]})
+            delta = {"content": content, "reasoning": thoughts}
+            self._event({"choices": [{"delta": delta, "logprobs": logprobs and {"content": logprobs}}]})
 
     def _finish(self, reason, read, written):
         if self.path == "/api/chat":

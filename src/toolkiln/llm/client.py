@@ -18,14 +18,15 @@ from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.openai import OpenAiProvider
 from toolkiln.llm.private.installation import Installation
 from toolkiln.llm.protocol import (
-    ROLES,
     Completion,
+    ModelInfo,
     NoModelError,
     Prompt,
     Provider,
     Role,
     TransientError,
     UnreachableError,
+    required_roles,
 )
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
@@ -73,13 +74,19 @@ class ChatModel:
         cancel = Cancel()
         return self._with_retries(lambda provider: provider.name(role, cancel), cancel)
 
+    def info(self, role: Role) -> ModelInfo | None:
+        cancel = Cancel()
+        return self._with_retries(lambda provider: provider.info(role, cancel), cancel)
+
     def describe(self) -> str:
         """Checks that the server answers and has its models, and names them in one line."""
         cancel = Cancel()
         self._with_retries(lambda provider: provider.check(cancel), cancel)
         reasoning, coding = self.name("reasoning"), self.name("coding")
         models = coding if reasoning == coding else f"{reasoning} for reasoning and {coding} for code"
-        return f"{models}, through {self._get_provider(cancel).where}"
+        checker = self.info("checking")
+        checks = f"{checker.name} checks" if checker else "no second model checks"
+        return f"{models}, through {self._get_provider(cancel).where}; {checks}"
 
     def close(self) -> None:
         with self._lock:
@@ -133,7 +140,7 @@ def users_address(usual: str = USUAL_ADDRESS) -> str:
 
 def is_remote(settings: Settings) -> bool:
     """Whether prompts may leave this machine."""
-    names = (settings.llm.models.reasoning, settings.llm.models.coding)
+    names = settings.llm.models.model_dump().values()
     in_cloud = any(name and is_cloud_model(name) for name in names)
     return in_cloud or not is_loopback(settings.llm.base_url or users_address())
 
@@ -176,7 +183,7 @@ def _private_provider(settings: Settings, fault: ModelError, cancel: Cancel) -> 
 
     provider = PrivateProvider(ollama, settings.llm)
     try:
-        for role in ROLES:
+        for role in required_roles(settings.llm.models.checking):
             provider.name(role, cancel)
     except NoModelError as error:
         raise fault if expected else error from None

@@ -1,25 +1,20 @@
 """Chat through Ollama's native API, which unlike /v1 can size the context and forbid truncation."""
 
 import logging
-import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-import psutil
-
-from toolkiln.llm.choice import PREFERRED, ListedModel, ranked
-from toolkiln.llm.endpoint import Endpoint, is_loopback
-from toolkiln.llm.parsing import extract_json, stream_is_looping, without_thoughts
+from toolkiln.llm.endpoint import Endpoint
+from toolkiln.llm.ollama_models import Capabilities, OllamaModels
+from toolkiln.llm.parsing import answer_tokens, extract_json, stream_is_looping, without_thoughts
 from toolkiln.llm.protocol import (
-    ROLES,
     Completion,
-    NoModelError,
+    ModelInfo,
     Prompt,
     PromptTooLongError,
     RefusedError,
     Role,
-    TransientError,
     temperature_for,
 )
 from toolkiln.settings.sections import LlmSettings
@@ -31,19 +26,9 @@ DOWN_ADVICE = (
     "Start it with `ollama serve`, or unset llm.base_url and run `toolkiln setup` for a private one."
 )
 _BYTES_PER_TOKEN = 3  # Rather few, so that an estimate errs towards a larger context.
-SUGGESTED_MODEL = "qwen2.5-coder:7b"
-_THINKING_MODELS = re.compile(r"deepseek-r1|qwq|qwen3(?!-coder)|gpt-oss|magistral|reasoning|thinking")
-
-
-@dataclass
-class _Capabilities:
-    """What a model can do. Replies correct it where the server does not say."""
-
-    chats: bool = True
-    thinks: bool = False
-    think_switch: bool = False  # Whether the server accepts `think` for this model.
-    longest_context: int | None = None
-    context: int = 0  # In use. It only grows, since each change reloads the model.
+# Each holds its model's prompt, a failed attempt and a long repair, so that no question reloads the model.
+_SMALL_CONTEXT = 4096
+_LARGE_CONTEXT = 12288
 
 
 @dataclass(frozen=True)
@@ -57,49 +42,37 @@ class OllamaProvider:
         root = url.rstrip("/").removesuffix("/v1").removesuffix("/api")
         self._endpoint = Endpoint(root, api_key=settings.api_key, down_advice=down_advice)
         self._settings = settings
-        self._names: dict[Role, str] = {}
-        self._capabilities: dict[str, _Capabilities] = {}
+        self._models = OllamaModels(self._endpoint, settings.models)
 
     @property
     def where(self) -> str:
         return f"Ollama at {self._endpoint.url}"
 
     def name(self, role: Role, cancel: Cancel) -> str:
-        if role not in self._names:
-            named = getattr(self._settings.models, role)
-            self._names[role] = named or _best_model(self._endpoint, role, cancel)
-        return self._names[role]
+        return self._models.name(role, cancel)
+
+    def info(self, role: Role, cancel: Cancel) -> ModelInfo | None:
+        return self._models.info(role, cancel)
 
     def check(self, cancel: Cancel) -> None:
-        installed = _installed_models(self._endpoint, cancel)
-        if installed is None:
-            raise self._endpoint.not_a_model_server()
-        for role in ROLES:
-            name = self.name(role, cancel)
-            if not any(model.is_called(name) for model in installed):
-                del self._names[role]
-                raise _missing_model(self._endpoint, name, role)
+        self._models.check(cancel)
 
     def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
         name = self.name(prompt.role, cancel)
-        if name not in self._capabilities:
-            self._capabilities[name] = _read_capabilities(self._endpoint, name, cancel)
         try:
-            return self._answer(prompt, name, self._capabilities[name], cancel)
+            return self._answer(prompt, name, self._models.capabilities(name, cancel), cancel)
         except RefusedError as error:
             if error.status != 404:
                 raise
-            # Choose afresh next time: the user may pull or remove models while a server runs.
-            self._names.pop(prompt.role, None)
-            self._capabilities.pop(name, None)
-            if "model" in error.detail.lower():
-                raise _missing_model(self._endpoint, name, prompt.role) from None
-            raise self._endpoint.not_a_model_server() from None
+            missing = self._models.missing(name, prompt.role)
+            raise (
+                missing if "model" in error.detail.lower() else self._endpoint.not_a_model_server()
+            ) from None
 
     def close(self) -> None:
         self._endpoint.close()
 
-    def _answer(self, prompt: Prompt, name: str, caps: _Capabilities, cancel: Cancel) -> Completion:
+    def _answer(self, prompt: Prompt, name: str, caps: Capabilities, cancel: Cancel) -> Completion:
         """Asks a second time if the model's thoughts left no usable answer."""
         think = caps.thinks and self._settings.thinking_tokens > 0
         first = self._chat_with_room(prompt, name, caps, think, cancel)
@@ -121,12 +94,13 @@ class OllamaProvider:
         )
 
     def _chat_with_room(
-        self, prompt: Prompt, name: str, caps: _Capabilities, think: bool, cancel: Cancel
+        self, prompt: Prompt, name: str, caps: Capabilities, think: bool, cancel: Cancel
     ) -> _Reply:
         """Doubles the context until both prompt and reply fit."""
         settings = self._settings
         thoughts = settings.thinking_tokens if caps.thinks else 0
-        usual = settings.context_tokens + thoughts
+        large = min(_LARGE_CONTEXT, settings.max_context_tokens - thoughts) if caps.info.is_large else 0
+        usual = (settings.context_tokens or max(_SMALL_CONTEXT, large)) + thoughts
         most = min(max(settings.max_context_tokens, usual), caps.longest_context or 1 << 30)
         context = min(max(caps.context, usual), most)
         # Ollama before 0.12 ignores `truncate`, so do not rely on its refusal alone.
@@ -156,7 +130,7 @@ class OllamaProvider:
             log.info("Growing the context of %s to %d tokens", name, context)
 
     def _body(
-        self, prompt: Prompt, name: str, caps: _Capabilities, think: bool, context: int
+        self, prompt: Prompt, name: str, caps: Capabilities, think: bool, context: int
     ) -> dict[str, Any]:
         settings = self._settings
         options: dict[str, Any] = {
@@ -175,6 +149,7 @@ class OllamaProvider:
             "stream": True,
             "truncate": False,
             "shift": False,
+            "logprobs": True,
             "keep_alive": f"{settings.keep_alive_seconds}s",
             "options": options,
         }
@@ -187,6 +162,7 @@ class OllamaProvider:
     def _chat(self, body: dict[str, Any], cancel: Cancel) -> _Reply:
         pieces: list[str] = []
         thoughts: list[str] = []
+        logprobs: list[Any] = []
         lines = self._endpoint.lines("/api/chat", body, cancel, self._settings.timeout_seconds)
         with closing(lines):
             for line in lines:
@@ -194,6 +170,8 @@ class OllamaProvider:
                 message = event.get("message") or {}
                 pieces.append(message.get("content") or "")
                 thoughts.append(message.get("thinking") or "")
+                if pieces[-1] or (logprobs and not thoughts[-1]):
+                    logprobs += event.get("logprobs") or []
                 if event.get("done"):
                     break
                 if stream_is_looping(pieces):
@@ -211,6 +189,7 @@ class OllamaProvider:
             cut_off=event.get("done_reason") == "length",
             prompt_tokens=event.get("prompt_eval_count") or 0,
             reply_tokens=event.get("eval_count") or 0,
+            tokens=answer_tokens(logprobs),
         )
         return _Reply(completion, bool(thought))
 
@@ -218,56 +197,3 @@ class OllamaProvider:
 def _fits_schema(prompt: Prompt, text: str) -> bool:
     """Whether the reply has JSON if a schema was asked for. With thinking on, Ollama may ignore it."""
     return prompt.schema is None or extract_json(text) is not None
-
-
-def _installed_models(endpoint: Endpoint, cancel: Cancel) -> list[ListedModel] | None:
-    """The server's models, or None behind a gateway that passes only chat requests."""
-    try:
-        listing = endpoint.fetch("/api/tags", None, cancel)
-    except RefusedError as error:
-        if error.status in (404, 405, 501):
-            return None
-        raise
-    entries = listing.get("models", False)
-    if not isinstance(entries, list | None):
-        raise endpoint.not_a_model_server()
-    return [ListedModel.from_listing(entry) for entry in entries or [] if isinstance(entry, dict)]
-
-
-def _read_capabilities(endpoint: Endpoint, name: str, cancel: Cancel) -> _Capabilities:
-    try:
-        shown = endpoint.fetch("/api/show", {"model": name}, cancel)
-    except (RefusedError, TransientError):
-        shown = {}
-    lengths = [
-        size for key, size in (shown.get("model_info") or {}).items() if key.endswith(".context_length")
-    ]
-    longest = max(lengths, default=None)
-    if not (capabilities := shown.get("capabilities")):
-        return _Capabilities(thinks=bool(_THINKING_MODELS.search(name.lower())), longest_context=longest)
-    return _Capabilities(
-        chats="completion" in capabilities and not shown.get("remote_host"),
-        thinks="thinking" in capabilities,
-        think_switch="thinking" in capabilities,
-        longest_context=longest,
-    )
-
-
-def _best_model(endpoint: Endpoint, role: Role, cancel: Cancel) -> str:
-    installed = _installed_models(endpoint, cancel)
-    if installed is None:
-        return PREFERRED[role]
-    memory = psutil.virtual_memory().total if is_loopback(endpoint.url) else None
-    for model in ranked(installed, role, memory):
-        if _read_capabilities(endpoint, model.name, cancel).chats:
-            return model.name
-    raise NoModelError(
-        f"Ollama at {endpoint.url} has no local chat model. Run `ollama pull {SUGGESTED_MODEL}`."
-    )
-
-
-def _missing_model(endpoint: Endpoint, name: str, role: Role) -> NoModelError:
-    return NoModelError(
-        f"Ollama at {endpoint.url} does not have the model {name!r}. "
-        f"Run `ollama pull {name}`, or name another in llm.models.{role}."
-    )

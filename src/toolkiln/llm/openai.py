@@ -9,15 +9,19 @@ from urllib.parse import urlsplit
 from toolkiln.errors import did_you_mean
 from toolkiln.llm.choice import ListedModel, ranked
 from toolkiln.llm.endpoint import Endpoint
-from toolkiln.llm.parsing import stream_is_looping, without_thoughts
+from toolkiln.llm.families import family_of
+from toolkiln.llm.parsing import answer_tokens, stream_is_looping, without_thoughts
 from toolkiln.llm.protocol import (
-    ROLES,
     Completion,
     Message,
+    ModelInfo,
     NoModelError,
     Prompt,
     RefusedError,
     Role,
+    TransientError,
+    no_checking_model,
+    required_roles,
     temperature_for,
 )
 from toolkiln.settings.sections import LlmSettings
@@ -55,6 +59,8 @@ class OpenAiProvider:
 
     def name(self, role: Role, cancel: Cancel) -> str:
         models = self._settings.models
+        if role == "checking" and not models.checking:
+            raise no_checking_model()
         if named := getattr(models, role) or models.coding or models.reasoning or self._only_model:
             return str(named)
         # Models here may cost money, so Toolkiln never picks one among several.
@@ -66,9 +72,15 @@ class OpenAiProvider:
         self._only_model = names[0]
         return names[0]
 
+    def info(self, role: Role, cancel: Cancel) -> ModelInfo | None:
+        if role == "checking" and self._settings.models.checking in (None, "", self.name("coding", cancel)):
+            return None
+        name = self.name(role, cancel)
+        return ModelInfo(name, family_of([name]), ListedModel.from_listing({"name": name}).billions)
+
     def check(self, cancel: Cancel) -> None:
         offered = self._offered(cancel)
-        for role in ROLES:
+        for role in required_roles(self._settings.models.checking):
             name = self.name(role, cancel)
             if offered and not any(
                 ListedModel(each.removeprefix("models/")).is_called(name) for each in offered
@@ -77,13 +89,33 @@ class OpenAiProvider:
 
     def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
         name = self.name(prompt.role, cancel)
+        if (name, "logprobs") in self._refused:
+            return self._answer(prompt, name, {}, cancel)
+        try:
+            return self._answer(prompt, name, {"logprobs": True}, cancel)
+        except (RefusedError, TransientError) as error:
+            # Refusals of it come with many statuses, and not all name it, so only a second try can tell.
+            may_be_the_cause = isinstance(error, RefusedError) and error.status != 401
+            if not may_be_the_cause and "logprob" not in str(error).lower():
+                raise
+        completion = self._answer(prompt, name, {}, cancel)
+        log.info("%s does not accept logprobs; going on without them", name)
+        self._refused.add((name, "logprobs"))
+        return completion
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def _answer(self, prompt: Prompt, name: str, extra: dict[str, Any], cancel: Cancel) -> Completion:
         while True:
             body, features = self._body(prompt, name)
             known_to_think = name in self._thinking_models
             try:
-                completion = self._chat(body, cancel)
+                completion = self._chat(body | extra, cancel)
             except RefusedError as error:
                 detail = error.detail.lower()
+                if extra and "logprob" in detail:  # The refusal may quote the whole request.
+                    raise
                 if error.status == 404 and "model" in detail:
                     raise self._missing(name, prompt.role) from None
                 blamed = [each for each in features if any(word in detail for word in _OPTIONAL[each])]
@@ -95,9 +127,6 @@ class OpenAiProvider:
             # Only its first reply shows that a model thinks, and so needs more room.
             if not completion.cut_off or known_to_think or name not in self._thinking_models:
                 return completion
-
-    def close(self) -> None:
-        self._endpoint.close()
 
     def _offered(self, cancel: Cancel) -> list[str] | None:
         try:
@@ -142,6 +171,7 @@ class OpenAiProvider:
 
     def _chat(self, body: dict[str, Any], cancel: Cancel) -> Completion:
         pieces: list[str] = []
+        logprobs: list[Any] = []
         usage: dict[str, Any] = {}
         finish: str | None = None
         thought = False
@@ -160,7 +190,12 @@ class OpenAiProvider:
                 for choice in event.get("choices") or []:
                     delta = choice.get("delta") or choice.get("message") or {}
                     pieces.append(_text_of(delta.get("content")))
-                    thought |= bool(delta.get("reasoning") or delta.get("reasoning_content"))
+                    thinking = bool(delta.get("reasoning") or delta.get("reasoning_content"))
+                    thought |= thinking
+                    if isinstance(given := choice.get("logprobs"), dict) and (
+                        pieces[-1] or (logprobs and not thinking)
+                    ):
+                        logprobs += given.get("content") or []
                     finish = choice.get("finish_reason") or finish
                 if not finish and stream_is_looping(pieces):
                     finish = "length"
@@ -177,6 +212,7 @@ class OpenAiProvider:
             cut_off=finish in ("length", "content_filter"),
             prompt_tokens=usage.get("prompt_tokens") or 0,
             reply_tokens=usage.get("completion_tokens") or 0,
+            tokens=answer_tokens(logprobs),
         )
 
 

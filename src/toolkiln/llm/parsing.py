@@ -2,16 +2,20 @@
 
 import ast
 import json
+import math
 import re
 import textwrap
 import warnings
 from typing import Any
+
+from toolkiln.llm.sql import last_query_in_prose, starts_as_query
 
 _THOUGHT_START = re.compile(r"\A\s*<(think|thinking)>", re.I)
 # Some templates put the opening tag in the prompt, so the reply holds only the closing one.
 _LONE_THOUGHT_END = re.compile(r"^[ \t]*</think(?:ing)?>|</think(?:ing)?>[ \t]*$", re.I | re.M)
 _FENCE = re.compile(r"^(?P<lead>.*?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[ \t]*$")
 _PYTHON = ("", "py", "python", "python3")
+_SQL = ("sql", "duckdb", "duckdb-sql", "postgresql", "postgres", "sqlite", "mysql")
 _DEFINES_RUN = re.compile(r"^[ \t]*def run\s*\(", re.M)
 _CODE_START = re.compile(
     r"(def \w+\s*\(|class \w+[:(]|import [\w.]+( as \w+)?\s*($|[,#])|from [\w.]+ import )"
@@ -30,19 +34,48 @@ def without_thoughts(text: str) -> str:
     return text[end.end() :].lstrip("\r\n") if end else text
 
 
+def answer_tokens(logprobs: list[Any]) -> list[tuple[str, float]]:
+    """Each token after the thoughts and its probability, from the list that Ollama and OpenAI both send."""
+    try:
+        tokens = [(str(entry["token"]), math.exp(min(entry["logprob"], 0))) for entry in logprobs]
+    except (KeyError, TypeError):  # With a token left out, the reply would look surer than it was.
+        return []
+    if all(probability == 1 for _, probability in tokens):  # Measured after sampling, so they say nothing.
+        return []
+    whole = "".join(token for token, _ in tokens)
+    thoughts = len(whole) - len(without_thoughts(whole))
+    answer = []
+    for token, probability in tokens:
+        if len(token) > thoughts:
+            answer.append((token[thoughts:], probability))
+        thoughts = max(0, thoughts - len(token))
+    return answer
+
+
 def extract_code(text: str) -> str | None:
-    """The Python in a reply, or None for prose alone. Broken code is returned, so that it can be repaired."""
+    """The Python in a reply, else its last SQL query, or None for prose alone.
+
+    Broken code is returned, so that it can be repaired.
+    """
     text = without_thoughts(text).replace("\r\n", "\n")
     if _looks_like_code(text) and _parses(text):
         return _tidy(text)
-    fenced, outside = _split_at_fences(text)
+    fenced, sql, outside = _split_at_fences(text)
+    if python := _python(fenced, outside):
+        return python
+    # A model that corrects itself puts the correction last.
+    queries = [block for block in sql if starts_as_query(block)]
+    queries = queries or [query for part in outside if (query := last_query_in_prose(part))] or sql
+    return _tidy(queries[-1]) if queries else None
+
+
+def _python(fenced: list[str], outside: list[str]) -> str | None:
     blocks = fenced + [code for part in outside if (code := _bare_code(part))]
     tools = [block for block in blocks if _DEFINES_RUN.search(block)]
     if not tools:
         # A script can come in steps, and its first step alone may run and give another answer.
         script = [_tidy(block) for block in fenced if _looks_like_code(block)]
         return "".join(script) or next((_tidy(block) for block in blocks if _looks_like_code(block)), None)
-    # A model that corrects itself puts the correction last.
     chosen = next((block for block in reversed(tools) if _parses(block)), tools[-1])
     earlier = fenced[: fenced.index(chosen)] if chosen in fenced else []
     helpers = [block for block in earlier if block not in tools and _only_defines(block)]
@@ -103,23 +136,30 @@ def _end_of_braces(text: str, start: int) -> int:
     return len(text)
 
 
-def _split_at_fences(text: str) -> tuple[list[str], list[str]]:
-    """Python blocks, the last perhaps unclosed, and the stretches of text outside any block."""
+def _split_at_fences(text: str) -> tuple[list[str], list[str], list[str]]:
+    """Python blocks, SQL blocks, and the stretches of text outside any. The last block may be unclosed."""
     fenced: list[str] = []
+    sql: list[str] = []
     outside: list[str] = []
     opened: re.Match[str] | None = None
     lines: list[str] = []
 
     def finish() -> None:
-        if opened is None:
-            outside.append("\n".join(lines))
-        elif opened["language"].lower() in _PYTHON or _DEFINES_RUN.search("\n".join(lines)):
-            fenced.append(textwrap.dedent("\n".join(lines)))
+        block = textwrap.dedent("\n".join(lines))
+        language = opened["language"].lower() if opened else None
+        if language is None:
+            outside.append(block)
+        elif _DEFINES_RUN.search(block):
+            fenced.append(block)
+        elif (language in _SQL and block.strip()) or (starts_as_query(block) and not _parses(block)):
+            sql.append(block)
+        elif language in _PYTHON:
+            fenced.append(block)
         lines.clear()
 
     for line in text.split("\n"):
         fence = _FENCE.match(line) if "```" in line or "~~~" in line else None
-        if fence and opened is None:
+        if fence and opened is None and "```" not in fence["lead"]:
             finish()
             opened = fence
         elif fence and opened and fence["marks"].startswith(opened["marks"]):
@@ -129,7 +169,7 @@ def _split_at_fences(text: str) -> tuple[list[str], list[str]]:
         else:
             lines.append(line)
     finish()
-    return fenced, outside
+    return fenced, sql, outside
 
 
 def _bare_code(text: str) -> str | None:

@@ -8,6 +8,7 @@ from toolkiln.tools.cancel import Cancel
 
 Role = Literal["reasoning", "coding", "checking"]
 ROLES: tuple[Role, ...] = ("reasoning", "coding")  # Those that must have a model.
+LARGE_BILLIONS = 14
 
 
 class Message(TypedDict):
@@ -40,8 +41,19 @@ class Completion:
 @dataclass(frozen=True)
 class ModelInfo:
     name: str
-    family: str = ""  # Models of one family share their training, and so their mistakes. Empty: unknown.
+    # Models of one family share their training, and so their mistakes. "a+b" is of both. Empty: unknown.
+    family: str = ""
     billions: float = 0.0  # Of parameters. 0: unknown.
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it starts with a large context."""
+        return round(self.billions) >= LARGE_BILLIONS
+
+    def is_independent_of(self, other: "ModelInfo") -> bool:
+        """Whether the two are known to be of different families."""
+        known = bool(self.family and other.family)
+        return known and set(self.family.split("+")).isdisjoint(other.family.split("+"))
 
 
 class Model(Protocol):
@@ -79,6 +91,8 @@ class Provider(Protocol):
 
     def name(self, role: Role, cancel: Cancel) -> str: ...
 
+    def info(self, role: Role, cancel: Cancel) -> ModelInfo | None: ...
+
     def check(self, cancel: Cancel) -> None:
         """Raises `ModelError` unless the server answers and has a model for each role."""
 
@@ -86,6 +100,11 @@ class Provider(Protocol):
         """One try; the client retries."""
 
     def close(self) -> None: ...
+
+
+def required_roles(checking: str | None) -> tuple[Role, ...]:
+    """A checking model must be there only if the settings name it."""
+    return (*ROLES, "checking") if checking else ROLES
 
 
 def temperature_for(prompt: Prompt, default: float) -> float:
@@ -100,6 +119,10 @@ class PromptTooLongError(ModelError):
 
 class NoModelError(ModelError):
     """The server answers, but lacks a model to use."""
+
+
+def no_checking_model() -> NoModelError:
+    return NoModelError("There is no checking model. Name one in llm.models.checking.")
 
 
 class UnreachableError(ModelError):

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from toolkiln.disk import replace_file
-from toolkiln.llm.protocol import Completion, Model, Prompt, Role
+from toolkiln.llm.protocol import Completion, Model, ModelInfo, Prompt, Role, model_info
 from toolkiln.tools.cancel import Cancel
 
 FORMAT = 1
@@ -26,7 +26,8 @@ class ReplayingModel:
         # Unsorted: the order of a schema's properties is the order in which the model writes them.
         path = self._folder / f"{hashlib.sha256(json.dumps(asked).encode()).hexdigest()}.json"
         try:
-            return Completion(**json.loads(path.read_bytes())["completion"])
+            kept = Completion(**json.loads(path.read_bytes())["completion"])
+            return dataclasses.replace(kept, tokens=[(token, chance) for token, chance in kept.tokens])
         except (OSError, ValueError, KeyError, TypeError):
             pass
         completion = self._inner.complete(prompt, cancel)
@@ -36,6 +37,9 @@ class ReplayingModel:
 
     def name(self, role: Role) -> str:
         return self._inner.name(role)
+
+    def info(self, role: Role) -> ModelInfo | None:
+        return model_info(self._inner, role)
 
     def close(self) -> None:
         self._inner.close()

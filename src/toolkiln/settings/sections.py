@@ -25,6 +25,7 @@ class Section(BaseModel):
 class ModelNames(Section):
     reasoning: str | None = None
     coding: str | None = None
+    checking: str | None = None
 
 
 class LlmSettings(Section):
@@ -35,7 +36,7 @@ class LlmSettings(Section):
     api_key: SecretStr | None = None
     models: ModelNames = ModelNames()
     temperature: float = Field(default=0.0, ge=0, le=2)
-    context_tokens: int = Field(default=4096, ge=1024)
+    context_tokens: int | None = Field(default=None, ge=1024)  # None: by the model's size.
     max_context_tokens: int = Field(default=32768, ge=1024)
     thinking_tokens: int = Field(default=4096, ge=0)
     threads: int | None = Field(default=None, ge=1)

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 import httpx
 import huggingface_hub as hf
-import psutil
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
@@ -54,15 +53,6 @@ DEFAULTS = (
 def suited_to(memory_bytes: int, cores: int) -> list[HubModel]:
     """The default models that a machine can run, best first."""
     return [each for each in DEFAULTS if memory_bytes >= each.needs_gib * GIB and cores >= each.needs_cores]
-
-
-def usable_memory() -> int:
-    """The machine's memory, or a container's limit where that is lower."""
-    total = int(psutil.virtual_memory().total)
-    try:
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return total
 
 
 def ollama_name(text: str) -> str:

@@ -17,13 +17,14 @@ from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.private.installation import Installation, read_json
 from toolkiln.llm.private.supervisor import is_locked
 from toolkiln.llm.protocol import (
-    ROLES,
     Completion,
+    ModelInfo,
     NoModelError,
     Prompt,
     Role,
     TransientError,
     UnreachableError,
+    required_roles,
 )
 from toolkiln.settings.sections import LlmSettings, ModelNames
 from toolkiln.tools.cancel import Cancel
@@ -55,7 +56,14 @@ class PrivateProvider:
                 f"llm.models.{role} names {named!r}, but {self.where} has only {', '.join(imported)}. "
                 f"Unset that key, or start your own Ollama and run `ollama pull {named}`."
             )
+        if role == "checking" and not named:
+            with self._server(cancel) as server:
+                return server.name(role, cancel)
         return str(named or imported[-1])
+
+    def info(self, role: Role, cancel: Cancel) -> ModelInfo | None:
+        with self._server(cancel) as server:
+            return server.info(role, cancel)
 
     def check(self, cancel: Cancel) -> None:
         with self._server(cancel) as server:
@@ -72,7 +80,8 @@ class PrivateProvider:
 
     @contextmanager
     def _server(self, cancel: Cancel) -> Iterator[OllamaProvider]:
-        names = ModelNames(**{role: self.name(role, cancel) for role in ROLES})
+        roles = required_roles(self._settings.models.checking)
+        names = ModelNames(**{role: self.name(role, cancel) for role in roles})
         with running_server(self._ollama, self._settings.keep_alive_seconds, cancel) as url:
             current = self._current
             if current is None or current[0] != (url, names):

@@ -12,6 +12,7 @@ from typing import Protocol
 from filelock import FileLock
 
 from toolkiln.errors import InputError, SetupError
+from toolkiln.llm.choice import usable_memory
 from toolkiln.llm.private import importing
 from toolkiln.llm.private.hub import (
     HubModel,
@@ -21,7 +22,6 @@ from toolkiln.llm.private.hub import (
     ollama_name,
     remote_files,
     suited_to,
-    usable_memory,
 )
 from toolkiln.llm.private.installation import Installation
 from toolkiln.llm.private.provider import running_server

@@ -74,7 +74,8 @@ def _environment(ollama: Installation, address: str) -> dict[str, str]:
     }
     # Ollama writes a key under the home, which must not be the user's.
     private = {"HOME": str(ollama.root), "USERPROFILE": str(ollama.root), "OLLAMA_MODELS": str(ollama.models)}
-    return kept | private | {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
+    # A model for each role stays loaded, whatever limit the user has set for their own Ollama.
+    return kept | private | {"OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "OLLAMA_MAX_LOADED_MODELS": "3"}
 
 
 def _stop_orphan(ollama: Installation) -> None:

@@ -22,5 +22,11 @@ def test_one_line_says_who_agreed(capsys):
     assert LINE in " ".join(capsys.readouterr().out.split())
 
 
+def test_code_is_fenced_in_its_own_language():
+    tool = "def run(db):\n    return db.sql('SELECT 1')"
+    assert "```python\ndef run" in reply_text(Reply(status="rejected", code=tool))
+    assert "```sql\nDROP" in reply_text(Reply(status="rejected", code="DROP TABLE df"))
+
+
 def test_without_witnesses_there_is_no_line():
     assert "Witnesses" not in reply_text(Reply(status="promoted", verification="unconfirmed"))

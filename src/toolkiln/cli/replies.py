@@ -11,7 +11,7 @@ from rich.text import Text
 
 from toolkiln.cli.grids import Grid, cell_text
 from toolkiln.cli.terminal import fail, literal, show
-from toolkiln.running.text import witnesses_text
+from toolkiln.running.text import syntax_of, witnesses_text
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check, Evidence, Verification
@@ -83,7 +83,7 @@ def print_result(result: Result) -> None:
 def print_code(code: str) -> None:
     from rich.syntax import Syntax
 
-    coloured = Syntax("", "python", theme="ansi_dark").highlight(printable(code))
+    coloured = Syntax("", syntax_of(code), theme="ansi_dark").highlight(printable(code))
     coloured.rstrip()
     show(coloured)
 

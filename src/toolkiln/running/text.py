@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from toolkiln.running.markdown import as_json, block, inline, line, message, plain, row, span
+from toolkiln.toolcode.language import is_bare_sql
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result, Table
 from toolkiln.tools.tool import Check, Evidence, Testimony, Verification
@@ -53,6 +54,11 @@ def _witness(witness: Testimony) -> str:
     return f"a {language} solution by {'the caller' if witness.by == 'caller' else witness.by}"
 
 
+def syntax_of(code: str) -> str:
+    """For highlighting. A SQL tool is Python; a query is shown bare only if it could not be made a tool."""
+    return "sql" if is_bare_sql(code) else "python"
+
+
 def checks_text(checks: list[Check]) -> str:
     passed = ", ".join(inline(check.name) for check in checks if check.passed)
     failed = [f"{line(check.name)}: {message(check.detail)}" for check in checks if not check.passed]
@@ -73,10 +79,10 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
     if reply.alternatives:
         yield "**Other solutions disagreed.** Compare the code before relying on any of them."
     for alternative in reply.alternatives:
-        yield f"Another answer: {inline(alternative.summary)}\n\n{block(alternative.code, 'python')}"
+        yield f"Another answer: {inline(alternative.summary)}\n\n{_code_block(alternative.code)}"
     if reply.code:
         title = "The last code tried" if reply.status == "rejected" else "The code"
-        yield f"{title}:\n\n{block(reply.code, 'python')}"
+        yield f"{title}:\n\n{_code_block(reply.code)}"
     yield _bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits))
     if reply.tool and reply.status in ("promoted", "reused"):
         action = "Saved as" if reply.status == "promoted" else "Reused"
@@ -88,6 +94,10 @@ def _paragraphs(reply: Reply) -> Iterator[str]:
         yield f"To run it again, call `run_tool` with:\n\n{block(as_json(reply.run_again), 'json')}"
     if reply.record_path and reply.status == "rejected":
         yield f"Every attempt is recorded in {span(reply.record_path)}."
+
+
+def _code_block(code: str) -> str:
+    return block(code, syntax_of(code))
 
 
 def _opening(reply: Reply) -> Iterator[str]:

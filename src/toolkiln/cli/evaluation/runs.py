@@ -47,7 +47,7 @@ def evaluate(
         closing(open_model(settings)) as real,
         tempfile.TemporaryDirectory(prefix="toolkiln-eval-") as scratch,
     ):
-        model = _MeteredModel(real, replay)
+        model = _MeteredModel(ReplayingModel(real, replay) if replay else real)
         names = [model.name("reasoning"), model.name("coding")]
         if checking := model.info("checking"):
             names.append(checking.name)
@@ -70,9 +70,8 @@ def _by_table(questions: list[Question]) -> list[Question]:
 class _MeteredModel:
     """Counts what the model's calls cost when they were first made, whether or not they are replayed now."""
 
-    def __init__(self, inner: Model, replay: Path | None) -> None:
+    def __init__(self, inner: Model) -> None:
         self._inner = inner
-        self._complete = (ReplayingModel(inner, replay) if replay else inner).complete
         self.restart()
 
     def restart(self) -> None:
@@ -87,7 +86,7 @@ class _MeteredModel:
 
     def complete(self, prompt: Prompt, cancel: Cancel | None = None) -> Completion:
         started = time.perf_counter()
-        self.completions.append(self._complete(prompt, cancel))
+        self.completions.append(self._inner.complete(prompt, cancel))
         self._waited += time.perf_counter() - started
         return self.completions[-1]
 

@@ -117,6 +117,9 @@ QUERY = "SELECT region, avg(bmi)\nFROM df\nWHERE note <> 'a; b'\nGROUP BY region
         f"```sql\nSELECT 1 FROM df\n```\nSorry, rather:\n```sql\n{QUERY}```",
         f"SELECT 1 FROM df;\nSorry, rather:\n{QUERY}",
         f"```sql\n{QUERY}```\nIt gives:\n```sql\n-- west 30.1\n```\nThe `SELECT region FROM df` part picks.",
+        f"```sql\n{QUERY}```\nOutput:\n```\nregion avg(bmi)\nwest 30.1\n```",
+        f"```sql\n{QUERY}```\nIn parts:\n```sql\nSELECT region\n```\nand\n```sql\nFROM df\n```",
+        f"{QUERY}The source: FROM df",
         f"```sql\n{QUERY}```".replace("\n", "\r\n"),
     ],
 )
@@ -136,6 +139,8 @@ def test_the_query_is_found(reply):
         "SELECT a FROM df WHERE b = 'one\nTwo words.' -- It's b.\nAND c",
         "SELECT a FROM df;\nSELECT b FROM df;",
         "SELECT a FROM df;\nWHERE b > 1",
+        "SELECT a FROM df\nNatural join t",
+        "SELECT a FROM df\nNow filter it:\nWHERE b > 1",
         "FROM df SELECT max(a)",
         "(SELECT a FROM df) UNION (SELECT b FROM df)",
         "SELECT avg(a FROM df WHERE",

@@ -8,13 +8,14 @@ import textwrap
 import warnings
 from typing import Any
 
-from toolkiln.llm.sql import last_query_in_prose, starts_as_query
+from toolkiln.llm.sql import last_query_in_blocks, last_query_in_prose, starts_as_query
 
 _THOUGHT_START = re.compile(r"\A\s*<(think|thinking)>", re.I)
 # Some templates put the opening tag in the prompt, so the reply holds only the closing one.
 _LONE_THOUGHT_END = re.compile(r"^[ \t]*</think(?:ing)?>|</think(?:ing)?>[ \t]*$", re.I | re.M)
 _FENCE = re.compile(r"^(?P<lead>.*?)(?P<marks>`{3,}|~{3,})[ \t]*(?P<language>[\w+-]*)[ \t]*$")
 _PYTHON = ("", "py", "python", "python3")
+_PYTHON_FENCE = re.compile(r"(```|~~~)[ \t]*py", re.I)
 _SQL = ("sql", "duckdb", "duckdb-sql", "postgresql", "postgres", "sqlite", "mysql")
 _DEFINES_RUN = re.compile(r"^[ \t]*def run\s*\(", re.M)
 _CODE_START = re.compile(
@@ -46,7 +47,7 @@ def answer_tokens(logprobs: list[Any]) -> list[tuple[str, float]]:
     thoughts = len(whole) - len(without_thoughts(whole))
     answer = []
     for token, probability in tokens:
-        if len(token) > thoughts:
+        if len(token) > thoughts or not thoughts:
             answer.append((token[thoughts:], probability))
         thoughts = max(0, thoughts - len(token))
     return answer
@@ -61,11 +62,11 @@ def extract_code(text: str) -> str | None:
     if _looks_like_code(text) and _parses(text):
         return _tidy(text)
     fenced, sql, outside = _split_at_fences(text)
-    if python := _python(fenced, outside):
+    python, query = _python(fenced, outside), last_query_in_blocks(sql)
+    # Beside a query, a block with no language is more likely its output than a script.
+    if python and (not query or _DEFINES_RUN.search(python) or _PYTHON_FENCE.search(text)):
         return python
-    # A model that corrects itself puts the correction last.
-    queries = [block for block in sql if starts_as_query(block)]
-    queries = queries or [query for part in outside if (query := last_query_in_prose(part))] or sql
+    queries = [query] if query else list(filter(None, map(last_query_in_prose, outside))) or sql
     return _tidy(queries[-1]) if queries else None
 
 
@@ -76,6 +77,7 @@ def _python(fenced: list[str], outside: list[str]) -> str | None:
         # A script can come in steps, and its first step alone may run and give another answer.
         script = [_tidy(block) for block in fenced if _looks_like_code(block)]
         return "".join(script) or next((_tidy(block) for block in blocks if _looks_like_code(block)), None)
+    # A model that corrects itself puts the correction last.
     chosen = next((block for block in reversed(tools) if _parses(block)), tools[-1])
     earlier = fenced[: fenced.index(chosen)] if chosen in fenced else []
     helpers = [block for block in earlier if block not in tools and _only_defines(block)]

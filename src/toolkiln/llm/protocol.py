@@ -35,6 +35,7 @@ class Completion:
     reply_tokens: int = 0
     seconds: float = 0.0
     # Each token of the reply, without thoughts, and its probability. Empty where the server gives none.
+    # A token that is part of a character has no true text, so the tokens may not add up to `text`.
     tokens: list[tuple[str, float]] = field(default_factory=list)
 
 

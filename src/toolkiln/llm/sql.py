@@ -9,13 +9,14 @@ _OPENING = (
 )
 _QUERY = re.compile(rf"(?>\s|{_COMMENT})*+{_OPENING}", re.I | re.S)
 _START = re.compile(rf"(?:^|(?<=:))[ \t]*(?={_OPENING})", re.I | re.M)
-_TOKEN = re.compile(rf"{_COMMENT}|'[^']*'|\"[^\"]*\"|\w+|\n|\S", re.S)
+_TOKEN = re.compile(rf"{_COMMENT}|'[^']*'|\"[^\"]*\"|\w+|\n+|\S", re.S)
 _KEYWORDS = (
     "select|distinct|from|where|group|order|by|having|qualify|window|limit|offset|fetch|union|intersect|except"
     "|join|left|right|inner|full|cross|on|using|and|or|not|in|is|like|ilike|between|as|asc|desc|nulls"
-    "|case|when|then|else|end|over|filter"
+    "|case|when|then|else|end|over|filter|natural|semi|anti|asof|positional|collate|similar|glob|escape"
 )
 _CLAUSE = re.compile(rf"\s*(?:{_KEYWORDS})\b", re.I)
+_NARROWING_LINE = re.compile(r"\s*(?:WHERE|AND|OR|GROUP BY|HAVING|QUALIFY|ORDER BY|LIMIT|JOIN)\b")
 _WANTS_MORE = re.compile(rf"(?!asc|desc|end)(?:{_KEYWORDS})|[-+*/,=<>|]", re.I)
 _SENTENCE_START = re.compile(r"[A-Z][a-z]|[AI][ ']|\*\*|#|`|\d+\. |- [A-Z`*]")
 _SENTENCE_END = re.compile(r"[^\d\s][.:!?]\s*\Z")
@@ -32,6 +33,13 @@ def starts_as_query(block: str) -> bool:
     return bool(_QUERY.match(block)) and not _is_prose(block)
 
 
+def last_query_in_blocks(blocks: list[str]) -> str | None:
+    """Blocks after the query may show its output, or explain it clause by clause."""
+    queries = [block for block in blocks if starts_as_query(block)]
+    whole = [query for query in queries if _selects_from(query)]
+    return next(reversed(whole or queries), None)
+
+
 def last_query_in_prose(text: str) -> str | None:
     """The last query that has lines of its own or, failing that, the last between backticks."""
     if '"""' in text or "'''" in text:  # Broken Python that holds a query.
@@ -41,7 +49,7 @@ def last_query_in_prose(text: str) -> str | None:
         if not (start := _START.search(text, position)):
             break
         query = _until_prose(text[start.end() :])
-        if _is_whole(query):
+        if _is_whole(query, alone=query.strip() == text.strip()):
             found, position = query, start.end() + len(query)
         else:
             position = start.end() + 1
@@ -51,14 +59,14 @@ def last_query_in_prose(text: str) -> str | None:
     return found or (pieces[-1] if pieces and _is_whole(pieces[-1]) else None)
 
 
-def _is_whole(query: str) -> bool:
-    code = _without_text(query)
-    return starts_as_query(query) and not _SENTENCE_END.search(code) and _selects_from(code)
+def _is_whole(query: str, alone: bool = False) -> bool:
+    if not starts_as_query(query) or _SENTENCE_END.search(_without_text(query)):
+        return False
+    return _selects_from(query) or (alone and query[:4].isupper())
 
 
-def _selects_from(code: str) -> bool:
-    words = set(re.findall(r"\w+", code.lower()))
-    return {"select", "from"} <= words or code.startswith(("FROM", "PIVOT", "UNPIVOT"))
+def _selects_from(query: str) -> bool:
+    return {"select", "from"} <= set(re.findall(r"\w+", _without_text(query).lower()))
 
 
 def _is_prose(query: str) -> bool:
@@ -85,16 +93,16 @@ def _until_prose(text: str) -> str:
         rest = text[token.end() :]
         if token[0] == ";" and not (_QUERY.match(rest) or re.match(rf"\s*(?:{_KEYWORDS.upper()})\b", rest)):
             return text[: token.end()]
-        if token[0] != "\n":
+        if not token[0].isspace():
             depth += {"(": 1, ")": -1}.get(token[0], 0)
             last = _masked(token[0]) or last
-        elif depth <= 0 and not _WANTS_MORE.fullmatch(last) and _starts_with_prose(rest):
+        elif depth <= 0 and not _WANTS_MORE.fullmatch(last) and _starts_with_prose(rest, len(token[0]) > 1):
             return text[: token.start()]
     return text
 
 
-def _starts_with_prose(text: str) -> bool:
-    line = text.lstrip("\n").partition("\n")[0]
-    if not _SENTENCE_START.match(line):
+def _starts_with_prose(text: str, after_gap: bool) -> bool:
+    line, _, rest = text.partition("\n")
+    if not _SENTENCE_START.match(line) or _NARROWING_LINE.match(rest):
         return False
-    return not _CLAUSE.match(line) or (text.startswith("\n") and bool(_SENTENCE_END.search(line)))
+    return not _CLAUSE.match(line) or (after_gap and bool(_SENTENCE_END.search(line)))

@@ -31,6 +31,7 @@ def serve():
         (store / part).mkdir(parents=True, exist_ok=True)
     host, port = os.environ["OLLAMA_HOST"].split(":")
     assert (host, os.environ["OLLAMA_NO_CLOUD"]) == ("127.0.0.1", "1")
+    assert int(os.environ["OLLAMA_MAX_LOADED_MODELS"]) >= 2
     names = [path.name for path in (store / "manifests").iterdir()]
     server = ScriptedOllama(names, int(port), handler=_Importer)
     server.script(lambda body: Delay(float(body["messages"][0]["content"]), str(os.getpid())))

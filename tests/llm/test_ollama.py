@@ -60,6 +60,22 @@ def test_a_model_that_turns_out_to_think_is_given_room(model_with, ollama):
     assert [body["options"]["num_predict"] for body in ollama.requests] == [10, 4106]
 
 
+@pytest.mark.parametrize(
+    ("size", "llm", "context"),
+    [
+        ("7.6B", {}, 4096),
+        ("13.9B", {}, 12288),
+        ("32.8B", {"context_tokens": 4096}, 4096),
+        ("32.8B", {"max_context_tokens": 8192}, 8192),
+        ("3.1B", {"context_tokens": 16384}, 16384),
+    ],
+)
+def test_the_first_context_follows_the_models_size_unless_it_is_set(model_with, ollama, size, llm, context):
+    ollama.models = [FakeModel("any:latest", size)]
+    model_with(**llm).complete(asking())
+    assert contexts(ollama) == [context]
+
+
 def test_a_refused_prompt_grows_the_context_for_good(model_with, ollama):
     ollama.script(TOO_LONG, TOO_LONG, "fits")
     model = model_with()

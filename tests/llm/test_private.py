@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from tests.cli.running import toolkiln
 from tests.llm.helpers import asking, eventually
 from tests.llm.stand_ins import GGUF, Hub, install_stand_in
 from tests.support.scripted_ollama import ScriptedOllama
@@ -119,6 +120,41 @@ def test_a_local_file_or_folder_is_imported_and_left_alone(installer, folder, mo
     installer.say.clear()
     installer.set_up(str(gguf))
     assert (model_with().name("coding"), installer.say, gguf.read_bytes()) == ("my-coder-7b:latest", [], GGUF)
+
+
+@pytest.mark.slow
+def test_a_checking_model_is_added_beside_the_one_in_use(ready, model_with, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLKILN_CACHE_DIR", str(ready.root.parent))
+    monkeypatch.setenv("OLLAMA_HOST", "127.0.0.1:0")
+    monkeypatch.setenv("OLLAMA_MAX_LOADED_MODELS", "1")
+    for name in ("smollm3", "smollm2", "granite"):
+        (tmp_path / f"{name}.gguf").write_bytes(GGUF)
+    alone = toolkiln("setup", "--json", "--model", tmp_path / "smollm3.gguf").json
+    assert alone["model"].endswith("no second model checks") and "another family" in alone["warning"]
+    model = model_with()
+    with pytest.raises(ModelError, match="no checking model"):
+        model.complete(asking("0", "checking"))
+
+    related = toolkiln("setup", "--json", "--checking-model", tmp_path / "smollm2.gguf").json
+    assert "smollm2:latest is imported, but is not chosen" in related["warning"]
+    assert "writes the code" in toolkiln("setup", "--checking-model", tmp_path / "smollm3.gguf").err
+
+    monkeypatch.setenv("TOOLKILN_LLM__MODELS__CHECKING", "granite:latest")
+    with monkeypatch.context() as without_own, pytest.raises(ModelError, match="setup --checking-model"):
+        without_own.delenv("OLLAMA_HOST")
+        model_with().info("checking")
+    pair = toolkiln("setup", "--json", "--checking-model", tmp_path / "granite.gguf").json
+    assert pair["model"].endswith("granite:latest checks") and "warning" not in pair
+    used = [model.complete(asking("0", role)).model for role in ("coding", "checking")]
+    assert used == ["smollm3:latest", "granite:latest"]
+
+
+def test_a_checking_model_is_not_downloaded_for_the_users_own_ollama(folder, monkeypatch):
+    monkeypatch.setenv("TOOLKILN_CACHE_DIR", str(folder.root.parent))
+    with ScriptedOllama(["theirs:7b"]) as theirs:
+        monkeypatch.setenv("OLLAMA_HOST", theirs.url)
+        assert "`ollama pull`" in toolkiln("setup", "--checking-model", "a/b").err
+    assert not folder.root.exists()
 
 
 def test_what_is_no_model_is_refused_before_any_download(installer, folder, people):

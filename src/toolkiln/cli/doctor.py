@@ -12,7 +12,6 @@ from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import live_status, print_json
 from toolkiln.errors import SettingsError, StorageError, ToolkilnError
-from toolkiln.llm.choice import small_model_warning
 from toolkiln.settings import Settings, load_settings
 from toolkiln.wording import counted
 
@@ -104,7 +103,7 @@ def _check_model(settings: Settings) -> tuple[str, str | None]:
     from toolkiln.llm.client import ChatModel
 
     with closing(ChatModel(settings)) as model:
-        return model.describe(), small_model_warning(model.name("coding"))
+        return model.describe(), model.warning()
 
 
 def _check_sandbox(settings: Settings) -> tuple[str, str | None]:

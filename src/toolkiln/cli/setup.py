@@ -10,7 +10,6 @@ from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import Status, live_status, note, print_json
 from toolkiln.errors import InputError
-from toolkiln.llm.choice import small_model_warning
 from toolkiln.llm.protocol import NoModelError
 from toolkiln.settings import Settings, load_settings
 
@@ -22,13 +21,17 @@ def setup(
             help="A GGUF file, a safetensors folder, or OWNER/NAME on Hugging Face. Default: by memory."
         ),
     ] = None,
+    checking_model: Annotated[
+        str | None,
+        typer.Option(help="A second model, of another family, to check the first. Given as for --model."),
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Install the private Ollama and its model even if a model works.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Make sure that there is a model and a sandbox, downloading only what is missing."""
-    report = prepare_machine(load_settings(), model, force)
+    report = prepare_machine(load_settings(), model, force, checking_model)
     if as_json:
         print_json(report)
         return
@@ -36,11 +39,13 @@ def setup(
     note("Ready. Try `toolkiln demo`, or `toolkiln ask QUESTION FILE`.")
 
 
-def prepare_machine(settings: Settings, model: str | None = None, force: bool = False) -> dict[str, str]:
+def prepare_machine(
+    settings: Settings, model: str | None = None, force: bool = False, checking_model: str | None = None
+) -> dict[str, str]:
     from toolkiln.sandbox.host.modes import prepare_sandbox
 
     with live_status() as say:
-        report = _prepare_model(settings, say, model, force)
+        report = _prepare_model(settings, say, model, force, checking_model)
         return report | {"sandbox": prepare_sandbox(settings, say)}
 
 
@@ -51,34 +56,68 @@ def print_report(report: dict[str, str]) -> None:
         labelled("Warning", report["warning"], "yellow")
 
 
-def _prepare_model(settings: Settings, say: Status, wanted: str | None, force: bool) -> dict[str, str]:
+def _prepare_model(
+    settings: Settings, say: Status, wanted: str | None, force: bool, checking: str | None
+) -> dict[str, str]:
     from toolkiln.llm.client import ChatModel
 
-    chosen_server = bool(settings.llm.base_url) or settings.llm.provider != "ollama"
-    if chosen_server and (wanted or force):
+    if _has_chosen_server(settings) and (wanted or force or checking):
         raise InputError(
-            "--model and --force are for the private Ollama, which is not used while llm.base_url or "
-            "llm.provider is set. Unset them first."
+            "--model, --checking-model and --force are for the private Ollama, which is not used while "
+            "llm.base_url or llm.provider is set. Unset them first."
         )
     installed = _install(settings, say, wanted, force) if wanted or force else None
+    in_use = _coding_model(settings, say)
+    added = _add_checking_model(settings, say, checking, in_use) if checking else None
     with closing(ChatModel(settings)) as model:
+        report = {"model": model.describe()}
+        in_use, checker, warning = model.name("coding"), model.info("checking"), model.warning()
+    if installed and installed != in_use:
+        warning = f"{installed} is imported, but {in_use} comes first. See docs/models.md."
+    elif added and added != (checker and checker.name):
+        warning = (
+            f"{added} is imported, but is not chosen to check {in_use}; docs/models.md has the rules. "
+            "To use it all the same, name it in llm.models.checking."
+        )
+    return report | ({"warning": warning} if warning else {})
+
+
+def _has_chosen_server(settings: Settings) -> bool:
+    return bool(settings.llm.base_url) or settings.llm.provider != "ollama"
+
+
+def _coding_model(settings: Settings, say: Status) -> str:
+    """Installs one if there is none."""
+    from toolkiln.llm.client import ChatModel
+
+    # A checking model that the settings name may be about to be added.
+    names = settings.llm.models.model_copy(update={"checking": None})
+    llm = settings.llm.model_copy(update={"models": names})
+    with closing(ChatModel(settings.model_copy(update={"llm": llm}))) as model:
         try:
-            model.name("coding")
+            return model.name("coding")
         except NoModelError:
             # A download cannot supply a server or a model that the settings name.
-            if chosen_server or settings.llm.models.coding or settings.llm.models.reasoning:
+            if _has_chosen_server(settings) or names.coding or names.reasoning:
                 raise
-            if shutil.which("ollama"):
-                say("Your own Ollama is stopped or has no chat model, so a private one is set up beside it")
-            installed = _install(settings, say, None, False)
-        report = {"model": model.describe()}
-        in_use = model.name("coding")
-    if installed and installed != in_use:
-        return report | {"warning": f"{installed} is imported, but {in_use} comes first. See docs/models.md."}
-    return report | ({"warning": warning} if (warning := small_model_warning(in_use)) else {})
+    if shutil.which("ollama"):
+        say("Your own Ollama is stopped or has no chat model, so a private one is set up beside it")
+    return _install(settings, say, None, False)
 
 
 def _install(settings: Settings, say: Status, wanted: str | None, force: bool) -> str:
     from toolkiln.llm.private.setup import Installer
 
     return Installer(settings, say).set_up(wanted, force=force)
+
+
+def _add_checking_model(settings: Settings, say: Status, wanted: str, coder: str) -> str:
+    from toolkiln.llm.private.setup import Installer
+
+    installer = Installer(settings, say, for_checking=True)
+    if not {coder, f"{coder}:latest"} & set(installer.ollama.imported()):
+        raise InputError(
+            f"--checking-model is for the private Ollama, but {coder} runs in your own. "
+            "Add a model of another family there, with `ollama pull`."
+        )
+    return installer.set_up(wanted)

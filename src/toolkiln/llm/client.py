@@ -12,7 +12,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from toolkiln.errors import ModelError, SettingsError
-from toolkiln.llm.choice import is_cloud_model
+from toolkiln.llm.choice import checking_warning, is_cloud_model, small_model_warning
 from toolkiln.llm.endpoint import is_loopback
 from toolkiln.llm.ollama import OllamaProvider
 from toolkiln.llm.openai import OpenAiProvider
@@ -87,6 +87,15 @@ class ChatModel:
         checker = self.info("checking")
         checks = f"{checker.name} checks" if checker else "no second model checks"
         return f"{models}, through {self._get_provider(cancel).where}; {checks}"
+
+    def warning(self) -> str | None:
+        """What better models would gain, if anything."""
+        coder = self.info("coding")
+        assert coder is not None
+        warnings = [small_model_warning(coder.name)]
+        if self._settings.validation.confirm:
+            warnings.append(checking_warning(coder, self.info("checking")))
+        return " ".join(filter(None, warnings)) or None
 
     def close(self) -> None:
         with self._lock:

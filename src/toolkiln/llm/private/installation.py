@@ -72,9 +72,10 @@ class Installation:
         models = read_json(self.root / "setup.json").get("models")
         return models if isinstance(models, dict) and self.executable and self.models.is_dir() else {}
 
-    def record_import(self, name: str, origin: str) -> None:
-        earlier = {key: value for key, value in self.imported().items() if key != name}
-        write_json(self.root / "setup.json", {"format": RECORD_FORMAT, "models": earlier | {name: origin}})
+    def record_import(self, name: str, origin: str, *, in_use: bool = True) -> None:
+        others = {key: value for key, value in self.imported().items() if key != name}
+        models = others | {name: origin} if in_use else {name: origin} | others
+        write_json(self.root / "setup.json", {"format": RECORD_FORMAT, "models": models})
 
 
 def read_json(path: Path) -> dict[str, Any]:

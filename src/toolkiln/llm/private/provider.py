@@ -24,6 +24,7 @@ from toolkiln.llm.protocol import (
     Role,
     TransientError,
     UnreachableError,
+    no_checking_model,
     required_roles,
 )
 from toolkiln.settings.sections import LlmSettings, ModelNames
@@ -40,7 +41,7 @@ class PrivateProvider:
     def __init__(self, ollama: Installation, settings: LlmSettings) -> None:
         self._ollama = ollama
         self._settings = settings
-        self._current: tuple[tuple[str, ModelNames], OllamaProvider] | None = None
+        self._current: tuple[object, OllamaProvider] | None = None
 
     @property
     def where(self) -> str:
@@ -52,13 +53,15 @@ class PrivateProvider:
         if not imported:
             raise NoModelError(f"There is no model in {self.where}. Run `toolkiln setup`.")
         if named and not {named, f"{named}:latest"} & set(imported):
+            add = " add it with `toolkiln setup --checking-model`," if role == "checking" else ""
             raise NoModelError(
                 f"llm.models.{role} names {named!r}, but {self.where} has only {', '.join(imported)}. "
-                f"Unset that key, or start your own Ollama and run `ollama pull {named}`."
+                f"Unset that key,{add} or start your own Ollama and run `ollama pull {named}`."
             )
         if role == "checking" and not named:
-            with self._server(cancel) as server:
-                return server.name(role, cancel)
+            if checker := self.info(role, cancel):
+                return checker.name
+            raise no_checking_model()
         return str(named or imported[-1])
 
     def info(self, role: Role, cancel: Cancel) -> ModelInfo | None:
@@ -70,6 +73,7 @@ class PrivateProvider:
             server.check(cancel)
 
     def complete(self, prompt: Prompt, cancel: Cancel) -> Completion:
+        self.name(prompt.role, cancel)  # A role with no model is not a sign of missing files.
         with self._server(cancel) as server:
             return server.complete(prompt, cancel)
 
@@ -84,10 +88,11 @@ class PrivateProvider:
         names = ModelNames(**{role: self.name(role, cancel) for role in roles})
         with running_server(self._ollama, self._settings.keep_alive_seconds, cancel) as url:
             current = self._current
-            if current is None or current[0] != (url, names):
+            state = (url, names, self._ollama.imported())  # A model that was added since may now check.
+            if current is None or current[0] != state:
                 settings = self._settings.model_copy(update={"models": names, "api_key": None})
                 advice = f"Its log is {self._ollama.log}."
-                current = self._current = ((url, names), OllamaProvider(url, settings, advice))
+                current = self._current = (state, OllamaProvider(url, settings, advice))
             try:
                 yield current[1]
             except NoModelError:

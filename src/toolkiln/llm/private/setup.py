@@ -84,6 +84,7 @@ class Installer:
     say: Reporter
     hub_endpoint: str | None = None  # None: Hugging Face, or the mirror in HF_ENDPOINT.
     install_executable: Callable[[Installation, Callable[[str], None]], None] = install_ollama
+    for_checking: bool = False  # Then the model goes beside the one in use, not in its place.
 
     @property
     def ollama(self) -> Installation:
@@ -115,9 +116,17 @@ class Installer:
     def _already_imported(self, source: Path | HubModel | None) -> str | None:
         for name, origin in reversed(self.ollama.imported().items()):
             if source is None or origin == _origin(source):
-                self.ollama.record_import(name, origin)
+                self._require_another(name)
+                self.ollama.record_import(name, origin, in_use=not self.for_checking)
                 return name
         return None
+
+    def _require_another(self, name: str) -> None:
+        if self.for_checking and [name] == list(self.ollama.imported())[-1:]:
+            raise InputError(
+                f"{name} is the name of the model that writes the code. "
+                "Give --checking-model a model of another family, in a file of another name."
+            )
 
     def _first_available(self, models: list[HubModel]) -> str:
         for model in models[:-1]:
@@ -134,6 +143,7 @@ class Installer:
             ) from None
 
     def _from_hub(self, model: HubModel) -> str:
+        self._require_another(model.name)
         self.say(f"Looking up {model.repository} on Hugging Face")
         remote = remote_files(model, self.hub_endpoint)
         downloads = self.ollama.downloads
@@ -158,6 +168,7 @@ class Installer:
         return name
 
     def _import(self, name: str, origin: str, files: Mapping[str, Path]) -> str:
+        self._require_another(name)
         slow = " and quantising it, which takes minutes" if importing.needs_quantising(files) else ""
         self.say(f"Importing {name} into the private Ollama{slow}")
         with running_server(self.ollama, self.settings.llm.keep_alive_seconds, Cancel()) as url:
@@ -165,7 +176,7 @@ class Installer:
                 importing.import_model(url, name, files, self.say.detail)
             finally:
                 importing.remove_unused_blobs(self.ollama)
-        self.ollama.record_import(name, origin)
+        self.ollama.record_import(name, origin, in_use=not self.for_checking)
         return name
 
     def _require_space(self, needed: int) -> None:

@@ -10,7 +10,7 @@ from toolkiln.running.schema import summarise
 from toolkiln.running.text import reply_text
 from toolkiln.tools.cancel import in_thread
 from toolkiln.tools.data import Inputs
-from toolkiln.tools.tool import Check, Evidence, ToolVersion
+from toolkiln.tools.tool import Check, Evidence, Language, ToolVersion
 
 
 class EmbeddedTool:
@@ -24,6 +24,7 @@ class EmbeddedTool:
         parameters: Sequence[Mapping[str, Any]],
         contract: Sequence[Mapping[str, Any]],
         failed_checks: Sequence[str],
+        language: Language = "pandas",
     ) -> None:
         self._tool = ToolVersion.model_validate(
             {
@@ -32,6 +33,7 @@ class EmbeddedTool:
                 "description": description,
                 "question": description,
                 "source": source,
+                "language": language,
                 "source_hash": hash_of(source),
                 "parameters": parameters,
                 "contract": contract,

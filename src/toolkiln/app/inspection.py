@@ -7,9 +7,18 @@ from pydantic import BaseModel
 from toolkiln.registry import Registry
 from toolkiln.running.markdown import as_json, block, inline, message, row, span
 from toolkiln.running.schema import summarise
-from toolkiln.running.text import checks_text, label_text
+from toolkiln.running.text import checks_text, label_text, witnesses_text
 from toolkiln.tools.reply import ToolSummary
-from toolkiln.tools.tool import Check, Evidence, NeededColumn, Parameter, ToolVersion, Verification
+from toolkiln.tools.tool import (
+    Check,
+    Evidence,
+    Language,
+    NeededColumn,
+    Parameter,
+    Testimony,
+    ToolVersion,
+    Verification,
+)
 
 FileState = Literal["intact", "edited", "missing"]
 _FILE_NOTES: dict[FileState, str] = {
@@ -34,6 +43,7 @@ class Inspection(BaseModel):
     retired: bool
     question: str
     source: str
+    language: Language
     source_hash: str
     path: str
     file: FileState
@@ -41,6 +51,7 @@ class Inspection(BaseModel):
     contract: list[NeededColumn]
     verification: Verification
     evidence: Evidence
+    witnesses: list[Testimony]
     checks: list[Check]
     model: str | None
     libraries: dict[str, str]
@@ -83,6 +94,7 @@ def _file_state(tool: ToolVersion) -> FileState:
 def inspection_text(found: Inspection) -> str:
     tool = found.tool
     retired = ", **retired**" if found.retired else ""
+    language = "SQL" if found.language == "sql" else "pandas"
     parameters = [
         f"- {span(p.name)} ({p.type}, {'required' if p.required else 'default ' + span(as_json(p.default))}) "
         + message(p.description)
@@ -100,10 +112,12 @@ def inspection_text(found: Inspection) -> str:
         parameters and "\n".join(["Parameters:", *parameters]),
         columns and f"Columns it reads by name: {columns}.",
         label_text(found.verification, found.evidence),
+        found.witnesses and f"Witnesses: {inline(witnesses_text(found.witnesses))}.",
         checks_text(found.checks),
         f"File: {span(found.path)}.{_FILE_NOTES[found.file]}",
         block(found.source, "python"),
-        f"Written by {inline(found.model or 'the caller')}, with {inline(libraries)}. Runs: {found.uses}.",
+        f"Written in {language} by {inline(found.model or 'the caller')}, with {inline(libraries)}. "
+        f"Runs: {found.uses}.",
         "\n".join([row(["Version", "Created (UTC)", "Label", "Question"]), row(["---"] * 4), *versions]),
     ]
     return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)

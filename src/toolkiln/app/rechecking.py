@@ -75,7 +75,7 @@ class Rechecker:
         """Promotes the source under the tool's name and question, or raises `RejectedError`."""
         profiles = profiles_of(self.services, self.inputs, self.cancel)
         try:
-            parameters = self._parameters(tool.source, profiles)
+            parameters = self._parameters(tool, profiles)
         except SourceError as error:
             raise RejectedError(str(error)) from None
         # Bad arguments are the caller's mistake, and must not count against the code.
@@ -85,6 +85,7 @@ class Rechecker:
             inputs=self.inputs,
             name=tool.name,
             code=tool.source,
+            language=tool.language,
             reuse=False,
             arguments=check_arguments(signature, self.arguments, profiles).values,
             description=description,
@@ -98,26 +99,26 @@ class Rechecker:
             promoted = self.services.registry.get(reply.tool.name, reply.tool.version)
         except ToolEditedError as edit:  # The checks turned the edit back into the original source.
             promoted = edit.tool
-        parameters = self._parameters(promoted.source, profiles)
+        parameters = self._parameters(promoted, profiles)
         if _column_roles(parameters) > _column_roles(promoted.parameters):
             promoted = self.services.registry.promote(promoted.model_copy(update={"parameters": parameters}))
         return Ready(promoted, edits=tuple(reply.edits))
 
-    def _parameters(self, source: str, profiles: dict[str, Profile]) -> list[Parameter]:
+    def _parameters(self, tool: Candidate, profiles: dict[str, Profile]) -> list[Parameter]:
         """The source's parameters. A default column that this file lacks gets the type of the one given.
 
         Otherwise the parameter would not be recognised as a column, and its arguments never checked.
         """
         given = as_object(self.arguments)
         widened = {table: profile.model_copy(deep=True) for table, profile in profiles.items()}
-        for parameter in read_parameters(source, profiles):
+        for parameter in read_parameters(tool.source, profiles, tool.language):
             stand_in = next(iter(items_of(given.get(parameter.name))), None)
             for profile in widened.values():
                 if isinstance(stand_in, str) and (column := profile.column(stand_in)):
                     absent = {name for name in items_of(parameter.default) if isinstance(name, str)}
                     absent -= set(profile.names)
                     profile.columns += [column.model_copy(update={"name": name}) for name in absent]
-        return read_parameters(source, widened)
+        return read_parameters(tool.source, widened, tool.language)
 
     def _promote_edit(self, edit: ToolEditedError) -> Ready:
         old = edit.tool

@@ -24,12 +24,13 @@ from toolkiln.registry import Registry
 from toolkiln.registry.names import name_problem, numbered, safe_name
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
+from toolkiln.toolcode.language import language_of
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.tool import Candidate, Evidence, ToolVersion
+from toolkiln.tools.tool import Candidate, Evidence, Language, ToolVersion
 
-FORMAT = 1
+FORMAT = 2  # Written only with a SQL tool, which a release that knows format 1 alone would run as pandas.
 MAX_BUNDLE_BYTES = 64 * 2**20
 MAX_QUESTION = 4000
 # The folders of an absolute path, which leaves its file name. One '/' alone is more often a division.
@@ -43,6 +44,7 @@ class SharedTool(BaseModel):
     description: str = ""
     question: str = Field(min_length=1)
     source: str
+    language: Language = Field(default="pandas", exclude_if=lambda language: language == "pandas")
     libraries: dict[str, str] = Field(default_factory=dict)
 
 
@@ -68,7 +70,8 @@ def export_text(registry: Registry, names: Sequence[str] | None, server: bool) -
         raise InputError("There are no tools to export. Make one with `toolkiln ask QUESTION FILE`.")
     if server:
         return _server_text(tools)
-    bundle = Bundle(kind="toolkiln-tools", format=FORMAT, tools=[_shareable(tool) for tool in tools])
+    needed = FORMAT if any(tool.language == "sql" for tool in tools) else 1
+    bundle = Bundle(kind="toolkiln-tools", format=needed, tools=[_shareable(tool) for tool in tools])
     return bundle.model_dump_json(indent=1) + "\n"
 
 
@@ -101,6 +104,7 @@ def _shareable(tool: ToolVersion) -> SharedTool:
         description=without_folders(tool.description),
         question=without_folders(tool.question) or tool.name,
         source=without_data_folder(tool.source),  # No wider: a literal like "/a/b" may be a cell's value.
+        language=tool.language,
         libraries=tool.libraries,
     )
 
@@ -129,6 +133,8 @@ def _definition(tool: ToolVersion) -> str:
         "contract": _literal([column.model_dump(mode="json") for column in tool.contract]),
         "failed_checks": repr([check.name for check in tool.checks if not check.passed]),
     }
+    if tool.language != "pandas":
+        fields["language"] = repr(tool.language)
     body = "".join(f"\n{name}={value}," for name, value in fields.items())
     return "    EmbeddedTool(" + body.replace("\n", "\n        ") + "\n    ),\n"
 
@@ -160,7 +166,7 @@ def _read_export(path: Path) -> list[SharedTool]:
     text = _text_of(path)
     if path.suffix.lower() == ".py":
         name = re.sub(r"_v\d+$", "", path.stem)
-        return [SharedTool(name=name, question=f"Run {name}", source=text)]
+        return [SharedTool(name=name, question=f"Run {name}", source=text, language=language_of(text))]
     try:
         content = json.loads(text)
         found = content.get("format") if isinstance(content, dict) else None
@@ -169,7 +175,9 @@ def _read_export(path: Path) -> list[SharedTool]:
                 f"{path} was exported by a newer Toolkiln (format {found}). "
                 "Install that version here, from its folder, wheel or git URL."
             )
-        return Bundle.model_validate_json(text).tools
+        bundle = Bundle.model_validate_json(text)
+        pandas_only = {"language": "pandas"} if bundle.format == 1 else {}
+        return [tool.model_copy(update=pandas_only) for tool in bundle.tools]
     except (ValueError, RecursionError) as error:
         cause = "it is not JSON"
         if isinstance(error, ValidationError):
@@ -197,7 +205,7 @@ def _text_of(path: Path) -> str:
 
 
 def _import(services: Services, shared: SharedTool, rechecker: Rechecker | None, replace: bool) -> Imported:
-    parameters = read_parameters(shared.source, {})
+    parameters = read_parameters(shared.source, {}, shared.language)
     if problems := policy_problems(shared.source, services.settings.sandbox):
         raise InputError(" ".join(problems))
     name, present = _choose_name(services.registry, shared, replace)
@@ -208,6 +216,7 @@ def _import(services: Services, shared: SharedTool, rechecker: Rechecker | None,
         named_by_user=True,
         description=shared.description or ast.get_docstring(ast.parse(shared.source)) or shared.question,
         source=shared.source,
+        language=shared.language,
         question=shared.question[:MAX_QUESTION],
         parameters=parameters,
         evidence=Evidence(detail="Imported; not yet run on any table here."),

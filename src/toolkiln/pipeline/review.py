@@ -10,6 +10,7 @@ from toolkiln.toolcode.language import is_bare_sql, language_of, parse_tool, sel
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
+from toolkiln.toolcode.splicing import spliced_parameters
 from toolkiln.toolcode.syntax import SourceError, parse
 from toolkiln.tools.result import Outcome
 from toolkiln.verify.context import Context
@@ -77,6 +78,13 @@ def _signature_problems(step: Step, attempt: Attempt, code: str) -> Iterator[str
     except SourceError as problem:
         yield str(problem)
         return
+    if attempt.language == "sql":
+        for name in spliced_parameters(ParsedTool(code, step.profiles), parameters):
+            yield (
+                f"The parameter `{name}` is written into the query, so an argument could become SQL. Write "
+                f"${name} there and pass params=dict({name}={name}). A column's name cannot be bound: "
+                "annotate such a parameter with Literal[...] and its choices."
+            )
     taken = {parameter.name for parameter in parameters if parameter.type == "table"}
     for name in tables.keys() - taken:
         yield f"run must take the table `{name}: pd.DataFrame`."
@@ -100,7 +108,7 @@ def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
     if hint := column_hint(outcome.fault, parsed):
         report.add("columns exist", [error(hint)])
     else:
-        report.add("trial run", [error(fault_hint(outcome.fault))])
+        report.add("trial run", [error(fault_hint(outcome.fault, parsed))])
     return None
 
 

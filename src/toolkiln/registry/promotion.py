@@ -10,7 +10,7 @@ from toolkiln.registry.history import History, QuestionRecord, Version, hash_of,
 from toolkiln.registry.names import check_name, numbered, safe_name
 from toolkiln.registry.storage import Transaction
 from toolkiln.settings.sections import DATA_LIBRARIES
-from toolkiln.tools.tool import Candidate
+from toolkiln.tools.tool import Candidate, Language
 
 
 def add_candidate(candidate: Candidate, transaction: Transaction) -> tuple[History, QuestionRecord]:
@@ -26,7 +26,7 @@ def add_candidate(candidate: Candidate, transaction: Transaction) -> tuple[Histo
         version = Version(
             version=number,
             created_at=now(),
-            libraries=library_versions(),
+            libraries=library_versions(candidate.language),
             source_hash=source_hash,
             source=candidate.source,
             language=candidate.language,
@@ -86,12 +86,12 @@ def _columns(record: QuestionRecord) -> set[str]:
 
 
 @functools.cache
-def library_versions() -> dict[str, str]:
+def library_versions(language: Language = "pandas") -> dict[str, str]:
     """The versions of Python and of the libraries that a tool's results depend on."""
     from importlib import metadata
 
     versions = {"python": platform.python_version(), "toolkiln": toolkiln.__version__}
-    for module in DATA_LIBRARIES:
+    for module in (*DATA_LIBRARIES, *(["duckdb"] if language == "sql" else [])):
         package = "scikit-learn" if module == "sklearn" else module
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

@@ -11,13 +11,15 @@ from toolkiln.running.values import in_code_format
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
 from toolkiln.settings.sections import SandboxSettings
+from toolkiln.toolcode.language import is_bare_sql
 from toolkiln.toolcode.patterns import escaped_source, has_special
 from toolkiln.toolcode.policy import policy_problems
+from toolkiln.toolcode.sql_hints import sql_advice
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, Profile
 from toolkiln.tools.reply import Reply, Status
 from toolkiln.tools.result import Fault, Outcome, Result
-from toolkiln.tools.tool import MAIN_TABLE, ToolVersion
+from toolkiln.tools.tool import MAIN_TABLE, Language, ToolVersion
 
 MAX_SNIPPET_CHARACTERS = 200_000
 
@@ -103,7 +105,13 @@ def run_snippet(
     if problems := policy_problems(code, services.settings.sandbox):
         raise InputError(f"The code was not run. {' '.join(problems)}")
     data, tables = (inputs.data, inputs.tables) if inputs else (None, {})
-    outcome = _run(services, Call(code=code, kind="snippet", data=data, tables=tables), cancel)
+    language: Language = "sql" if is_bare_sql(code) else "pandas"
+    outcome = _run(
+        services, Call(code=code, kind="snippet", language=language, data=data, tables=tables), cancel
+    )
+    if language == "sql" and (fault := outcome.fault):
+        advice = sql_advice(fault, code, profiles_of(services, inputs, cancel) if inputs else {})
+        fault.message = f"{fault.message} {advice}".strip()
     services.registry.cleaner.start_if_due()
     return outcome
 

@@ -160,6 +160,8 @@ class DateArgument:
 
     @cached_property
     def _is_date(self) -> bool:
+        if self._parameter.needs == "date":
+            return True
         parsed = ParsedTool(self._source, self._profiles)
         return dates.is_date(parsed, dates.places_of(parsed, self._parameter.name))
 

@@ -19,9 +19,14 @@ from toolkiln.wording import word_set
 _KNOWN_MODULES = {*DATA_LIBRARIES, *STANDARD_MODULES, "toolkiln", "patsy", "dateutil", "mpl_toolkits"} - {
     "time"
 }
-_CLOCK = word_set("now today utcnow")
+_CLOCK = word_set(
+    "now today utcnow current_date current_time current_timestamp current_localtime current_localtimestamp "
+    "localtime localtimestamp get_current_time get_current_timestamp transaction_timestamp"
+)
+_AGE_TODAY = re.compile(r"\bage\s*\([^,]*\)")  # In SQL, age(x) counts up to today.
 _RANDOM = word_set(
-    "random sample shuffle rvs default_rng sklearn bootstrap permutation_test monte_carlo_test"
+    "random sample shuffle rvs default_rng sklearn bootstrap permutation_test monte_carlo_test "
+    "tablesample uuid uuidv4 uuidv7 gen_random_uuid"
 )
 _SEEDS = word_set("seed random_state")
 # A time with no date, such as "10:30", is parsed as today's.
@@ -57,8 +62,9 @@ def hidden_inputs_of(source: str, arguments: dict[str, Any]) -> HiddenInputs:
                 words.append(word)
             case ast.Call(func=ast.Attribute(attr="default_rng" | "RandomState" | "Random"), args=[_]):
                 seeded = True
-    used = set(re.findall(r"\w+", " ".join(words).lower()))
-    clock = bool(used & _CLOCK or modules - _KNOWN_MODULES)
+    text = " ".join(words).lower()
+    used = set(re.findall(r"\w+", text))
+    clock = bool(used & _CLOCK or _AGE_TODAY.search(text) or modules - _KNOWN_MODULES)
     return HiddenInputs(
         clock=clock,
         date=bool(used & _DATE_PARSERS),

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -13,7 +12,7 @@ from toolkiln.tools.data import Profile
 from toolkiln.tools.tool import Language
 
 _BEFORE = r"(?:[\s(\ufeff]|--[^\n]*|/\*.*?\*/)*+"
-_NO_VARIABLE = r"\b(?!\s*[=.,:])"
+_NO_VARIABLE = r"\b(?!\[|\s*(?:[-+*/]?=|[,:]|\.(?!\d)))"
 _QUERY = re.compile(
     rf"""{_BEFORE}(?:(?:select|pivot|unpivot|summarize|describe|values|table){_NO_VARIABLE}
     |from\b(?!\s+[\w.]+\s+import\b)
@@ -36,8 +35,8 @@ def is_bare_sql(code: str) -> bool:
     if not _QUERY.match(code) and not _OTHER_STATEMENT.match(code):
         return False
     try:
-        parse(code)
-    except SourceError:
+        ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return True
     return False
 
@@ -99,7 +98,7 @@ def sql_literal(sql: str) -> str:
     if sql.replace("\n", "").replace("\t", "").isprintable():
         for quotes in ('"', '"""', "'''"):
             written = f"{raw}{quotes}{sql}{quotes}"
-            with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            with suppress(SyntaxError, ValueError):
                 if quotes not in sql and ast.literal_eval(written) == sql:
                     return written
     return render(sql)

@@ -75,7 +75,7 @@ def parameterise(code: str, question: str, profiles: Mapping[str, Profile]) -> s
         source = _replace_literals(ParsedTool(source, profiles), pieces)
         source = escape_parameters(ParsedTool(source, profiles))
         source = relabel(parsed := ParsedTool(source, profiles), _label_values(parsed))
-        source = _annotate(ParsedTool(source, profiles))
+        source = annotate(ParsedTool(source, profiles))
         read_parameters(source, profiles)
     except (SourceError, SyntaxError, ValueError):
         return code
@@ -107,25 +107,37 @@ def _move_constants(parsed: ParsedTool, question: list[Piece]) -> str:
                 ):
                     edits.remove_statement(statement)
                     added.append(f"{name}={render(literal(node))}")
-    return _with_parameters(parsed, edits, added)
+    return with_parameters(parsed, edits, added)
 
 
 def _replace_literals(parsed: ParsedTool, question: list[Piece]) -> str:
-    edits, added = Edits(parsed), []
-    taken = set(parsed.modules)
-    for node in ast.walk(parsed.tree):
-        taken |= {name for field in ("id", "name") if isinstance(name := getattr(node, field, None), str)}
-        taken |= {node.arg} if isinstance(node, ast.arg) else set()
+    edits, added, taken = Edits(parsed), [], names_in(parsed)
     for item in _candidates(parsed, question)[: MAX_PARAMETERS - len(parsed.defaults) - len(parsed.tables)]:
-        name = _free_name(item.names, taken)
+        name = free_name(item.names, taken)
         taken.add(name)
-        added.append(f"{name}: {_annotation(item.value, item.whole_number)} = {render(item.value)}")
+        added.append(declaration(name, item.value, item.whole_number))
         for node in item.nodes:
             if isinstance(node, ast.Attribute):
                 edits.replace_attribute(node, name)
             else:
                 edits.replace(node, name)
-    return _with_parameters(parsed, edits, added)
+    return with_parameters(parsed, edits, added)
+
+
+def names_in(parsed: ParsedTool) -> set[str]:
+    taken = set(parsed.modules)
+    for node in ast.walk(parsed.tree):
+        taken |= {name for field in ("id", "name") if isinstance(name := getattr(node, field, None), str)}
+        taken |= {node.arg} if isinstance(node, ast.arg) else set()
+    return taken
+
+
+def declaration(name: str, value: Any, whole_number: bool) -> str:
+    return f"{name}: {_annotation(value, whole_number)} = {render(value)}"
+
+
+def is_whole(value: Any, kind: str) -> bool:
+    return isinstance(value, int) and kind not in ("threshold", "amount")
 
 
 def _is_usable(name: str) -> bool:
@@ -133,7 +145,7 @@ def _is_usable(name: str) -> bool:
     return bool(plain) and name not in (*RESERVED_NAMES, "df") and not hasattr(builtins, name)
 
 
-def _free_name(preferred: list[str], taken: set[str]) -> str:
+def free_name(preferred: list[str], taken: set[str]) -> str:
     usable = [name for name in preferred if _is_usable(name)] or ["value"]
     numbered = (f"{usable[0]}_{number}" for number in count(2))
     return next(name for name in chain(usable, numbered) if name not in taken)
@@ -146,7 +158,7 @@ def _annotation(value: Any, whole_number: bool) -> str:
     return "float" if is_number(value) and not whole_number else _ANNOTATIONS[type_of_value(value).type]
 
 
-def _with_parameters(parsed: ParsedTool, edits: Edits, added: Iterable[str]) -> str:
+def with_parameters(parsed: ParsedTool, edits: Edits, added: Iterable[str]) -> str:
     last, default = arguments_of(parsed.run)[-1]
     texts = list(added)
     if parsed.run.args.posonlyargs and texts:
@@ -182,7 +194,7 @@ def _label_values(parsed: ParsedTool) -> dict[str, Any]:
     }
 
 
-def _annotate(parsed: ParsedTool) -> str:
+def annotate(parsed: ParsedTool) -> str:
     """Annotates the parameters that the author left without a type."""
     edits = Edits(parsed)
     for argument, default in arguments_of(parsed.run)[1:]:
@@ -282,18 +294,17 @@ def _value_candidates(parsed: ParsedTool, question: list[Piece]) -> Iterator[_Ca
         column = parsed.value_of(owner) if owner else None
         if isinstance(parsed.parents[node], ast.JoinedStr) or (column, str(value)) in has_parameter:
             continue
-        if _can_replace(use, value, question, owner is not None) or (
+        if can_replace(use, value, question, owner is not None) or (
             use.kind == "category" and isinstance(value, str) and _labels_are_neutral(parsed)
         ):
             kind = "category" if use.kind == "lookup" else use.kind
             roles[value, "pattern" if is_meant_as_pattern(parsed, node) else kind, str(column)].append(node)
     for (value, kind, column), nodes in roles.items():
         use = use_of(parsed, nodes[0])
-        whole = isinstance(value, int) and kind not in ("threshold", "amount")
-        yield _Candidate(value, nodes, _value_names(kind, use.word, column), whole)
+        yield _Candidate(value, nodes, value_names(kind, use.word, column), is_whole(value, kind))
 
 
-def _can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) -> bool:
+def can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) -> bool:
     if not is_number(value):
         return has_column and _in_question(question, value)
     as_places = [is_decimal_places(question, at) for at, piece in enumerate(question) if piece.names(value)]
@@ -309,7 +320,7 @@ def _can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) 
     return use.kind in ("threshold", "count", "amount") and asked
 
 
-def _value_names(kind: str, word: str, column: str) -> list[str]:
+def value_names(kind: str, word: str, column: str) -> list[str]:
     own = "_".join(split_words(column)) if column != "None" else ""
     if word in _NUMBER_NAMES:
         return [_NUMBER_NAMES[word]]

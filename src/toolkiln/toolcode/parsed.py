@@ -87,6 +87,14 @@ class ParsedTool:
         return []
 
     @cached_property
+    def sql_columns(self) -> set[str]:
+        return set()
+
+    @property
+    def is_all_read(self) -> bool:
+        return True
+
+    @cached_property
     def modules(self) -> set[str]:
         imported = [node for node in ast.walk(self.tree) if isinstance(node, ast.alias)]
         return {"pd", "np", "plt", "kit"} | {(alias.asname or alias.name).split(".")[0] for alias in imported}

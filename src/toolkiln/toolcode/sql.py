@@ -13,14 +13,14 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from toolkiln.toolcode.parsed import ParsedTool
-from toolkiln.toolcode.syntax import NOT_LITERAL, called_name, literal
+from toolkiln.toolcode.splicing import QUERY_METHODS
+from toolkiln.toolcode.syntax import NOT_LITERAL, arguments_of, called_name, literal
 from toolkiln.toolcode.uses import Kind, Use
 from toolkiln.tools.data import Column, Profile
 
 # It logs a warning for each statement that it cannot read, which DuckDB may still run.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-QUERY_METHODS = ("sql", "execute", "query", "from_query")
 _EQUALITY = {exp.EQ: "==", exp.NullSafeEQ: "==", exp.NEQ: "!=", exp.NullSafeNEQ: "!="}
 _SEARCHES = {
     exp.Like: "like", exp.ILike: "ilike", exp.Contains: "contains", exp.StartsWith: "startswith",
@@ -139,17 +139,16 @@ class SqlTool(ParsedTool):
     def _other_text(self) -> str:
         """All else that may name a table or a column: SQL that was not parsed, and the Python."""
         texts = [value for _, value in self.constants if isinstance(value, str)]
-        texts += [node.value for node in ast.walk(self.run.args) if self._is_choice(node)]  # type: ignore[attr-defined]
+        hints = [argument.annotation for argument, _ in arguments_of(self.run) if argument.annotation]
+        texts += [
+            value for hint in hints for node in ast.walk(hint) if isinstance(value := literal(node), str)
+        ]
         texts += [
             node.attr
             for node in self.nodes
             if isinstance(node, ast.Attribute) and self.may_be_column_attribute(node)
         ]
         return "\n".join(texts)
-
-    def _is_choice(self, node: ast.AST) -> bool:
-        in_annotation = any(isinstance(outer, ast.arg) for outer in self.ancestors(node))
-        return in_annotation and isinstance(node, ast.Constant) and isinstance(node.value, str)
 
     def _is_spelled(self, name: str) -> bool:
         return bool(re.search(rf"(?<![\w$]){re.escape(name)}(?!\w)", self._other_text, re.IGNORECASE))
@@ -179,7 +178,10 @@ class SqlTool(ParsedTool):
 
     def _holders(self, name: str, tables: list[str]) -> list[tuple[str, Column]]:
         columns = [(table, column) for table in tables for column in self._columns.get(table, {}).values()]
-        return [found for found in columns if found[1].name.lower() == name.lower()]
+        # Columns that differ only in case are numbered in SQL: a_1, A_2.
+        alike = [found for found in columns if found[1].name.lower() == re.sub(r"_\d+$", "", name).lower()]
+        same = [found for found in columns if found[1].name.lower() == name.lower()]
+        return same or (alike if len({column.name for _, column in alike}) > 1 else [])
 
     @cached_property
     def mentions(self) -> list[tuple[str, Column, exp.Expr | None]]:
@@ -196,6 +198,10 @@ class SqlTool(ParsedTool):
                 if is_key or self._is_spelled(column.name):
                     found.append((table, column, None))
         return found
+
+    @cached_property
+    def sql_columns(self) -> set[str]:
+        return {column.name for _, column, _ in self.mentions}
 
     @cached_property
     def uses_unnamed_columns(self) -> bool:
@@ -284,6 +290,33 @@ class SqlTool(ParsedTool):
         return isinstance(parent, exp.Count) or (
             isinstance(parent, exp.Is) and isinstance(parent.expression, exp.Null)
         )
+
+    @property
+    def reads_cells(self) -> bool:
+        """False if every query is known to make up its rows, or to take nothing from a table's."""
+        own = {cte.alias.lower() for cte in self.find(exp.CTE)}
+        given = {name.lower() for name in self.profiles} - own
+        reads = any(table.name.lower() in given for table in self.find(exp.Table))
+        takes = any(self.find(exp.Column, exp.Star, exp.Columns, exp.AggFunc, exp.Summarize))
+        return not self.is_all_read or (reads and takes)
+
+    @property
+    def functions(self) -> set[str]:
+        """The functions that queries call, in lower case."""
+        return {name.lower() for query in self.queries for name in re.findall(r"(\w+)\s*\(", query.text)}
+
+    @property
+    def shown_numbers(self) -> list[Any]:
+        """The numbers that stand, written out, as columns of a result."""
+        nodes = [
+            part.unalias() for tree in self.statements if isinstance(tree, exp.Query) for part in tree.selects
+        ]
+        return [_literal_value(node) for node in nodes if isinstance(node, exp.Literal) and node.is_number]
+
+    def date_format(self, item: SqlValue) -> str | None:
+        """The format with which `strptime` reads this text."""
+        call = item.node.parent
+        return call.text("format") if isinstance(call, exp.StrToTime) and item.node is call.this else None
 
     def is_date(self, item: SqlValue) -> bool:
         """Whether DuckDB reads this text as a date."""

@@ -56,8 +56,7 @@ class Context:
     def columns_used(self) -> list[str]:
         """The columns that the code names: as text, as attributes, or in a query or formula."""
         if self.sql:
-            used = {column.name for _, column, _ in self.sql.mentions}
-            return [name for name in self.columns if name in used]
+            return [name for name in self.columns if name in self.sql.sql_columns]
         parsed, seen = self.parsed, self.observations.columns_used
         texts = [
             text

@@ -1,6 +1,7 @@
 """Turns the chosen code's literals into parameters, stages it, and runs it with the full time limit."""
 
 import ast
+from functools import partial
 
 from toolkiln.pipeline.generation import Attempt, StagedTool
 from toolkiln.pipeline.step import Step
@@ -39,15 +40,16 @@ def execute(step: Step) -> str:
 def _with_parameters(step: Step, attempt: Attempt) -> str:
     """The source with parameters, only if it is proved to give the same result, here and on other data."""
     assert attempt.code is not None and attempt.result is not None
+    rewrite, run = parameterise, partial(step.run, language=attempt.language)
     if attempt.language == "sql":
-        return attempt.code
-    rewritten = parameterise(attempt.code, step.request.query, step.profiles)
+        from toolkiln.toolcode.sql_parameters import parameterise_sql as rewrite
+    rewritten = rewrite(attempt.code, step.request.query, step.profiles)
     if rewritten == attempt.code:
         return rewritten
-    result = step.run(rewritten).result
+    result = run(rewritten).result
     if result is None or not identical(result, attempt.result):
         return attempt.code
-    before, after = (step.run(code, "shuffled").result for code in (attempt.code, rewritten))
+    before, after = (run(code, "shuffled").result for code in (attempt.code, rewritten))
     return rewritten if before is None or (after is not None and identical(before, after)) else attempt.code
 
 

@@ -15,6 +15,7 @@ from toolkiln.question.tokens import ISO_DATE, Piece, singulars, split_words
 from toolkiln.running.arguments import category_column
 from toolkiln.toolcode.contract import type_family
 from toolkiln.toolcode.labels import NEUTRAL_WORDS, find_spelling, is_conditional_label, label_nodes
+from toolkiln.toolcode.language import parse_tool
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.toolcode.syntax import called_name, is_number, items_of
 from toolkiln.toolcode.uses import Kind, Use, comparisons, kinds_of, use_of, uses_of
@@ -46,7 +47,7 @@ def changed_arguments(
         return {}
     if any(len(slot.targets) != 1 or _is_operation(slot, piece) for slot, piece in changed):
         return None
-    parsed = ParsedTool(tool.source, profiles)
+    parsed = parse_tool(tool.source, profiles, tool.language)
     source = _SourceCheck(parsed, question, slots)
     values = {name: copy.deepcopy(parameter.default) for name, parameter in parameters.items()}
     # Columns first, since a category is looked up in its new column.
@@ -181,6 +182,12 @@ class _SourceCheck:
         self._fixed += [
             (text, Use("label")) for node, text in label_nodes(parsed) if isinstance(node, ast.keyword)
         ]
+        self._fixed += [(text, Use("label")) for text in parsed.sql_labels]
+        self._fixed += [
+            (item.value, item.use)
+            for item in parsed.sql_values
+            if item.parameter is None and item.use.kind not in ("style", "decimals")
+        ]
 
     def _is_not_called(self, node: ast.Attribute) -> bool:
         parent = self._parsed.parents[node]
@@ -194,6 +201,8 @@ class _SourceCheck:
             return False
         if any(isinstance(value, str) and find_spelling(value, old) for value, _ in self._fixed):
             return False
+        if self._parsed.language == "sql" and (parameter.role == "column" or not self._parsed.is_all_read):
+            return False  # A query's names are fixed, and one that was not read may hold the old value.
         if parameter.role == "column":
             return self._allows_column(parameter.name, mentions)
         if is_number(old):
@@ -208,13 +217,13 @@ class _SourceCheck:
             if isinstance(value, str) and use.kind in ("column", "group")
             for word in split_words(value)
         }
+        columns |= {word for name in self._parsed.sql_columns for word in split_words(name)}
+        labels = [*(text for _, text in label_nodes(self._parsed)), *self._parsed.sql_labels]
         known = (
             NEUTRAL_WORDS | self._words | columns | {stem for word in self._words for stem in singulars(word)}
         )
         return all(
-            not known.isdisjoint([word, *singulars(word)])
-            for _, text in label_nodes(self._parsed)
-            for word in split_words(text)
+            not known.isdisjoint([word, *singulars(word)]) for text in labels for word in split_words(text)
         )
 
     def _allows_number(self, name: str, old: float, kinds: set[Kind]) -> bool:

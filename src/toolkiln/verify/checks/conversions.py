@@ -1,8 +1,7 @@
-"""Finds figures that `errors="coerce"` turned into missing values."""
+"""Finds figures that `errors="coerce"` or TRY_CAST turned into missing values."""
 
 import ast
 import re
-from collections.abc import Iterator
 
 from toolkiln.toolcode.syntax import called_name
 from toolkiln.verify.context import Context, checker
@@ -15,10 +14,19 @@ _EXPECTS_BAD_CELLS = re.compile(r"numeric|not (a )?numbers?|valid|pars(e|able)|c
 
 
 @checker("conversions keep the values")
-def lost_figures(context: Context) -> Iterator[Finding]:
+def lost_figures(context: Context) -> list[Finding] | None:
     lost = context.observations.lost_figures
-    if not _EXPECTS_BAD_CELLS.search(context.question) and not _only_tests_cells(context):
-        yield from (doubt(lost[name]) for name in context.columns_used if name in lost)
+    notes = (
+        [] if _only_tests_cells(context) else [lost[name] for name in context.columns_used if name in lost]
+    )
+    if context.sql:
+        from toolkiln.verify.sql_probes import dropped_figures
+
+        in_sql = dropped_figures(context, context.sql)
+        if in_sql is None and not notes:
+            return None
+        notes += in_sql or []
+    return [] if _EXPECTS_BAD_CELLS.search(context.question) else list(map(doubt, notes))
 
 
 def _only_tests_cells(context: Context) -> bool:

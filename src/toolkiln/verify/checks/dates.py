@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 
 from toolkiln.toolcode import dates
 from toolkiln.toolcode.syntax import items_of
@@ -11,7 +12,31 @@ from toolkiln.verify.finding import Finding, error
 
 
 @checker("dates follow the file")
-def misread_dates(context: Context) -> Iterator[Finding]:
+def misread_dates(context: Context) -> list[Finding] | None:
+    found = [*_in_sql(context), *_in_python(context)]
+    has_dates = dates.NUMERIC_DATE.search(f"{context.question}\n{context.parsed.code}")
+    return found if has_dates or not context.sql else None
+
+
+def _in_sql(context: Context) -> Iterator[Finding]:
+    sql, order = context.sql, dates.file_order(context.parsed.profiles)
+    for item in sql.sql_values if sql else ():
+        written = dates.NUMERIC_DATE.match(item.value) if isinstance(item.value, str) else None
+        if not sql or not written:
+            continue
+        stated, day = sql.date_format(item), dates.meaning(written, order)
+        advice = f"Write the date as {_choices(written, day)}."
+        if sql.is_date(item):
+            yield error(f'DuckDB reads "{written[0]}" with the year first. {advice}')
+        elif stated and order is not None and dates.meaning(written, stated.startswith("%d")) != day:
+            yield error(f'The code reads "{written[0]}" the other way round than the file would. {advice}')
+
+
+def _choices(written: re.Match[str], day: date | None) -> str:
+    return " or ".join(f'"{one}"' for one in ([day] if day else dates.readings(written).values()))
+
+
+def _in_python(context: Context) -> Iterator[Finding]:
     parsed = context.parsed
     for text, meant, other in dates.asked_dates(context.question, parsed.profiles):
         if dates.spells(parsed.code, other) and not dates.spells(parsed.code, meant):
@@ -34,5 +59,5 @@ def misread_dates(context: Context) -> Iterator[Finding]:
         read, day = dates.meaning(written, (stated or "").startswith("%d")), dates.meaning(written, order)
         if read is None or read == day or (stated and order is None):
             continue
-        choices = " or ".join(f'"{one}"' for one in ([day] if day else dates.readings(written).values()))
+        choices = _choices(written, day)
         yield error(f'The code reads "{written[0]}" as {read.day} {read:%B %Y}. Write the date as {choices}.')

@@ -19,18 +19,23 @@ _CONVENTIONAL = (0.001, 0.01, 0.025, 0.05, 0.1, 0.5, 0.8, 0.9, 0.95, 0.99, 1.5, 
 @checker("result comes from the table")
 def not_from_the_table(context: Context) -> Iterator[Finding]:
     parsed, result = context.parsed, context.result
-    if not _flows_from_table(parsed, drawn=bool(result.plots)) or _is_written_out(context):
+    flows = _flows_from_table(parsed, drawn=bool(result.plots)) and (
+        not context.sql or context.sql.reads_cells
+    )
+    if not flows or _is_written_out(context):
         scrambled = context.run(parsed.code, "scrambled").result
         if scrambled and identical(scrambled, result):
             yield error(f"The result stays the same when the table's values are changed. {_ADVICE}")
             return
+    shown = context.sql.shown_numbers if context.sql else []
     for node in parsed.nodes:
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
-            for value in map(literal, node.value.values):
-                if not isinstance(value, float) or value.is_integer() or _is_level(context, value):
-                    continue
-                if not _is_setting(context, value) and not _is_asked(context, value):
-                    yield error(f"The number {value} in the result is written out, not computed. {_ADVICE}")
+            shown += map(literal, node.value.values)
+    for value in shown:
+        if not isinstance(value, float) or value.is_integer() or _is_level(context, value):
+            continue
+        if not _is_setting(context, value) and not _is_asked(context, value):
+            yield error(f"The number {value} in the result is written out, not computed. {_ADVICE}")
 
 
 def _is_written_out(context: Context) -> bool:

@@ -13,7 +13,12 @@ _BROAD = {"Exception", "BaseException", "KeyError", "LookupError", "AttributeErr
 
 
 @checker("no swallowed exceptions")
-def swallowed_exceptions(context: Context) -> Iterator[Finding]:
+def swallowed_exceptions(context: Context) -> Iterator[Finding] | None:
+    guarded = any(isinstance(node, ast.Try | ast.With) for node in context.parsed.nodes)
+    return _findings(context) if guarded or not context.sql else None
+
+
+def _findings(context: Context) -> Iterator[Finding]:
     for node in context.parsed.nodes:
         if isinstance(node, ast.ExceptHandler) and _hides_errors(context, node):
             yield error(

@@ -1,6 +1,8 @@
 """Tells a filter that honestly matches nothing from one that was written wrongly."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from toolkiln.prompts.rendering import as_data
 from toolkiln.question.words import fold, squash
@@ -18,8 +20,18 @@ _FINDING_GAPS = ("isna", "isnull", "notna", "notnull", "fillna", "dropna")
 
 
 @checker("filter values exist")
-def wrong_filters(context: Context) -> Iterator[Finding]:
-    for empty in context.observations.empty_filters:
+def wrong_filters(context: Context) -> Iterator[Finding] | None:
+    empties = context.observations.empty_filters
+    if not context.sql:
+        return _findings(context, empties)
+    from toolkiln.verify.sql_probes import empty_filters
+
+    in_sql = empty_filters(context, context.sql)
+    return _findings(context, chain(in_sql or (), empties)) if in_sql or empties else None
+
+
+def _findings(context: Context, empties: Iterable[EmptyFilter]) -> Iterator[Finding]:
+    for empty in empties:
         column = context.columns.get(empty.column)
         if column and empty.operator in _LOOKING_FOR_A_VALUE and (found := _judge(context, empty, column)):
             yield found
@@ -30,11 +42,15 @@ def _judge(context: Context, empty: EmptyFilter, column: Column) -> Finding | No
     start = f"The filter for {as_data(value)} in {as_data(column.name)} matched no row."
     examples = f"{start} Its values are like {', '.join(as_data(cell, 40) for cell in column.values[:8])}."
     search = f"If that is meant, use .str.contains({as_data(value)}, regex=False)."
+    if context.sql:
+        search = "If that is meant, use contains(column, text)."
 
     if isinstance(value, str) and value.strip().casefold() in _PLACEHOLDERS:
         finds_gaps = any(called_name(node) in _FINDING_GAPS for node in context.parsed.nodes)
+        finds_gaps |= bool(context.sql and re.search(r"(?i)\bis (not )?null|coalesce", context.parsed.code))
         if empty.operator == "==" and column.missing and not finds_gaps:
-            return doubt(f"{start} {column.missing} of its cells are empty. If those are meant, use .isna().")
+            test = "IS NULL" if context.sql else ".isna()"
+            return doubt(f"{start} {column.missing} of its cells are empty. If those are meant, use {test}.")
         return None
     if empty.operator == "==" and any(str(cell).startswith("[") for cell in column.values[:3]):
         return error(f"{start} Its cells look like lists, which may hold it. {search}")

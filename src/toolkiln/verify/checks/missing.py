@@ -11,7 +11,7 @@ from toolkiln.verify.values import atoms_of
 
 _STATISTIC = re.compile(
     r"corr|corrcoef|pearsonr|spearmanr|kendalltau|ttest_\w+|f_oneway|kruskal|mannwhitneyu|wilcoxon|ranksums|"
-    r"shapiro|normaltest|kstest|ks_2samp|levene|bartlett|linregress|skew|kurtosis"
+    r"shapiro|normaltest|kstest|ks_2samp|levene|bartlett|linregress|skew|kurtosis|skewness|regr_\w+"
 )
 
 
@@ -36,11 +36,14 @@ def empty_result(context: Context) -> Iterator[Finding]:
 def undefined_statistics(context: Context) -> list[Finding] | None:
     """Doubts a statistic that is NaN: comparisons with it are false, so a verdict from it looks sound."""
     values = context.result.values
-    calculates = any(_STATISTIC.fullmatch(called_name(node)) for node in context.parsed.nodes)
+    called = [*map(called_name, context.parsed.nodes), *(context.sql.functions if context.sql else ())]
+    calculates = any(map(_STATISTIC.fullmatch, called))
     # The kit refuses for itself. Of many figures, such as one for each group, some may be undefined.
     if not calculates or "rows_dropped" in values or len(values) > 6:
         return None
     advice = "If empty cells are the cause, use dropna() for that statistic alone."
+    if context.sql:
+        advice = "Too few rows, or a column with one value, may be the cause."
     undefined = [name for name, value in values.items() if value is None and not _is_plain_gap(context, name)]
     return [doubt(f"{as_data(name)} is undefined (NaN). {advice}") for name in undefined[:1]]
 

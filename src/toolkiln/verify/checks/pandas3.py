@@ -29,9 +29,11 @@ run = _with_text_as_objects(run)
 
 
 @checker("assignments take effect")
-def lost_assignments(context: Context) -> Iterator[Finding]:
+def lost_assignments(context: Context) -> Iterator[Finding] | None:
     """Finds chained assignments in the run and in the source, since code can silence or skip them."""
     parsed = context.parsed
+    if context.sql and not any(_changed(parsed)) and not context.observations.lost_assignments:
+        return None
     written = [lost_assignment(node.lineno) for node in _changed(parsed) if _is_selection(parsed, node)]
     return map(error, context.observations.lost_assignments or written)
 
@@ -62,7 +64,7 @@ def missed_text_columns(context: Context) -> list[Finding] | None:
         if isinstance(word := getattr(node, field, None), str)
     }
     reports_types = "str" in labels_of(context.result)
-    if not words & _ABOUT_TYPES or not words & _OBJECT_TYPE or reports_types:
+    if context.sql or not words & _ABOUT_TYPES or not words & _OBJECT_TYPE or reports_types:
         return None
     code = context.parsed.code
     other, again = (context.run(source, None).result for source in (code + _WITH_TEXT_AS_OBJECTS, code))

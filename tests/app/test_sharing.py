@@ -114,7 +114,7 @@ def test_a_local_tool_is_replaced_only_when_asked(kiln, bundle):
         (b"a,b\n1,2\n", "not JSON"),
         (b"\xff\xfe", "not UTF-8"),
         (b"[]", "not a Toolkiln export"),
-        (b'{"format": 2}', "newer Toolkiln"),
+        (b'{"format": 99}', "newer Toolkiln"),
         (b'{"kind": "toolkiln-tools", "format": 1, "tools": [{"name": "a"}]}', "tools.0.question"),
     ],
 )

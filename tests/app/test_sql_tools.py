@@ -1,5 +1,6 @@
 """SQL tools from the caller's code to a later run, through the real sandbox."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import pytest
 
 from toolkiln import Kiln
 from toolkiln.errors import InputError, ToolFailedError
+from toolkiln.sources.locate import open_inputs
+from toolkiln.tools.reply import Request
 
 NORTH = "SELECT avg(bmi) AS mean_bmi FROM df WHERE region = 'north' AND age > 40"
 ASKED = "Mean bmi in the north where age is over 40"
@@ -170,9 +173,6 @@ def test_further_tables_are_demanded(kiln, people, tmp_path):
 
 
 def test_reuse_changes_values_and_never_columns(kiln, people, ollama):
-    from toolkiln.sources.locate import open_inputs
-    from toolkiln.tools.reply import Request
-
     def reused(question):
         return kiln.try_reuse(Request(query=question, inputs=open_inputs(people, None, None, search=[])))
 
@@ -251,7 +251,6 @@ def test_a_pandas_tool_may_call_its_table_db(kiln, people):
 def test_the_language_survives_edits_batches_and_sharing(kiln, people, sandbox, tmp_path):
     made(kiln, ASKED, people, NORTH, expected=32.1)
     assert kiln.run_many("it", [people]).succeeded == 1
-    assert "language='sql'" in kiln.export_tools(server=True)
     export = json.loads(kiln.export_tools(path=tmp_path / "tools.json"))
     assert export["format"] == 2
     export["tools"][0]["witnesses"] = [{"kind": "expected", "by": "caller", "agreed": True}]
@@ -268,6 +267,16 @@ def test_the_language_survives_edits_batches_and_sharing(kiln, people, sandbox, 
     assert value(kiln.run("it", people)) == 33
     kiln.rollback("it")
     assert value(kiln.run("it", people)) == pytest.approx(32.1)
+
+
+def test_an_exported_server_runs_sql(kiln, people):
+    made(kiln, ASKED, people, NORTH)
+    exported = {"__name__": "exported"}
+    exec(kiln.export_tools(server=True), exported)
+    call = exported["TOOLS"][0].call(
+        kiln, {"data_path": str(people), "threshold": 50}, lambda *given: open_inputs(*given, search=[])
+    )
+    assert asyncio.run(call)[1]["result"]["values"] == {"mean_bmi": 31.2}
 
 
 def test_running_a_stored_tool_loads_no_parser(kiln, people):

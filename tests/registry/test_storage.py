@@ -173,10 +173,21 @@ def test_a_home_of_format_1_opens(home, registry, with_index):
     assert (tool.name, tool.version, tool.verification) == ("mean_in_group", 1, "confirmed")
     assert (tool.parameters[1].default, tool.parameters[1].of_column) == ("north", "region")
     assert (tool.contract[0].name, tool.evidence.data_path) == ("region", "/data/people.csv")
+    assert (tool.language, tool.witnesses) == ("pandas", [])
     assert "median" in registry.get(tool.name, 2).source
     assert registry.usage(tool.name)[0] == 3
     assert registry.rollback("row_count").source == "def run(df):\n    return len(df)\n"
     assert registry.promote(candidate("mean_in_group", named_by_user=True)).version == 3
+
+
+def test_each_version_keeps_its_language_and_witnesses(registry):
+    heard = [{"kind": "solution", "language": "pandas", "by": "caller", "agreed": True}]
+    first = registry.promote(candidate(language="sql", witnesses=heard))
+    second = registry.promote(candidate(method="median"))
+    registry.rebuild()
+    back = registry.rollback(first.name)
+    assert (back.language, [witness.model_dump() for witness in back.witnesses]) == ("sql", heard)
+    assert (second.language, second.witnesses) == ("pandas", [])
 
 
 def test_upgrades_run_in_order_once_and_lock_older_releases_out(index, registry, settings):

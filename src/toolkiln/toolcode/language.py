@@ -35,7 +35,8 @@ def is_bare_sql(code: str) -> bool:
     if not _QUERY.match(code) and not _OTHER_STATEMENT.match(code):
         return False
     try:
-        ast.parse(code)
+        # Without its other escapes, which Python would warn of in a pattern such as '\d'.
+        ast.parse(re.sub(r"""(\\[\\'"\r\n])|\\""", r"\1", code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return True
     return False

@@ -21,8 +21,8 @@ from toolkiln.tools.data import Column, Profile
 # It logs a warning for each statement that it cannot read, which DuckDB may still run.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-_EQUALITY = {exp.EQ: "==", exp.NullSafeEQ: "==", exp.NEQ: "!=", exp.NullSafeNEQ: "!="}
-_SEARCHES = {
+_EQUALITY: dict[type, str] = {exp.EQ: "==", exp.NullSafeEQ: "==", exp.NEQ: "!=", exp.NullSafeNEQ: "!="}
+_SEARCHES: dict[type, str] = {
     exp.Like: "like", exp.ILike: "ilike", exp.Contains: "contains", exp.StartsWith: "startswith",
     exp.EndsWith: "endswith", exp.RegexpLike: "regex", exp.RegexpFullMatch: "regex",
 }  # fmt: skip

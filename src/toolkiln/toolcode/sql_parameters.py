@@ -218,6 +218,7 @@ def _rewrite_call(edits: Edits, query: Query, text: str, names: list[str]) -> No
         edits.replace(query.params, f"{{{entries}}}")
     else:
         keyword = "parameters" if getattr(query.call.func, "attr", "") == "execute" else "params"
-        last = max([*query.call.args, *query.call.keywords], key=edits.span)
+        given: list[ast.expr | ast.keyword] = [*query.call.args, *query.call.keywords]
+        last = max(given, key=edits.span)
         gap = "\n" + " " * last.col_offset if last.lineno > query.call.lineno else " "
         edits.insert_after(last, f",{gap}{keyword}={{{entries}}}")

@@ -27,6 +27,7 @@ _ADVICE = (
     (r"contains? NaN|non-boolean array containing NA", "dropna() for that step alone may help."),
     (r"name 'df' is not defined", "The table exists only inside run(df)."),
     (r"attribute (name )?\W+fetchone", "Use .fetchall()[0]."),
+    (r"'DataFrame' object has no attribute 'sql'", "This tool is pandas. For SQL, send a SELECT as `code`."),
     (r"No module named", "pandas, numpy, scipy, statsmodels, sklearn, matplotlib and the kit are there."),
 )
 

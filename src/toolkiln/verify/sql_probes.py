@@ -14,7 +14,7 @@ from toolkiln.tools.data import Column
 from toolkiln.tools.result import EmptyFilter
 from toolkiln.verify.context import Context
 
-_MOST_PROBES = 8
+_MOST_PROBES = 32
 _NUMBER = re.compile(r"[-+$€£]?\d[\d,]*(\.\d+)?")
 
 
@@ -43,14 +43,10 @@ def _table_of(sql: SqlTool, node: exp.Expr) -> str | None:
 
 
 def _unmatched(context: Context, sql: SqlTool, sought: list[tuple[SqlValue, str]]) -> Iterator[EmptyFilter]:
-    # The run itself notices a plain test for equality. A search or an expression needs a probe.
-    noticed = [(empty.column, items_of(empty.value)) for empty in context.observations.empty_filters]
     unseen = [
         (item, value)
         for item, value in sought
-        if item.column
-        and not (item.use.kind == "category" and value in item.column[1].values)
-        and not any(name == item.column[1].name and value in values for name, values in noticed)
+        if not (item.use.kind == "category" and item.column and value in item.column[1].values)
     ]
     for item, value in unseen[:_MOST_PROBES]:
         assert item.column and item.compared

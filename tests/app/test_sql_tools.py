@@ -115,6 +115,7 @@ def test_kinds_of_parameter(kiln, people, question, code, defaults, arguments, a
     "code",
     [
         "SELECT avg(bmi) AS north_bmi FROM df WHERE region = 'north'",
+        "SELECT quantile_cont(age, 0.9) AS p90 FROM df",
         "SELECT count(*) FILTER (region = 'north') FROM df",
         "SELECT count(*) FROM df WHERE lower(region) = 'north'",
         "SELECT count(*) FROM df WHERE region NOT LIKE '%north%'",
@@ -123,7 +124,7 @@ def test_kinds_of_parameter(kiln, people, question, code, defaults, arguments, a
     ],
 )
 def test_values_that_stay_fixed(kiln, people, code):
-    assert made(kiln, "In the north", people, code).arguments == {}
+    assert made(kiln, "In the north, the 90th percentile", people, code).arguments == {}
 
 
 def test_sql_that_only_duckdb_reads_runs_and_keeps_its_contract(kiln, people, monkeypatch):
@@ -223,6 +224,8 @@ def test_text_that_holds_numbers(kiln, tmp_path):
         ("SELECT max(full name) FROM df", '"full name" in double quotes'),
     ]:
         assert said in problems(kiln.generate("Guess", path, code=code))
+    keyword = written(tmp_path, "group,n\na,1\nb,2\n", "groups.csv")
+    assert '"group" in double' in problems(kiln.generate("Groups", keyword, code="SELECT group, n FROM df"))
     sound = made(kiln, "Guess", path, r"SELECT sum(TRY_CAST(regexp_extract(guess, '\d+') AS INT)) FROM df")
     assert value(sound) == 141 and "conversions keep the values" in [check.name for check in sound.checks]
 

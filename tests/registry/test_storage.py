@@ -180,11 +180,12 @@ def test_a_home_of_format_1_opens(home, registry, with_index):
     assert registry.promote(candidate("mean_in_group", named_by_user=True)).version == 3
 
 
-def test_each_version_keeps_its_language_and_witnesses(registry):
+def test_each_version_keeps_its_language_and_witnesses(registry, settings):
     heard = [{"kind": "solution", "language": "pandas", "by": "caller", "agreed": True}]
     first = registry.promote(candidate(language="sql", witnesses=heard))
     second = registry.promote(candidate(method="median"))
-    registry.rebuild()
+    registry.close()
+    (settings.home / "index.sqlite3").unlink()
     back = registry.rollback(first.name)
     assert (back.language, [witness.model_dump() for witness in back.witnesses]) == ("sql", heard)
     assert (second.language, second.witnesses) == ("pandas", [])

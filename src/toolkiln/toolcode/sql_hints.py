@@ -7,6 +7,7 @@ from toolkiln.toolcode.rewriting import render
 from toolkiln.tools.data import Profile, columns_by_name
 from toolkiln.tools.result import Fault
 from toolkiln.tools.tool import MAIN_TABLE
+from toolkiln.wording import word_set
 
 _MISSING_COLUMN = re.compile(
     r'(?:Referenced column|does not have a column named|Column) "(.+?)"(?: not found| does not exist|\s|$)'
@@ -34,6 +35,7 @@ _FUNCTIONS = {
     }.items()
     for name in names.split()
 }
+_RESERVED = word_set("array at check column default end group offset order primary show table to unique")
 # By the error's text.
 _ADVICE = (
     (r"Table with name .+ does not exist", f"The main table is {MAIN_TABLE}: write FROM {MAIN_TABLE}."),
@@ -90,7 +92,7 @@ def sql_advice(fault: Fault, code: str, profiles: Mapping[str, Profile]) -> str:
         advice += [
             f"Write the column {render(name)} in double quotes."
             for name in columns_by_name(profiles)
-            if _lacks_quotes(name, code, message)
+            if _lacks_quotes(name, code)
         ][:3]
     if (name := missing_column(fault)) and re.search(
         rf"(?i)(?:[=<>]|\blike|\bin\s*\(|\bthen|\belse)\s*\\?\"{re.escape(name)}\\?\"", code
@@ -99,9 +101,11 @@ def sql_advice(fault: Fault, code: str, profiles: Mapping[str, Profile]) -> str:
     return " ".join(advice)
 
 
-def _lacks_quotes(name: str, code: str, message: str) -> bool:
-    """Whether a name that is no plain word, or is the keyword at which parsing stopped, stands bare."""
+def _lacks_quotes(name: str, code: str) -> bool:
+    """Whether a name that is no plain word, or is a keyword, stands bare."""
     is_word = re.fullmatch(r"[^\W\d]\w*", name)
-    if is_word and f'near "{name}"'.lower() not in message.lower():
+    if is_word and name.lower() not in _RESERVED:
         return False
-    return not name.isdigit() and bool(re.search(rf"(?i)(?<![\w\"]){re.escape(name)}(?![\w\"])", code))
+    return not name.isdigit() and bool(
+        re.search(rf"(?i)(?<![\w\"]){re.escape(name)}(?![\w\"]|\s+by\b)", code)
+    )

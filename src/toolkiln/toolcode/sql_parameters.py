@@ -23,6 +23,7 @@ from toolkiln.tools.data import Profile
 _LIKE = re.compile(r"(?P<before>%?)(?P<text>[^%_\\]+)(?P<after>%?)")
 _SEARCHES = {("%", "%"): "contains", ("", "%"): "starts_with", ("%", ""): "ends_with"}
 _NAME = "\0"  # Stands for the parameter's name, until it has one.
+_LONGEST_LINE = 95
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,15 @@ def _roles(parsed: SqlTool, question: list[Piece]) -> Iterator[list[_Place]]:
                 or (use.kind == "category" and isinstance(item, str) and neutral)
             )
             and not (isinstance(item, str) and item in others)
-            and not any(find_spelling(str(text), item) for text in fixed)
+            and not any(find_spelling(str(text), one) for text in fixed for one in _spellings(item, use))
             for item in items
         ):
             yield places
+
+
+def _spellings(value: Any, use: Use) -> list[Any]:
+    """With the 90 of `p90`, for a quantile of 0.9."""
+    return [value, round(value * 100)] if use.word == "quantile" and isinstance(value, float) else [value]
 
 
 def _places(parsed: SqlTool) -> Iterator[_Place]:
@@ -189,6 +195,7 @@ def _in_like(parsed: SqlTool, item: SqlValue, test: exp.Like | exp.ILike) -> _Pl
 def _bind(parsed: SqlTool, roles: list[list[_Place]]) -> str:
     taken = shared.names_in(parsed) | {*parsed.profiles, *(key for q in parsed.queries for key in q.bound)}
     added, named = [], []
+    roles.sort(key=lambda places: (places[0].query.node.lineno, places[0].span))
     for places in roles[: MAX_PARAMETERS - len(parsed.defaults)]:
         value, use = places[0].value, places[0].use
         names = shared.value_names(use.kind, use.word, places[0].column)
@@ -205,11 +212,11 @@ def _bind(parsed: SqlTool, roles: list[list[_Place]]) -> str:
         for (start, end), place, name in reversed(own):
             text = text[:start] + place.replacement.replace(_NAME, name) + text[end:]
         if own:
-            _rewrite_call(edits, query, text, [name for _, _, name in own])
+            _rewrite_call(parsed, edits, query, text, [name for _, _, name in own])
     return shared.with_parameters(parsed, edits, added)
 
 
-def _rewrite_call(edits: Edits, query: Query, text: str, names: list[str]) -> None:
+def _rewrite_call(parsed: SqlTool, edits: Edits, query: Query, text: str, names: list[str]) -> None:
     edits.replace(query.node, sql_literal(text))
     entries = ", ".join(f'"{name}": {name}' for name in dict.fromkeys(names))
     if isinstance(query.params, ast.Dict) and query.params.values:
@@ -221,4 +228,13 @@ def _rewrite_call(edits: Edits, query: Query, text: str, names: list[str]) -> No
         given: list[ast.expr | ast.keyword] = [*query.call.args, *query.call.keywords]
         last = max(given, key=edits.span)
         gap = "\n" + " " * last.col_offset if last.lineno > query.call.lineno else " "
+        alone = (
+            gap == " " and last is query.node and query.call.end_col_offset == (last.end_col_offset or 0) + 1
+        )
+        if alone and last.col_offset + len(text + entries) > _LONGEST_LINE:
+            line = parsed.code.split("\n")[last.lineno - 1]
+            indent = "\n" + line.removesuffix(line.lstrip())
+            edits.replace(last, f"{indent}    {sql_literal(text)}")
+            edits.insert_after(last, f",{indent}    {keyword}={{{entries}}},{indent}")
+            return
         edits.insert_after(last, f",{gap}{keyword}={{{entries}}}")

@@ -27,7 +27,12 @@ def opened(home, **options):
 
 def run(sandbox, code, path=None, *, seconds=None, cancel=None, **names):
     data = DataSource(path=path) if path else None
-    return sandbox.run(Call(code, "snippet", data, arguments=names, timeout_seconds=seconds), cancel)
+    return sandbox.run(Call(code, "snippet", data=data, arguments=names, timeout_seconds=seconds), cancel)
+
+
+def run_sql(sandbox, code, path=None, **options):
+    kind = "tool" if "def run(" in code else "snippet"
+    return sandbox.run(Call(code, kind, "sql", DataSource(path=path) if path else None, **options))
 
 
 def value(sandbox, code, path=None, **names):

@@ -252,7 +252,7 @@ def test_tables_larger_than_the_cache_can_be_used_together(tight, tmp_path):
 def test_a_call_past_the_cache_gives_the_same_and_stores_nothing(tight, tight_home, tmp_path):
     path = tmp_path / "twice.csv"
     path.write_text("a,a\n1,2\n3,4\n")
-    call = Call("df.sum()", "snippet", DataSource(path=path))
+    call = Call("df.sum()", "snippet", data=DataSource(path=path))
     before = set(tight_home.glob("sandbox/tables/*"))
     direct = tight.run(replace(call, cache=False))
     assert set(tight_home.glob("sandbox/tables/*")) == before
@@ -265,7 +265,7 @@ def test_an_unreadable_table_is_the_users_to_fix(tight, tmp_path, cache):
     path = tmp_path / "broken.parquet"
     path.write_bytes(b"PAR1 this is no table")
     with pytest.raises(TableError, match=r"broken\.parquet"):
-        tight.run(Call("len(df)", "snippet", DataSource(path=path), cache=cache))
+        tight.run(Call("len(df)", "snippet", data=DataSource(path=path), cache=cache))
 
 
 def test_the_readers_warnings_come_with_every_result(tight, tmp_path):

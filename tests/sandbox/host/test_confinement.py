@@ -188,7 +188,7 @@ def test_the_fork_server_never_holds_user_data(tight, tmp_path):
     table = tmp_path / "SECRETNAME.csv"
     table.write_text("word\nSECRETCELL\n")
     code = "open('SECRETFILE', 'w').close()  # SECRETCODE\nprint(given)\ndf.word[0]"
-    call = Call(code, "snippet", DataSource(path=table), arguments={"given": "SECRETARGUMENT"})
+    call = Call(code, "snippet", data=DataSource(path=table), arguments={"given": "SECRETARGUMENT"})
     assert tight.run(call).result.values["value"] == "SECRETCELL"
     secrets = {f"SECRET{part}" for part in ("NAME", "CELL", "FILE", "CODE", "ARGUMENT")}
     assert memory_holds(fork_server(tight), secrets | {"prefault.arrow"}) == {"prefault.arrow"}

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.helpers import ENDLESS, eventually, opened, run, settings_for, value
+from tests.sandbox.helpers import ENDLESS, eventually, opened, run, run_sql, settings_for, value
 from tests.sandbox.host.test_modes import DESCRIBE, WITHOUT_LANDLOCK, printed_by
 from toolkiln.errors import CancelledError, SandboxError
 from toolkiln.sandbox.host.sandbox import HostSandbox
 from toolkiln.tools.cancel import Cancel
 
 BASE = os.environ.get("DOCKER_TEST_BASE_IMAGE")
-# Where there is no engine these stay in the default run, to be reported as skipped.
+# Where there is no engine these stay in the default run, run_sql, to be reported as skipped.
 pytestmark = (
     pytest.mark.slow if BASE else pytest.mark.skip(reason="no Docker engine: use .ci/docker-engine.sh")
 )
@@ -70,6 +70,10 @@ def on_altered_engine(home, **changes):
 def test_code_sees_the_hosts_time_zone(shared, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     assert value(shared, "pd.Timestamp.fromtimestamp(1704067200).hour") == 9
+
+
+def test_sql_runs(shared, people):
+    assert run_sql(shared, "SELECT sum(age) FROM df", people).result.values == {"value": 514}
 
 
 def test_tables_go_in_and_files_come_out(shared, people):

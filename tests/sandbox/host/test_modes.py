@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.sandbox.helpers import linux_only, opened, run, settings_for, value
+from tests.sandbox.helpers import linux_only, opened, run, run_sql, settings_for, value
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
 from toolkiln.sandbox.host.launchers.piped import PipedWorkers
@@ -103,6 +103,7 @@ def test_workers_that_are_fresh_interpreters(home, people, workers, confinement)
     settings = settings_for(home, memory_limit_mb=200)
     with closing(HostSandbox(settings, lambda *_: launcher_of(workers, settings, confinement))) as sandbox:
         assert value(sandbox, "df.age.sum()", people, seconds=2) == 514
+        assert run_sql(sandbox, "SELECT sum(age) FROM df", people).result.values == {"value": 514}
         hog = "import time; kept = b'x' * (400 << 20); time.sleep(600)"
         assert run(sandbox, hog, seconds=60).fault.kind == "memory"
     assert not list(home.glob("sandbox/calls/*"))

@@ -1,5 +1,6 @@
 """Turns a relation into what a pandas tool would return for the same answer."""
 
+import re
 from datetime import timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from toolkiln.sandbox.worker.faults import NoAnswerError
 from toolkiln.sandbox.worker.results.json_values import unique_names
@@ -17,6 +19,7 @@ from toolkiln.wording import quoted
 
 # Arrow holds these as bytes, or without their sign or offset.
 _OPAQUE = {"bignum", "bit", "geometry", "time with time zone", "uhugeint", "variant"}
+_QUOTED_FUNCTION = re.compile(r'"(\w+)"(?=\()')  # DuckDB calls a column with no alias "year"(day).
 _NESTED = {"list", "array", "struct", "map", "union"}
 
 
@@ -29,7 +32,9 @@ def answer(relation: duckdb.DuckDBPyRelation, tree: Node, columns: set[str], zon
         if _is_opaque(kind):
             raise NoAnswerError(f"The column {quoted(name)} is a {kind}. Cast it to VARCHAR or to a number.")
     table = relation.to_arrow_table()
-    names = unique_names(name.replace("count_star()", "count(*)") for name in relation.columns)
+    names = unique_names(
+        _QUOTED_FUNCTION.sub(r"\1", name).replace("count_star()", "count(*)") for name in relation.columns
+    )
     cells = [_column(column, zone) for column in table.columns]
     if table.shape == (1, 1):
         named = names[0] in columns or any(node.get("alias") == names[0] for node in nodes(tree))
@@ -57,12 +62,19 @@ def _column(column: pa.ChunkedArray, zone: tzinfo) -> Any:
         return column.to_numpy()
     if types.is_string(kind):
         return text_array(column)
+    if (types.is_timestamp(kind) or types.is_date32(kind)) and _has_infinity(column):
+        raise NoAnswerError("The result holds an infinite date. Cast it to VARCHAR.")
     if types.is_timestamp(kind):
         stamps = column.cast(pa.timestamp(kind.unit, kind.tz and "UTC")).to_pandas(use_threads=False).array
         return stamps.tz_convert(zone) if kind.tz else stamps
     if types.is_float32(kind):  # Through text, so that 0.1 does not become 0.10000000149.
         return column.cast(pa.string()).cast(pa.float64()).to_numpy()
     return [_cell(cell) for cell in column.to_pylist(maps_as_pydicts="strict")]
+
+
+def _has_infinity(column: pa.ChunkedArray) -> bool:
+    bits = column.type.bit_width
+    return bool(pc.max(pc.abs(column.cast(f"int{bits}"))).as_py() == 2 ** (bits - 1) - 1)
 
 
 def _cell(cell: Any) -> Any:

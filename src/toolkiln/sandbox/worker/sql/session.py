@@ -2,25 +2,29 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, tzinfo
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
-import pandas as pd
 
 from toolkiln.sandbox.worker.faults import NoAnswerError
-from toolkiln.sandbox.worker.sql import connection
+from toolkiln.sandbox.worker.sql import connection, watcher
 from toolkiln.sandbox.worker.sql.answers import answer
 from toolkiln.sandbox.worker.sql.queries import parse
-from toolkiln.sandbox.worker.sql.views import create_views, sql_names, zone_name
+from toolkiln.sandbox.worker.sql.time_zone import time_zone
+from toolkiln.sandbox.worker.sql.views import create_views, sql_names
 from toolkiln.sandbox.worker.watch.hooks import Record
 from toolkiln.wording import listed, quoted
 
-_DIVISION_ADVICE = re.compile(r"Use TRY\(\.\.\.\) to return NULL for this expression, or SET .*")
+# DuckDB's advice to change a setting, which the locks forbid, and what works instead.
+_ADVICE = {
+    r"Use TRY\S+ to return NULL for this expression, or SET .*": "Divide by nullif(x, 0) to skip such rows.",
+    r"Install the 'tzdata' package, or SET .*": "Cast the column to TIMESTAMP before fetching it.",
+}
 _NOISE = re.compile(
     r"^[A-Za-z ]+ Error: "  # The exception's name says it.
-    r"|\s*Candidate functions:.*"
+    r"|\s*(?:Candidate functions|Stack Trace):.*"
+    r'|Did you mean "(?:pg|sqlite|duckdb|pragma)_\w+"\?'  # Its own tables.
     r"|\n\s*\^+\s*$",
     re.DOTALL,
 )
@@ -28,10 +32,10 @@ _NOISE = re.compile(
 
 class Session:
     def __init__(self, record: Record) -> None:
-        self._record = record
+        watcher.install()
         self._names = {table: sql_names(frame.columns) for table, frame in record.inputs.items()}
-        self._zone = self._time_zone()
-        self.db = connection.connect(zone_name(self._zone))
+        self._zone, name = time_zone(record)
+        self.db = connection.connect(name)
         create_views(self.db, record.inputs)
 
     def select(self, text: str, arguments: dict[str, Any]) -> duckdb.DuckDBPyRelation:
@@ -42,9 +46,12 @@ class Session:
                 f"The SQL has {len(statements)} statements. Write one SELECT; WITH names its steps."
             )
         kind = statements[0].type
+        if kind == duckdb.StatementType.MULTI:  # A PIVOT, which first looks up its columns, or its parent.
+            with suppress(duckdb.ParserException):  # Only a query can stand in brackets.
+                self.db.extract_statements(f"FROM ({statements[0].query.strip().rstrip(';')}\n)")
+                kind = duckdb.StatementType.SELECT
         if kind != duckdb.StatementType.SELECT:
-            pivot = " A PIVOT must list its columns: ON x IN (...)." if "pivot" in text.lower() else ""
-            raise NoAnswerError(f"The SQL must be a SELECT, not a {kind.name} statement.{pivot}")
+            raise NoAnswerError(f"The SQL must be a SELECT, but DuckDB reads it as {kind.name}.")
         return self.db.sql(text, params=arguments or None)
 
     def fetched(self, thing: Any, key: str) -> Any:
@@ -64,7 +71,9 @@ class Session:
         except duckdb.Error as error:
             if isinstance(error, duckdb.OutOfMemoryException) or "bad_alloc" in str(error):
                 raise MemoryError from None
-            message = _DIVISION_ADVICE.sub("Divide by nullif(x, 0) to leave such rows out.", str(error))
+            message = str(error)
+            for pattern, advice in _ADVICE.items():
+                message = re.sub(pattern, advice, message)
             error.args = (" ".join([*_NOISE.sub("", message).split(), *self._hints(error)]),)
             raise
 
@@ -79,29 +88,3 @@ class Session:
             for names in self._names.values():
                 if renamed := [f"{quoted(old)} is {quoted(new)}" for old, new in names.items() if old != new]:
                     yield f"SQL ignores case, so here {', '.join(renamed)}."
-
-    def _time_zone(self) -> tzinfo:
-        """That of the tables' own times, in which pandas too would read their hours and days.
-
-        A connection has one zone. Where columns differ, those that the code names decide.
-        """
-        record = self._record
-        zones = [
-            (name, kind.tz)
-            for frame in record.inputs.values()
-            for name, kind in frame.dtypes.items()
-            if isinstance(kind, pd.DatetimeTZDtype)
-        ]
-        written = f"{record.code} {record.arguments}".lower()
-        named = [
-            (name, zone)
-            for name, zone in zones
-            if re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", written)
-        ]
-        distinct = {zone_name(zone): zone for _, zone in named or zones}
-        if len(distinct) > 1 and named:
-            record.notes.append(
-                f"The columns {listed(name for name, _ in named)} are in different time zones, "
-                "so SQL reads their dates and hours in UTC."
-            )
-        return next(iter(distinct.values())) if len(distinct) == 1 else UTC

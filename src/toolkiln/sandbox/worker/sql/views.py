@@ -6,7 +6,6 @@ They go through Arrow. DuckDB's own scan of a frame guesses types from a sample 
 import json
 from collections import Counter
 from collections.abc import Iterable
-from datetime import tzinfo
 from typing import Any
 
 import duckdb
@@ -46,18 +45,6 @@ def sql_names(names: Iterable[str]) -> dict[str, str]:
 def is_ordered(column: pd.Series) -> bool:
     kind = column.dtype
     return isinstance(kind, pd.CategoricalDtype) and bool(kind.ordered) and len(kind.categories) > 0
-
-
-def zone_name(zone: tzinfo) -> str:
-    """As DuckDB spells it. It reads "UTC+05:30" as five hours."""
-    offset = zone.utcoffset(None)
-    if offset is None:
-        return str(zone)
-    hours, minutes = divmod(abs(int(offset.total_seconds())) // 60, 60)
-    east, west = "+-" if offset.total_seconds() > 0 else "-+"
-    if minutes:
-        return f"GMT{east}{hours:02}:{minutes:02}"
-    return f"Etc/GMT{west}{hours}" if hours else "UTC"
 
 
 def create_views(db: duckdb.DuckDBPyConnection, tables: dict[str, pd.DataFrame]) -> None:

@@ -24,7 +24,7 @@ _CELLS_EXAMINED = 1000
 
 
 @dataclass
-class _Side:
+class Side:
     """What became of one table's rows."""
 
     title: str
@@ -40,12 +40,12 @@ def install() -> None:
         observe(pd, function, partial(_on_conversion, function))
 
 
-def _side(record: Record, frame: Any, place: str, own: Any, other: Any) -> _Side:
+def _side(record: Record, frame: Any, place: str, own: Any, other: Any) -> Side:
     """`own` and `other` give each result row's position in the two tables; -1 is none, None is unchanged."""
     own = np.arange(len(frame)) if own is None else own
     uses = np.bincount(own[own >= 0], minlength=len(frame))
     name = record.table_name(frame)
-    return _Side(
+    return Side(
         title=f"table {quoted(name)}" if name else f"the {place} table",
         rows=len(frame),
         absent=int(np.count_nonzero(uses == 0)),
@@ -67,6 +67,15 @@ def _on_join(record: Record, caller: FrameType, result: Any, args: Any, kwargs: 
     lookup = _side(record, join.orig_right, "right", right_rows, left_rows)
     if join.how == "right":
         main, lookup = lookup, main
+    if effects := join_effects(main, lookup, bool(join.indicator)):
+        on = f" on {listed(keys)}" if keys else ""
+        record.notes.append(
+            f"The join{on} (line {source_line(caller)}) {effects}. "
+            f"The result has {counted(len(index), 'row')}."
+        )
+
+
+def join_effects(main: Side, lookup: Side, marks_unmatched: bool = False) -> str:
     effects = []
     if main.repeated:
         effects.append(
@@ -80,17 +89,12 @@ def _on_join(record: Record, caller: FrameType, result: Any, args: Any, kwargs: 
             effects.append(
                 f"lost {side.absent:,} of the {counted(side.rows, 'row')} of {side.title} (no match)"
             )
-    if main.unmatched and not join.indicator:
+    if main.unmatched and not marks_unmatched:
         effects.append(
             f"found no match for {main.unmatched:,} of the {counted(main.rows, 'row')} of {main.title}, "
             "so their joined columns are missing"
         )
-    if effects:
-        on = f" on {listed(keys)}" if keys else ""
-        record.notes.append(
-            f"The join{on} (line {source_line(caller)}) {'; it also '.join(effects)}. "
-            f"The result has {counted(len(index), 'row')}."
-        )
+    return "; it also ".join(effects)
 
 
 def _on_conversion(

@@ -19,10 +19,14 @@ _MOST_LISTED = 8
 def empty_filters(record: Record) -> Iterator[tuple[dict[str, Any], str]]:
     """Yields each as the fields of an `EmptyFilter`, with its warning."""
     for empty in record.empty_matches.values():
-        if empty.only_if_misspelt:
-            yield from _misspellings(empty, record)
-        else:
-            yield _explain(empty, record)
+        yield from explained(empty, record)
+
+
+def explained(empty: EmptyMatch, record: Record) -> Iterator[tuple[dict[str, Any], str]]:
+    if empty.only_if_misspelt:
+        yield from _misspellings(empty, record)
+    else:
+        yield _explain(empty, record)
 
 
 def _entry(condition: Condition, value: Any, near: str | None, holder: str | None) -> dict[str, Any]:

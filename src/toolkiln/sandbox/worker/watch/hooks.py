@@ -37,6 +37,7 @@ class Record:
     empty_matches: dict[Any, Any] = field(default_factory=dict)  # Conditions true for no row.
     matched: set[Any] = field(default_factory=set)  # Identities of conditions true for some row.
     query_site: Any = None
+    queries: set[Any] = field(default_factory=set)  # The SQL that has been looked at.
     notes: list[str] = field(default_factory=list)
     lost_figures: dict[str, str] = field(default_factory=dict)
 

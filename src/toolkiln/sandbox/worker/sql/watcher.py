@@ -1,0 +1,219 @@
+"""Gives each query the warnings that pandas code gets: missing values, filters, conversions and joins.
+
+It reads the query and the tables, so it speaks only of a table's own columns, never of computed ones.
+"""
+
+import functools
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from toolkiln.sandbox.worker.faults import NoAnswerError, source_line
+from toolkiln.sandbox.worker.sql.queries import Node, column_name, expression_text, nodes, parse
+from toolkiln.sandbox.worker.sql.views import folded, is_ordered, sql_names
+from toolkiln.sandbox.worker.watch.data_loss import Side, join_effects
+from toolkiln.sandbox.worker.watch.filter_warnings import explained
+from toolkiln.sandbox.worker.watch.filters import Condition, EmptyMatch
+from toolkiln.sandbox.worker.watch.hooks import Record, observe
+from toolkiln.wording import counted, listed, quoted
+
+_MOST_QUERIES = 50
+_OPERATORS = {"COMPARE_EQUAL": "==", "COMPARE_NOTEQUAL": "!=", "COMPARE_IN": "isin", "COMPARE_NOT_IN": "isin"}
+_INEQUALITIES = ("COMPARE_LESSTHAN", "COMPARE_GREATERTHAN", "COMPARE_BETWEEN", "COMPARE_NOT_BETWEEN")
+
+
+@functools.cache
+def install() -> None:
+    for method in ("sql", "query", "from_query", "execute"):
+        observe(duckdb.DuckDBPyConnection, method, _on_query, source_only=False)
+
+
+def _on_query(record: Record, caller: FrameType, result: Any, args: Any, kwargs: Any) -> None:
+    db, text = args[0], args[1] if len(args) > 1 else kwargs["query"]
+    values = args[2] if len(args) > 2 else kwargs.get("params", kwargs.get("parameters")) or {}
+    if not isinstance(values, dict):
+        values = {str(place): value for place, value in enumerate(values, start=1)}
+    identity = (text, repr(values))
+    if not isinstance(text, str) or identity in record.queries or len(record.queries) >= _MOST_QUERIES:
+        return
+    record.queries.add(identity)
+    query = _Query(record, parse(db, text), values, source_line(caller))
+    query.note_columns()
+    query.note_comparisons()
+    query.note_conversions(db)
+    query.note_joins()
+
+
+@dataclass
+class _Query:
+    record: Record
+    tree: Node
+    parameters: dict[str, Any]
+    line: int | None
+
+    def __post_init__(self) -> None:
+        self._nodes = list(nodes(self.tree))
+        # A name that the query defines may hide a table or a column.
+        steps = {
+            folded(step["key"]) for node in self._nodes for step in node.get("cte_map", {}).get("map", ())
+        }
+        self._tables = {folded(name): name for name in self.record.inputs if folded(name) not in steps}
+        self._aliases = {
+            folded(node["alias"]) for node in self._nodes if "class" in node and node.get("alias")
+        }
+        self._columns: dict[bytes, list[tuple[str, str]]] = {}
+        for table in dict.fromkeys(filter(None, map(self._table, self._nodes))):
+            for name, in_sql in sql_names(self.record.inputs[table].columns).items():
+                self._columns.setdefault(folded(in_sql), []).append((table, name))
+
+    def note_columns(self) -> None:
+        for node in self._nodes:
+            for name in filter(None, [column_name(node), *node.get("using_columns", ())]):
+                self.record.used |= dict.fromkeys(self._columns.get(folded(name), ()))
+
+    def note_comparisons(self) -> None:
+        either = [node for node in self._nodes if node.get("type") in ("CONJUNCTION_OR", "OPERATOR_NOT")]
+        excused = {id(part) for node in either for part in nodes(node)}
+        for node in self._nodes:
+            kind = str(node.get("type"))
+            if not kind.startswith("COMPARE_"):
+                continue
+            sides = node.get("children") or [
+                node[key] for key in ("left", "right", "input", "lower", "upper") if key in node
+            ]
+            columns = [column for side in sides for column in self._cells(side)]
+            texts = [text for side in sides if isinstance(text := self._value(side), str)]
+            if len(columns) != 1 or not texts:
+                continue
+            if kind.startswith(_INEQUALITIES) and is_ordered(columns[0]):
+                raise NoAnswerError(
+                    f"SQL would compare {quoted(columns[0].name)} with {quoted(texts[0])} by the alphabet, "
+                    f"not in the order {listed(columns[0].cat.categories)}. List the values with IN (...)."
+                )
+            if kind in _OPERATORS:
+                self._note_absent(columns[0], _OPERATORS[kind], texts, id(node) in excused)
+
+    def note_conversions(self, db: duckdb.DuckDBPyConnection) -> None:
+        for node in self._nodes:
+            forgiving = node.get("try_cast") or node.get("type") == "OPERATOR_TRY"
+            if forgiving or node.get("function_name") == "try_strptime":
+                read = {
+                    column_name(part): list(self._cells(part)) for part in nodes(node) if column_name(part)
+                }
+                if len(read) == 1:
+                    name, columns = read.popitem()
+                    if len(columns) == 1 and isinstance(columns[0].dtype, pd.StringDtype):
+                        with suppress(duckdb.Error):  # As when it needs the rest of the query.
+                            self._note_lost(db, expression_text(db, node), str(name), columns[0])
+
+    def note_joins(self) -> None:
+        for select in self._nodes:
+            join = select.get("from_table") or {}
+            while (join.get("left") or {}).get("type") == "JOIN":  # Only the first is between whole tables.
+                join = join["left"]
+            if join.get("ref_type") == "REGULAR" and join["join_type"] in ("INNER", "LEFT", "RIGHT"):
+                self._note_join(join, select.get("where_clause"))
+
+    def _table(self, node: Node) -> str | None:
+        plain = node.get("type") == "BASE_TABLE" and not node.get("column_name_alias")
+        return self._tables.get(folded(node["table_name"])) if plain else None
+
+    def _cells(self, node: Node) -> Iterator[pd.Series]:
+        name = folded(column_name(node) or "")
+        for table, column in () if name in self._aliases else self._columns.get(name, ()):
+            yield self.record.inputs[table][column]
+
+    def _value(self, node: Node) -> Any:
+        if node.get("class") == "PARAMETER":
+            return self.parameters.get(node["identifier"])
+        literal = node.get("literal") or {}
+        return literal.get("text", "") if literal.get("kind") == "STRING" else None
+
+    def _note_absent(self, cells: pd.Series, operator: str, texts: list[str], excused: bool) -> None:
+        if not isinstance(cells.dtype, pd.StringDtype | pd.CategoricalDtype) or cells.empty:
+            return
+        held = [bool((cells == text).any()) for text in texts]
+        if not all(held):
+            condition = Condition(
+                None, cells.name, operator, texts if operator == "isin" else texts[0], self.line
+            )
+            empty = EmptyMatch(condition, cells, only_if_misspelt=excused or operator == "!=" or any(held))
+            self.record.notes += [warning for _, warning in explained(empty, self.record)]
+
+    def _note_lost(self, db: duckdb.DuckDBPyConnection, conversion: str, name: str, cells: pd.Series) -> None:
+        column = db.cursor().from_arrow(pa.table({name: pa.array(cells)}))
+        lost = (
+            column.filter(f"({conversion}) IS NULL").to_arrow_table().column(0).to_pandas(use_threads=False)
+        )
+        lost = lost[lost.str.strip().str.len() > 0]
+        if len(lost):
+            # "unknown" only means missing, but "$1,200" is a lost number.
+            example = lost.iloc[lost.str.contains(r"\d").argmax()]
+            self.record.notes.append(
+                f"{conversion} cannot read {counted(len(lost), 'value')} of {quoted(cells.name)}, "
+                f"such as {quoted(example)}, and makes them missing."
+            )
+
+    def _note_join(self, join: Node, where: Node | None) -> None:
+        left, right = self._table(join["left"]), self._table(join["right"])
+        if left is None or right is None or left == right or not (pairs := self._keys(join, left, right)):
+            return
+        tables, keys = [left, right], [list(names) for names in zip(*pairs, strict=True)]
+        if join["join_type"] == "RIGHT":
+            tables.reverse()
+            keys.reverse()
+        filtered = {
+            table
+            for node in nodes(where)
+            for table, _ in self._columns.get(folded(column_name(node) or ""), ())
+        }
+        if tables[1] in filtered:  # The filter may leave one match for each row, or ask for those with none.
+            return
+        first, second = (
+            self.record.inputs[table][names].set_axis(range(len(names)), axis=1)
+            for table, names in zip(tables, keys, strict=True)
+        )
+        main = _side(tables[0], first, second, kept=join["join_type"] != "INNER")
+        if effects := join_effects(main, _side(tables[1], second, first, kept=False)):
+            self.record.notes.append(f"The join on {listed(keys[0])} {effects}.")
+
+    def _keys(self, join: Node, left: str, right: str) -> list[tuple[str, str]]:
+        """The pairs of columns that a join holds equal. Empty if its condition says anything else."""
+        condition = join.get("condition") or {}
+        parts = condition["children"] if condition.get("type") == "CONJUNCTION_AND" else [condition]
+        written = [(name, name) for name in join.get("using_columns", ())] or [
+            (column_name(part["left"]), column_name(part["right"]))
+            if part.get("type") == "COMPARE_EQUAL"
+            else (None, None)
+            for part in parts
+        ]
+        pairs: list[tuple[str, str]] = []
+        for names in written:
+            one, other = (dict(self._columns.get(folded(name or ""), ())) for name in names)
+            readings = {
+                (a[left], b[right]) for a, b in ((one, other), (other, one)) if left in a and right in b
+            }
+            if len(readings) != 1:
+                return []
+            pairs += readings
+        return pairs
+
+
+def _side(table: str, own: pd.DataFrame, other: pd.DataFrame, kept: bool) -> Side:
+    """Counts each row's matches without making the join. A missing key matches nothing."""
+    counts = other.dropna().groupby(list(other.columns), observed=True).size().rename("matches").reset_index()
+    matches = own.merge(counts, how="left")["matches"]
+    lonely = int(matches.isna().sum())
+    return Side(
+        title=f"table {quoted(table)}",
+        rows=len(own),
+        absent=0 if kept else lonely,
+        repeated=int((matches > 1).sum()),
+        unmatched=lonely if kept else 0,
+    )

@@ -243,8 +243,8 @@ def test_tables_larger_than_the_cache_can_be_used_together(tight, tmp_path):
     call = Call(
         "def run(df, other):\n    return other.n.sum() - df.n.sum()",
         "tool",
-        sources[0],
-        {"other": sources[1]},
+        data=sources[0],
+        tables={"other": sources[1]},
     )
     assert tight.run(call).result.values["value"] == 150_000
 

@@ -360,7 +360,7 @@ def test_warnings_about_joins(sql, areas, join, warning):
         ("SELECT 9223372036854775807 + age FROM df", "Overflow"),
         ("def run(db):\n    return db.execute('FROM df')", "Return db.sql(...)"),
         (
-            "def run(db):\n    import pandas\n    x = pandas.DataFrame({'a': [1]})\n    return db.sql('FROM x')",
+            "def run(db):\n    x = db.sql('FROM df')\n    return db.sql('FROM x')",
             "x does not",
         ),
     ],

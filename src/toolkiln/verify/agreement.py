@@ -1,179 +1,271 @@
 """Decides whether two results give the same answer, whatever shape each has."""
 
 import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from toolkiln.question.tokens import split_words
+from toolkiln.question.words import singular
 from toolkiln.toolcode.syntax import is_number
 from toolkiln.tools.result import Result, Table
 from toolkiln.verify.values import (
     ROW_COUNT,
-    Atom,
     all_atoms,
     atoms_of,
     each_matched,
     is_report,
-    reported_figures,
     same_atom,
+    truth_of,
 )
 
-Record = list[Atom]
 # True of any test on the same rows, so no sign that two solutions computed the same thing.
-_BOOKKEEPING = {"n", "rows_dropped", "significant", "alpha", "confidence", "method", "test"}
+_BOOKKEEPING = {"n", "rows_dropped", "alpha", "confidence", "method", "test"}
+_HEADLINES = {"r", "rho", "tau", "statistic", "p_value", "slope", "r_squared"}
 _END_OF_PERIOD = re.compile(r"-(01|28|29|30|31|01-01|12-31)")
+_COUNT = re.compile(rf"{ROW_COUNT.pattern}|count|size|count\(\*\)")
+_SYNONYMS = {
+    "avg": "mean", "average": "mean", "total": "sum", "n": "count", "num": "count", "size": "count",
+    "minimum": "min", "lowest": "min", "smallest": "min",
+    "maximum": "max", "highest": "max", "largest": "max",
+}  # fmt: skip
+_UNNAMED = {"value", "index", "key", "result"}
 
 
-def agree(left: Result, right: Result) -> bool:
-    """Whether both give the same answer. Only a statistical report or a shared label allows extra values."""
+@dataclass(frozen=True)
+class _Grid:
+    """One way to read a part of a result as a table."""
+
+    headings: list[str]
+    rows: list[list[Any]]
+    turned: bool = False  # Its headings were labels in a column, so each must be found in the other result.
+
+    def column(self, place: int) -> list[Any]:
+        return [row[place] for row in self.rows]
+
+    def is_text(self, place: int) -> bool:
+        return any(isinstance(cell, str | bool) for cell in self.column(place))
+
+
+def agree(left: Result, right: Result, columns: Collection[str] = (), *, in_order: bool = False) -> bool:
+    """Whether both give the same answer. A heading in `columns`, the data's own, can head labels."""
+    if is_cut(left) or is_cut(right):
+        return False
     if is_report(left) and is_report(right):
         return _reports_agree(left, right)
     if is_report(left) or is_report(right):
-        report, bare = (left, right) if is_report(left) else (right, left)
-        wanted = all_atoms(bare)
-        return any(map(is_number, wanted)) and each_matched(wanted, reported_figures(report), _close)
-    left, right = _without_row_counts(left, right), _without_row_counts(right, left)
-    shared = set(left.values) & set(right.values) - {"value"}
-    if not all(_same_value(left.values[name], right.values[name]) for name in shared):
-        return False
-    if len(left.tables) == len(right.tables) == 1:
-        (first,), (second,) = left.tables, right.tables
-        if (
-            not left.values
-            and not right.values
-            and (_unfolds_to(first, second) or _unfolds_to(second, first))
-        ):
-            return True
-        right = right.model_copy(update={"tables": [_in_order_of(first, second)]})
-    if _length(left) != _length(right) and left.tables and right.tables:
-        return False
-    ours, theirs = _records(left, right), _records(right, left)
+        return _is_reported(*((left, right) if is_report(left) else (right, left)))
+    ours, theirs = _parts(left, right), _parts(right, left)
     if not ours and not theirs:
         return not left.plots and not right.plots  # Two pictures cannot be compared.
-    if len(ours) == len(theirs):
-        return each_matched(ours, theirs, _same_record)
-    if min(len(ours), len(theirs)) != 1:
+    if ours.keys() == theirs.keys():
+        theirs = {name: theirs[name] for name in ours}
+    return len(ours) == len(theirs) and all(
+        any(_same_grid(a, b, columns, in_order) for a in mine for b in yours)
+        for mine, yours in zip(ours.values(), theirs.values(), strict=True)
+    )
+
+
+def is_cut(result: Result) -> bool:
+    return any(len(table.rows) < table.total_rows for table in result.tables)
+
+
+def rows_of(result: Result) -> list[list[Any]]:
+    """The rows of a result that is one table, list or dict. Named values are each a row."""
+    parts = list(_parts(result, result).values())
+    return max((grid.rows for grid in parts[0]), key=len) if len(parts) == 1 else []
+
+
+def _parts(result: Result, other: Result) -> dict[str, list[_Grid]]:
+    """The readings of each part: the single values together, then each list and each table."""
+    single = {name: value for name, value in result.values.items() if not isinstance(value, list)}
+    parts: dict[str, list[_Grid]] = {}
+    for name, value in result.values.items():
+        if isinstance(value, list):
+            parts[name] = list(_list_readings(name, value))
+    parts |= {table.name: list(_table_readings(table)) for table in result.tables if table.name not in parts}
+    is_aside = parts and all(map(ROW_COUNT.fullmatch, single)) and not single.keys() & other.values.keys()
+    if not single or (is_aside and any(isinstance(atom, float) for atom in all_atoms(result))):
+        return parts
+    prefixes = {name.rpartition(".")[0] for name in single}
+    nested = len(prefixes) == 1 and not any(re.fullmatch(r"-?\d+\.\d+", name) for name in single)
+    labelled = [[name.rpartition(".")[2] if nested else name, value] for name, value in single.items()]
+    return {"": [_Grid(list(single), [list(single.values())]), _Grid(["", ""], labelled)], **parts}
+
+
+def _list_readings(name: str, items: list[Any]) -> Iterator[_Grid]:
+    if items and all(isinstance(item, list) and len(item) == len(items[0]) for item in items):
+        yield _Grid([""] * len(items[0]), items)
+    else:
+        yield _Grid([name], [[item] for item in items])
+        yield _Grid([""] * len(items), [items] if items else [])  # A tuple.
+
+
+def _table_readings(table: Table) -> Iterator[_Grid]:
+    yield _Grid(table.columns, table.rows)
+    if len(table.columns) == 2 and table.rows:
+        labels, cells = zip(*table.rows, strict=True)
+        yield _Grid(list(map(str, labels)), [list(cells)], turned=True)
+
+
+def _same_grid(left: _Grid, right: _Grid, columns: Collection[str], in_order: bool) -> bool:
+    if not left.rows or not right.rows or (left.turned and right.turned):
+        return not left.rows and not right.rows
+    narrow, wide = sorted((left, right), key=lambda grid: len(grid.headings))
+    places = _paired_columns(narrow, wide) if len(left.rows) == len(right.rows) else None
+    if places is not None and _may_leave_out(narrow, wide, places, columns):
+        rows = [[row[place] for place in places] for row in wide.rows]
+        if all(map(_same_row, narrow.rows, rows)) if in_order else each_matched(narrow.rows, rows, _same_row):
+            return True
+    return _same_cross_table(left, right) or _same_cross_table(right, left)
+
+
+def _paired_columns(narrow: _Grid, wide: _Grid) -> list[int] | None:
+    """For each column of `narrow`, its place in `wide`: by its heading, or else by its kind and order."""
+    ours, theirs = ([_words(heading) for heading in grid.headings] for grid in (narrow, wide))
+    turned = narrow.turned or wide.turned
+    places: dict[int, int] = {}
+    likeness = {
+        (a, b): (narrow.headings[a] == wide.headings[b], len(mine & yours) / len(mine | yours))
+        for a, mine in enumerate(ours)
+        for b, yours in enumerate(theirs)
+        if mine & yours and (mine <= yours or yours <= mine or not turned)
+        if narrow.is_text(a) == wide.is_text(b)
+    }
+    while likeness:
+        a, b = max(likeness, key=likeness.__getitem__)
+        best = likeness.pop((a, b))
+        if not any(score == best and (x == a or y == b) for (x, y), score in likeness.items()):
+            places[a] = b
+            likeness = {(x, y): score for (x, y), score in likeness.items() if x != a and y != b}
+        else:  # The headings do not decide.
+            likeness = {
+                pair: s for pair, s in likeness.items() if s != best or (pair[0] != a and pair[1] != b)
+            }
+    if turned and len(places) < len(theirs):
+        return None
+    for a in range(len(ours)):
+        if a not in places:
+            free = [b for b in range(len(theirs)) if b not in places.values()]
+            places[a] = next((b for b in free if wide.is_text(b) == narrow.is_text(a)), free[0])
+    return [places[a] for a in range(len(ours))]
+
+
+def _words(heading: str) -> set[str]:
+    if heading in _UNNAMED:
+        return set()
+    words = [heading.removesuffix(".0")] if re.fullmatch(r"[-\d.]+", heading) else split_words(heading)
+    return {_SYNONYMS.get(word, singular(word)) for word in words}
+
+
+def _may_leave_out(narrow: _Grid, wide: _Grid, places: list[int], columns: Collection[str]) -> bool:
+    """Names may come with their figures, and figures with the number of rows behind them."""
+    extra = [place for place in range(len(wide.headings)) if place not in places]
+    if not extra:
+        return True
+    if any(map(wide.is_text, extra)):
         return False
-    few, many = sorted((all_atoms(left), all_atoms(right)), key=len)
-    return (len(few) == len(many) or _is_labelled_value(left) or _is_labelled_value(right)) and each_matched(
-        few, many, _close
+    is_key = wide.headings[0] in columns and all(type(cell) is int for cell in wide.column(0))
+    figures = [place for place in places if not wide.is_text(place) and not (place == 0 and is_key)]
+    if not figures:
+        return not any(isinstance(cell, bool) for row in narrow.rows for cell in row)  # A verdict is no name.
+    return all(_COUNT.fullmatch(wide.headings[place].lower()) for place in extra) and not any(
+        type(cell) is int for place in figures for cell in wide.column(place)
     )
 
 
-def _without_row_counts(result: Result, other: Result) -> Result:
-    """`result` without the row counts that `other` lacks, unless a count may be the answer."""
-    spare = (
-        set()
-        if any(map(ROW_COUNT.fullmatch, other.values))
-        else set(filter(ROW_COUNT.fullmatch, result.values))
+def _same_cross_table(wide: _Grid, other: _Grid) -> bool:
+    """Whether `other` has the same cells: turned on its side, or with a row for each pair of labels."""
+    if len(wide.headings) < 3 or len(other.headings) < 3 or not all(wide.headings[1:]):
+        return False
+
+    def unfolded(grid: _Grid) -> list[list[Any]]:
+        return [[row[0], *cell] for row in grid.rows for cell in zip(grid.headings[1:], row[1:], strict=True)]
+
+    def swapped(cells: list[list[Any]]) -> list[list[Any]]:
+        return [[b, a, cell] for a, b, cell in cells]
+
+    candidates = [swapped(unfolded(other))] if wide.headings[0] != other.headings[0] else []
+    if len(other.headings) == 3:
+        candidates += [other.rows] if wide.headings[0] != other.headings[1] else []
+        candidates += [swapped(other.rows)] if wide.headings[0] != other.headings[0] else []
+    # Where there are no rows, a cross table has a zero or a gap, and the other no row.
+    ours, *others = (
+        [row for row in cells if row[2] not in (None, 0)] for cells in [unfolded(wide), *candidates]
     )
-    rest = result.model_copy(update={"values": {k: v for k, v in result.values.items() if k not in spare}})
-    figures = all_atoms(rest)
-    return rest if figures and not any(type(figure) is int for figure in figures) else result
+    return bool(ours) and any(
+        len(ours) == len(cells) and each_matched(ours, cells, _same_row) for cells in others
+    )
+
+
+def _named(result: Result) -> dict[str, Any]:
+    named = {name.replace("pvalue", "p_value"): value for name, value in result.values.items()}
+    return {name: value for name, value in named.items() if name not in _BOOKKEEPING}
 
 
 def _reports_agree(left: Result, right: Result) -> bool:
-    def named(result: Result) -> dict[str, Any]:
-        return {name.replace("pvalue", "p_value"): value for name, value in result.values.items()}
-
-    ours, theirs = named(left), named(right)
-    shared = (set(ours) & set(theirs)) - _BOOKKEEPING
+    ours, theirs = _named(left), _named(right)
+    shared = [name for name in ours.keys() & theirs.keys() if not isinstance(ours[name], str)]
     for name in shared:
         # The sign of a test statistic depends only on which group was put first.
-        flipped = name == "statistic" and is_number(ours[name]) and _close(-ours[name], theirs[name])
-        if (
-            not flipped
-            and any(map(is_number, atoms_of(ours[name])))
-            and not _same_value(ours[name], theirs[name])
-        ):
+        flipped = name == "statistic" and is_number(ours[name]) and same_cell(-ours[name], theirs[name])
+        if not flipped and not same_cell(ours[name], theirs[name]):
             return False
     tables = {table.name: table for table in right.tables}
     pairs = [(table, tables[table.name]) for table in left.tables if table.name in tables]
-    same_tables = all(
-        a.total_rows == b.total_rows and each_matched(_numbers(a.rows), _numbers(b.rows), _close)
-        for a, b in pairs
-    )
+    same_tables = all(agree(Result(tables=[a]), Result(tables=[b])) for a, b in pairs)
     return same_tables and bool(pairs or any(is_number(ours[name]) for name in shared))
 
 
-def _numbers(rows: Any) -> list[Atom]:
-    return [atom for atom in atoms_of(rows) if is_number(atom)]
-
-
-def _is_labelled_value(result: Result) -> bool:
-    """Such as {"region": "north", "mean": 5.2}, which is one record in two parts."""
-    parts = list(result.values.values())
-    labelled = any(isinstance(part, str) for part in parts) and any(map(is_number, parts))
-    return len(parts) == 2 and labelled and not result.tables
-
-
-def _in_order_of(model: Table, table: Table) -> Table:
-    if len(set(table.columns)) < len(table.columns) or sorted(model.columns) != sorted(table.columns):
-        return table
-    places = [table.columns.index(name) for name in model.columns]
-    return table.model_copy(update={"rows": [[row[place] for place in places] for row in table.rows]})
-
-
-def _unfolds_to(wide: Table, long: Table) -> bool:
-    """Whether a cross table holds the same cells as a table with a row for each pair of labels."""
-    if len(long.columns) != 3 or any(len(table.rows) < table.total_rows for table in (wide, long)):
+def _is_reported(report: Result, bare: Result) -> bool:
+    """Whether `bare` is what a statistical report is about, and not merely a step on the way to it."""
+    figures = _named(report)
+    headlines = [value for name, value in figures.items() if name in _HEADLINES]
+    if not headlines and any(agree(Result(tables=[table]), bare) for table in report.tables):
+        return True
+    wanted = all_atoms(bare)
+    if any(len(table.rows) > 1 for table in bare.tables) or not any(map(is_number, wanted)):
         return False
-
-    def filled(cells: list[tuple[Any, ...]]) -> list[Record]:
-        return [[*sorted((str(a), str(b))), cell] for a, b, cell in cells if cell not in (None, 0)]
-
-    ours = filled(
-        [(row[0], *cell) for row in wide.rows for cell in zip(wide.columns[1:], row[1:], strict=True)]
-    )
-    theirs = filled(list(map(tuple, long.rows)))
-    return bool(ours) and len(ours) == len(theirs) and each_matched(ours, theirs, _same_record)
+    named = _named(bare)
+    if not all(same_cell(named[name], figures[name]) for name in named.keys() & figures.keys()):
+        return False
+    if headlines and not any(same_cell(atom, headline) for atom in wanted for headline in headlines):
+        return False
+    return each_matched(wanted, list(atoms_of(figures)), same_cell)
 
 
-def _length(result: Result) -> int:
-    return sum(table.total_rows for table in result.tables)
+def _same_row(left: list[Any], right: list[Any]) -> bool:
+    return all(map(same_cell, left, right))
 
 
-def _records(result: Result, other: Result) -> list[Record]:
-    """Rows, list items and named values. A name counts where the other result has it as a label."""
-    labels = {str(row[0]) for table in other.tables for row in table.rows if row}
-    records: list[Record] = []
-    for name, value in result.values.items():
-        for item in value if isinstance(value, list) else [value]:
-            label = name if name in labels else name.rpartition(".")[2]
-            records.append([label, *atoms_of(item)] if label in labels else list(atoms_of(item)))
-    return records + [list(atoms_of(row)) for table in result.tables for row in table.rows]
+def same_cell(left: Any, right: Any) -> bool:
+    """Whether two cells say the same, as do True and "yes", or a month and its first or last day."""
+    if isinstance(left, list | dict) or isinstance(right, list | dict):
+        ours, theirs = list(atoms_of(left)), list(atoms_of(right))
+        return len(ours) == len(theirs) and each_matched(ours, theirs, same_cell)
+    if is_number(left) and is_number(right):
+        return _close(left, right)
+    if truth_of(left) is not None:
+        return truth_of(left) == truth_of(right)
+    if left is None or right is None:
+        return left is right
+    short, long = sorted((str(cell).removesuffix("T00:00:00") for cell in (left, right)), key=len)
+    if len(long) == 10 and re.fullmatch(r"\d{4}(-\d\d)?", short) and long.startswith(short):
+        return bool(_END_OF_PERIOD.fullmatch(long[len(short) :]))
+    return long in (short, f"{short}.0") or long.replace(" ", "T", 1) == short.replace(" ", "T", 1)
 
 
-def _same_record(left: Record, right: Record) -> bool:
-    short, long = sorted((left, right), key=len)
-    if len(short) == len(long):
-        return all(map(_same_cell, short, long)) or all(
-            map(_same_cell, _labels_first(short), _labels_first(long))
-        )
-    # A name picks out its row, however many of the row's other cells come with it.
-    named = any(isinstance(atom, str) for atom in short)
-    return (named or len(long) == len(short) + 1) and each_matched(short, long, _close)
-
-
-def _labels_first(record: Record) -> Record:
-    return sorted(record, key=lambda atom: not isinstance(atom, str))
-
-
-def _same_cell(left: Atom, right: Atom) -> bool:
-    """Whether two cells are equal. A month or a year equals its first and its last day."""
-    period, day = sorted((str(left), str(right)), key=len)
-    if len(day) == 10 and re.fullmatch(r"\d{4}(-\d\d)?", period) and day.startswith(period):
-        return bool(_END_OF_PERIOD.fullmatch(day[len(period) :]))
-    return period == day or _close(left, right)
-
-
-def _same_value(left: Any, right: Any) -> bool:
-    ours, theirs = list(atoms_of(left)), list(atoms_of(right))
-    return len(ours) == len(theirs) and each_matched(ours, theirs, _close)
-
-
-def _close(left: Atom, right: Atom) -> bool:
+def _close(left: float, right: float) -> bool:
     """Equal, or one is the other rounded to a few decimals without losing its leading digits."""
+    if left % 1 == right % 1 == 0 and max(abs(left), abs(right)) < 1e12:
+        return left == right
     if same_atom(left, right):
         return True
     if not (isinstance(left, float) and isinstance(right, float) and same_atom(left, right, 0.02)):
         return False
-    return any(round(left, digits) == right or round(right, digits) == left for digits in (2, 3, 4))
+    # SQL rounds a half away from zero, and Python to the even digit.
+    return any(
+        round(rounded, digits) == rounded and abs(rounded - exact) <= 0.5000001 * 10**-digits
+        for rounded, exact in ((left, right), (right, left))
+        for digits in (2, 3, 4)
+    )

@@ -12,6 +12,7 @@ from toolkiln.tools.result import Result
 T = TypeVar("T")
 Atom = bool | int | float | str | None
 ROW_COUNT = re.compile(r"n|nobs|(n|num)_(rows|obs|used)|rows(_used)?|sample_size")
+_YES_OR_NO = re.compile(r"(yes|no|true|false)[.!]?", re.IGNORECASE)
 
 
 def atoms_of(value: Any) -> Iterator[Atom]:
@@ -32,6 +33,13 @@ def labels_of(result: Result) -> list[str]:
     """Every text in a result: its names, headings and cells."""
     headings = [heading for table in result.tables for heading in table.columns]
     return [*result.values, *headings, *(atom for atom in all_atoms(result) if isinstance(atom, str))]
+
+
+def truth_of(atom: Atom) -> bool | None:
+    """What a truth value, or a yes or no in words, says. None for anything else."""
+    if isinstance(atom, str) and (word := _YES_OR_NO.fullmatch(atom)):
+        return word[1].lower() in ("yes", "true")
+    return atom if isinstance(atom, bool) else None
 
 
 def same_atom(left: Atom, right: Atom, tolerance: float = 1e-6) -> bool:

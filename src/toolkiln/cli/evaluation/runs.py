@@ -14,7 +14,7 @@ from toolkiln.app.kiln import Kiln
 from toolkiln.cli.evaluation.questions import Question, table_path
 from toolkiln.cli.evaluation.report import Scored
 from toolkiln.cli.evaluation.scoring import is_right
-from toolkiln.errors import InputError
+from toolkiln.errors import WITHOUT_A_MODEL, InputError, ModelError
 from toolkiln.llm import open_model
 from toolkiln.llm.protocol import Completion, Model, ModelInfo, Prompt, PromptTooLongError, Role, model_info
 from toolkiln.llm.replay import ReplayingModel
@@ -114,6 +114,8 @@ def _ask(kiln: Kiln, model: _MeteredModel, question: Question, folder: Path, nam
         )
     except (InputError, PromptTooLongError) as error:
         reply = Reply(status="rejected", reason=str(error))
+    except ModelError as error:
+        raise ModelError(str(error).removesuffix(WITHOUT_A_MODEL)) from None
     seconds = model.seconds
     return Scored(
         id=question.id,

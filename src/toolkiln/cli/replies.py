@@ -14,7 +14,7 @@ from toolkiln.cli.terminal import fail, literal, show
 from toolkiln.running.text import syntax_of, witnesses_text
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
-from toolkiln.tools.tool import Check, Evidence, Verification
+from toolkiln.tools.tool import Check, Evidence, Testimony, Verification
 from toolkiln.wording import printable
 
 MOST_ROWS = 50
@@ -40,9 +40,7 @@ def print_reply(reply: Reply, *, with_code: bool = False) -> None:
         how = {"promoted": " (new)", "reused": " (reused)"}.get(reply.status, "")
         labelled("Tool", f"{reply.tool.name}, version {reply.tool.version}{how}")
     if reply.verification:
-        print_verification(reply.verification, reply.evidence)
-    if reply.witnesses:
-        labelled("Witnesses", witnesses_text(reply.witnesses))
+        print_verification(reply.verification, reply.evidence, reply.witnesses)
     if reply.run_again and reply.status != "ok":
         labelled("Run again", run_command(reply.run_again))
     if reply.record_path and reply.status == "rejected":
@@ -94,12 +92,14 @@ def print_checks(checks: Sequence[Check]) -> None:
         labelled("Passed" if check.passed else "Failed", text, "green" if check.passed else "red")
 
 
-def print_verification(label: Verification, evidence: Evidence | None) -> None:
+def print_verification(label: Verification, evidence: Evidence | None, witnesses: list[Testimony]) -> None:
     parts = [evidence.detail] if evidence else []
     if evidence and evidence.data_path:
         arguments = ", ".join(f"{key}={value!r}" for key, value in evidence.arguments.items())
         parts.append(f"(Checked on {evidence.data_path}{' with ' + arguments if arguments else ''}.)")
     labelled(label.capitalize(), " ".join(parts).strip(), "green" if label == "confirmed" else "yellow")
+    if witnesses:
+        labelled("Witnesses", witnesses_text(witnesses))
 
 
 def labelled(label: str, text: str, colour: str = "") -> None:

@@ -89,7 +89,7 @@ def _print_inspection(found: "Inspection") -> None:
     if found.contract:
         labelled("Needs columns", ", ".join(f"{column.name} ({column.type})" for column in found.contract))
     print_checks(found.checks)
-    print_verification(found.verification, found.evidence)
+    print_verification(found.verification, found.evidence, found.witnesses)
     labelled("Written by", found.model or "the caller")
     labelled("File", found.path + _FILE_NOTES[found.file])
     labelled("Runs", f"{found.uses:,}")

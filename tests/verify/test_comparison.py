@@ -96,6 +96,10 @@ SAME_ANSWER = [
     ("df.groupby('smoker').bmi.mean()", "SELECT smoker, avg(bmi) FROM df GROUP BY 1"),
     ("df.groupby(df.age > 40).bmi.mean()", "SELECT age > 40, avg(bmi) FROM df GROUP BY 1"),
     ("kit.correlation(df, 'age', 'bmi')", "SELECT corr(age, bmi) FROM df"),
+    (
+        "df.groupby(['region', 'year']).bmi.max().sort_index(ascending=[False, True])",
+        "SELECT region, year, max(bmi) FROM df GROUP BY ALL ORDER BY 1, 2",
+    ),
     # The group of missing teams.
     ("df.groupby('team').bmi.mean()", "SELECT team, avg(bmi) FROM df GROUP BY team"),
     ("df.groupby('team').bmi.mean().idxmin()", "SELECT team FROM df GROUP BY 1 ORDER BY avg(bmi) LIMIT 1"),

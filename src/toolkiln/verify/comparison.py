@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, Literal
 
 from toolkiln.tools.result import Outcome, Result, Table
 from toolkiln.tools.tool import Language
 from toolkiln.verify.agreement import agree, is_cut, rows_of, same_cell
+from toolkiln.verify.orders import orders_conflict
 from toolkiln.verify.probes import ClaimProbe, claim_probe, digest_probe, tie_probes
 from toolkiln.verify.quantities import Claim, claims_in, figures_of, is_evidence, same_claims
 from toolkiln.verify.traits import Traits, traits_of
@@ -269,24 +270,7 @@ class _Pair:
         return False
 
     def _orders_conflict(self, ours: Result, theirs: Result) -> bool:
-        """An order matters in a bare list, where it is the ranking, and where both solutions chose one."""
-        rows = [rows_of(ours), rows_of(theirs)]
-        sorts = [side.traits.sorts for side in self.sides]
-        if min(map(len, rows)) < 2 or not any(sorts) or is_report(ours) or is_report(theirs):
-            return False
-        if agree(ours, theirs, self.columns, in_order=True):
-            return False
-        columns = [list(map(list, zip(*part, strict=True))) for part in rows]
-        by_label = [_direction(part[0]) == 1 for part in columns]
-        if min(map(len, columns)) == 1:
-            return all(sorts) or not by_label[sorts.index(True)]
-        if not all(sorts) or all(by_label):
-            return False
-        if any(by_label):  # That is only for tidiness, unless the other turns the labels round.
-            labels, *figures = columns[by_label.index(False)]
-            return _direction(labels) == -1 and not any(map(_direction, figures))
-        # Rows that tie may come in any order.
-        return not any(_direction(a) and all(map(same_cell, a, b)) for a in columns[0] for b in columns[1])
+        return orders_conflict(ours, theirs, [side.traits.sorts for side in self.sides], self.columns)
 
     def _is_yes_or_no(self) -> bool:
         first, second = self.sides
@@ -373,13 +357,3 @@ def _shown(result: Result) -> Result:
         table.model_copy(update={"total_rows": len(table.rows)}) for table in result.tables if table.rows
     ]
     return result.model_copy(update={"tables": tables})
-
-
-def _direction(cells: list[Any]) -> int:
-    """1 if the cells rise, -1 if they fall, and otherwise 0."""
-    known = [cell for cell in cells if cell is not None]
-    try:
-        steps = {1 if a < b else -1 for a, b in pairwise(known) if not same_cell(a, b)}
-    except TypeError:
-        return 0
-    return steps.pop() if len(steps) == 1 else 0

@@ -83,21 +83,15 @@ def _levelled(cells: pd.Series, random: np.random.Generator) -> pd.Series:
 
 def _planted(cells: pd.Series, values: list[Any], random: np.random.Generator) -> pd.Series:
     """About half of the cells become one of the values that suit the column, or a neighbour of one."""
-    suited = _suited(cells, values)
-    if not suited:
-        return cells
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        cells = cells.cat.add_categories(sorted(set(suited) - {None, *cells.cat.categories}))
     chosen = random.random(len(cells)) < random.uniform(0.3, 0.6)
-    if suited == [None]:
-        return cells.mask(chosen)
     with suppress(TypeError, ValueError, OverflowError):  # A value that the column's type cannot hold.
-        return cells.mask(
-            chosen,
-            pd.Series(suited, dtype=cells.dtype).sample(
-                len(cells), replace=True, random_state=random, ignore_index=True
-            ),
-        )
+        suited = _suited(cells, values)
+        if suited in ([], [None]):
+            return cells.mask(chosen) if suited else cells
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = cells.cat.add_categories(sorted(set(suited) - set(cells.cat.categories)))
+        drawn = pd.Series(suited, dtype=cells.dtype).iloc[random.integers(len(suited), size=len(cells))]
+        return cells.mask(chosen, drawn.reset_index(drop=True))
     return cells
 
 

@@ -99,7 +99,7 @@ def test_the_python_example(sandbox, people, monkeypatch, capsys):
     example, _ = blocks("docs/python.md", "python")
     monkeypatch.chdir(people.parent)
     exec(example.replace("Kiln()", "Kiln(sandbox=sandbox)"), {"sandbox": sandbox})
-    assert capsys.readouterr().out.startswith("promoted unconfirmed\n26.57")
+    assert capsys.readouterr().out.startswith("promoted confirmed\n26.57")
 
 
 def test_the_example_of_a_check(sandbox, people):

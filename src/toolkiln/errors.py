@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 # Ends the model error of a generation, whose caller may well be able to write the code.
 WITHOUT_A_MODEL = (
-    " To go on without a model, give `code` (Python with `def run(df)`, or one DuckDB SELECT over df), "
+    " To go on without a model, give `code` (a Python function `run(df)`, or one DuckDB SELECT over df), "
     "and a second solution as `check` to have it confirmed."
 )
 

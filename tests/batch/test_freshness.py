@@ -15,7 +15,7 @@ from toolkiln.toolcode.hidden_inputs import hidden_inputs_of
         ("np.datetime64('now')", True, False),
         ("df.query('due < \"Today\"')", True, False),
         ("from time import time as t", True, False),
-        ("import uuid", True, False),
+        ("import uuid", True, True),
         ("df.sample(3)", False, True),
         ("np.random.default_rng().normal()", False, True),
         ("from sklearn.cluster import KMeans", False, True),

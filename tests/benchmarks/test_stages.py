@@ -14,8 +14,10 @@ def ask(kiln, switch, question, table):
 
 
 @pytest.mark.parametrize(("switch", "calls"), [(nullcontext, 1), (stages.without_intent, 0)])
-def test_intent(kiln, ollama, people, switch, calls):
-    ask(kiln, switch, "How many rows are there?", people)
+def test_intent(kiln, ollama, tmp_path, switch, calls):
+    wide = tmp_path / "wide.csv"
+    wide.write_text(",".join(f"c{number}" for number in range(50)) + "\n" + ",".join("1" * 50))
+    ask(kiln, switch, "How many rows are there?", wide)
     assert [body.get("format", {}).get("title") for body in ollama.requests].count("Intent") == calls
 
 

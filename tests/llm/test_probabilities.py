@@ -26,6 +26,7 @@ def test_the_answers_tokens_come_with_their_probabilities(model_with, ollama, pr
 
 @pytest.mark.parametrize("provider", ["ollama", "openai"])
 def test_a_server_that_gives_none_still_answers(model_with, ollama, provider):
+    ollama.probability = None
     ollama.script("plain")
     completion = model_with(provider=provider).complete(asking())
     assert (completion.text, completion.tokens) == ("plain", [])

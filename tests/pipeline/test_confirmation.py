@@ -10,38 +10,12 @@ def returning(expression):
 MEAN = returning("df['age'].mean()")
 
 
-def test_the_second_solution_sees_other_examples_and_not_the_first(kiln, ollama, people):
-    ollama.script(MEAN, returning("df['age'].sum() / len(df)"))
-    assert kiln.generate("Mean age", people).verification == "confirmed"
-    first, second = ({m["content"] for m in request["messages"][1:-1]} for request in ollama.code_requests)
-    assert first and second and not first & second
-    assert MEAN not in second
-
-
 def test_a_majority_overrules_the_first_solution(kiln, ollama, people):
     ollama.script(returning("df['age'].iloc[1:].mean()"), MEAN)
     reply = kiln.generate("Mean age", people)
     assert reply.verification == "confirmed"
     assert reply.result.values["value"] == pytest.approx(514 / 12)
     assert kiln.run(reply.tool.name, people).result.values == reply.result.values
-
-
-@pytest.mark.parametrize(
-    ("question", "first", "others", "value", "column"),
-    [
-        ("Age of the one with the lowest bmi", "df.age[df.bmi.idxmin()]", "df.age.min()", 26, "bmi"),
-        ("Highest age in the south", "df.age[df.region == 'south'].max()", "df.age.max()", 61, "region"),
-        ("Highest age", "df.age.max()", "df.charges.max()", 64, "charges"),
-    ],
-)
-def test_a_majority_that_overlooks_or_guesses_a_column_does_not_outvote_the_first_solution(
-    kiln, ollama, people, question, first, others, value, column
-):
-    ollama.script(returning(first), returning(others))
-    reply = kiln.generate(question, people)
-    assert (reply.result.values, reply.verification) == ({"value": value}, "unconfirmed")
-    assert reply.alternatives and repr(column) in reply.evidence.detail
-    assert kiln.generate(question, people).status == "promoted"
 
 
 def test_without_a_majority_every_answer_is_shown_and_none_is_reused(kiln, ollama, people):

@@ -31,7 +31,6 @@ def test_success_promotes_a_confirmed_tool_and_leaves_a_record(kiln, ollama, peo
         "profile",
         "match",
         "intent",
-        "spec",
         "code",
         "validate",
         "execute",
@@ -84,11 +83,11 @@ def test_prose_that_repeats_stops_early(kiln, ollama, people):
 
 
 def test_a_cut_off_reply_is_never_run_though_it_parses(kiln, ollama, people):
-    ollama.script(CutOff('def run(df):\n    return df["age"]'), MEAN_AGE)
+    ollama.script(CutOff('def run(df):\n    return df["age"]'), CutOff(), MEAN_AGE)
     reply = kiln.generate("Mean age", people)
     assert reply.result.values == {"value": pytest.approx(514 / 12)}
-    first, second = (request["options"]["num_predict"] for request in ollama.code_requests[:2])
-    assert second > first
+    first, _, third = (request["options"]["num_predict"] for request in ollama.code_requests[:3])
+    assert third > first
 
 
 def test_a_dying_model_is_a_setup_fault_and_uses_no_repair(sandbox, ollama, people, home, monkeypatch):
@@ -177,7 +176,6 @@ def test_a_majority_for_a_guessed_column_wins_but_is_not_confirmed(kiln, ollama,
     )
     reply = kiln.generate("What is the average premium?", people)
     assert (reply.verification, reply.result.values) == ("unconfirmed", {"value": pytest.approx(5746)})
-    assert len(ollama.code_requests) == 3
 
 
 def test_the_expected_answer_confirms_a_guessed_column(kiln, ollama, people):
@@ -198,8 +196,7 @@ def test_a_flag_and_the_only_date_need_no_naming(kiln, ollama, tmp_path, questio
     rows = (f"2024-0{day % 3 + 1}-{day},{day / 7},{int(day % 4 > 0)},{day * 1.5}" for day in range(13, 29))
     path.write_text("\n".join(["seen,follow_up,status,dose", *rows]))
     ollama.script(f"def run(df):\n    return {answer}")
-    reply = kiln.generate(question, path)
-    assert (reply.verification, len(ollama.code_requests)) == (label, 2)
+    assert kiln.generate(question, path).verification == label
 
 
 def test_a_term_that_the_question_defines_raises_no_alarm(kiln, ollama, tmp_path):
@@ -224,7 +221,7 @@ def test_further_tables_are_shown_to_the_model_and_handed_to_its_code(kiln, olla
     ollama.script('def run(df):\n    return df.merge(zones, on="region")["tax"].sum()')
     reply = kiln.generate("Total tax over all people", people, tables={"zones": zones})
     assert reply.result.values == {"value": 28}
-    assert "Columns of zones" in ollama.code_requests[0]["messages"][-1]["content"]
+    assert "Columns of zones" in ollama.code_requests[0]["messages"][1]["content"]
 
 
 def test_a_checkpointed_generation_resumes_without_repeating_model_calls(kiln, ollama, people):
@@ -232,6 +229,9 @@ def test_a_checkpointed_generation_resumes_without_repeating_model_calls(kiln, o
         raise SystemExit
 
     class CrashesOnSecondSolution:
+        def name(self, role):
+            return model.name(role)
+
         def complete(self, prompt, cancel=None):
             return crash(prompt) if len(ollama.code_requests) == 1 else model.complete(prompt, cancel)
 

@@ -11,7 +11,7 @@ from tests.release.names import COLLECTORS
 
 RELEASED = json.loads((Path(__file__).parent / "names.json").read_text())
 # Removed, as CHANGELOG.md says. tests/prompts shows that overrides which have them still work.
-del RELEASED["templates"]["place.jinja"]
+del RELEASED["templates"]["place.jinja"], RELEASED["templates"]["spec.jinja"]
 RELEASED["templates"]["question.jinja"] = RELEASED["templates"]["question.jinja"].replace("keys", "")
 
 

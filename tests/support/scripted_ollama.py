@@ -100,6 +100,7 @@ class ScriptedOllama:
         self.models = list(models)  # Names or FakeModels.
         self.requests = []  # The chat bodies, oldest first.
         self.headers = []  # Theirs.
+        self.probability = 0.99  # Of a reply that is not `Likely`. None: the server gives none.
         self.delay = 0.0  # Before every chat reply.
         self.hang_ups = 0  # Clients that left during a delay.
         self._scripts = {None: ["def run(df):\n    return len(df)"]}
@@ -250,9 +251,10 @@ class Handler(BaseHTTPRequestHandler):
         text = json.dumps(reply) if isinstance(reply, dict) else getattr(reply, "text", reply)
         self._start(200, {"Transfer-Encoding": "chunked"})
         likely = isinstance(reply, Likely) and body.get("logprobs")
+        usual = self.server.owner.probability if body.get("logprobs") else None
         if thoughts:
             self._piece("", thoughts, 0.01 if likely else None)
-        halves = [(text[: len(text) // 2], None), (text[len(text) // 2 :], None)]
+        halves = [(text[: len(text) // 2], usual), (text[len(text) // 2 :], usual)]
         for piece, probability in reply.tokens if likely else halves:
             self._piece(piece, "", probability)
         if isinstance(reply, Dies):

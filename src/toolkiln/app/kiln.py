@@ -27,6 +27,7 @@ from toolkiln.tools.tool import ToolVersion
 if TYPE_CHECKING:
     from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
     from toolkiln.pipeline.graph import Graph
+    from toolkiln.pipeline.step import Witness
     from toolkiln.verify.context import Checker
 
 logger = logging.getLogger(__name__)
@@ -50,12 +51,14 @@ class Kiln:
         sandbox: Sandbox | None = None,
         model: Model | None = None,
         checks: "Sequence[Checker] | None" = None,
+        witnesses: "Sequence[Witness] | None" = None,
     ) -> None:
         if home is not None and settings is not None:
             raise InputError("Give `home` or `settings`, not both: settings already name their home.")
         self.settings = settings or load_settings(home)
         self._services = Services(self.settings, sandbox=sandbox, model=model)
         self._checks = checks
+        self._witnesses = witnesses
 
     def __enter__(self) -> Self:
         return self
@@ -254,6 +257,7 @@ class Kiln:
             request,
             self._services,
             checks=self._checks,
+            witnesses=self._witnesses,
             on_progress=on_progress,
             cancel=cancel,
             checkpointer=checkpointer,
@@ -270,7 +274,9 @@ class Kiln:
         """The generation graph, compiled to use this home, sandbox and model."""
         from toolkiln.pipeline.graph import compile_graph
 
-        return compile_graph(self._services, checkpointer, shared=shared, checks=self._checks)
+        return compile_graph(
+            self._services, checkpointer, shared=shared, checks=self._checks, witnesses=self._witnesses
+        )
 
     def prepare_batch(
         self,
@@ -345,5 +351,6 @@ def shared_kiln() -> Kiln:
     """A `Kiln` on the services that `build_graph()` uses, for callers that pass none. Never close it."""
     services = shared_services()
     kiln = Kiln.__new__(Kiln)  # `__init__` would make a second set of services.
-    kiln.settings, kiln._services, kiln._checks = services.settings, services, None
+    kiln.settings, kiln._services = services.settings, services
+    kiln._checks = kiln._witnesses = None
     return kiln

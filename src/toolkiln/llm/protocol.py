@@ -8,6 +8,7 @@ from toolkiln.tools.cancel import Cancel
 
 Role = Literal["reasoning", "coding", "checking"]
 ROLES: tuple[Role, ...] = ("reasoning", "coding")  # Those that must have a model.
+SMALL_BELOW_BILLIONS = 6.5  # A model sold as 7B may have 6.7.
 LARGE_BILLIONS = 14
 
 

@@ -6,12 +6,15 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
+from toolkiln.llm.protocol import Role
 from toolkiln.tools.reply import Reply, Request
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check, Language
 from toolkiln.verify.finding import Finding
 
-Purpose = Literal["supplied", "first", "hinted", "fresh", "independent"]
+Purpose = Literal["supplied", "first", "hinted", "fresh", "independent", "check"]
+# A model that gave every token of its code at least this probability is far more often right.
+_SURE = 0.5
 
 
 class Intent(BaseModel):
@@ -36,7 +39,12 @@ class Attempt(BaseModel):
     code: str | None  # After the edits in `fixes`. None: the reply held no code.
     language: Language = "pandas"
     reply: str = ""  # As the model or the caller gave it.
-    model: str | None = None  # None: the caller wrote it.
+    role: Role | None = None  # Of the model that wrote it. None: the caller did.
+    model: str | None = None
+    asked_in: Language = "pandas"  # The language that its prompt asked for.
+    confidence: float | None = (
+        None  # The probability of the least likely token of its code, if the server says.
+    )
     examples: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)  # Lines added to the question in its prompt.
     fixes: list[str] = Field(default_factory=list)
@@ -55,8 +63,26 @@ class Attempt(BaseModel):
         return self.result is not None and not self.findings
 
     @property
+    def sure(self) -> bool:
+        return self.confidence is not None and self.confidence >= _SURE
+
+    @property
+    def is_doubted_query(self) -> bool:
+        return self.language == "sql" and self.confidence is not None and not self.sure
+
+    @property
     def problems(self) -> list[str]:
         return [finding.message for finding in self.findings]
+
+
+class Comparison(BaseModel):
+    """How two solutions compare. `first` and `second` index `Generation.attempts`."""
+
+    first: int
+    second: int
+    outcome: Literal["agree", "differ", "inconclusive"]
+    reason: str = ""
+    copied: bool = False  # They are the same code in all that matters.
 
 
 class ModelCall(BaseModel):
@@ -99,8 +125,8 @@ class Generation(BaseModel):
     staged: StagedTool | None = None
     confirmed_by: str | None = None  # The evidence, if the answer is confirmed.
     unconfirmed_because: str = ""
-    # Attempts that passed the checks with other answers.
-    disagreeing: list[int] = Field(default_factory=list)
+    witnesses_asked: int = 0
+    comparisons: list[Comparison] = Field(default_factory=list)  # Of every two solutions that have a vote.
     reply: Reply | None = None
     rejection: str | None = None  # Why no attempt became a tool.
     failure: Failure | None = None
@@ -116,6 +142,22 @@ class Generation(BaseModel):
     def main_attempt(self) -> Attempt | None:
         """The one that the reply is about: the chosen one, or else the last."""
         return self.attempts[-1 if self.chosen is None else self.chosen] if self.attempts else None
+
+    @property
+    def voters(self) -> list[int]:
+        """The first solution that passed the checks, and each witness's that did."""
+        places = {self.chosen, *(place for one in self.comparisons for place in (one.first, one.second))}
+        return sorted(place for place in places if place is not None and self.attempts[place].clean)
+
+    def comparisons_of(self, place: int | None) -> list[Comparison]:
+        return [one for one in self.comparisons if place in (one.first, one.second)]
+
+    def compared_with(self, place: int | None) -> list[tuple[Attempt, Comparison]]:
+        """Each solution that this one was compared with."""
+        return [
+            (self.attempts[one.second if one.first == place else one.first], one)
+            for one in self.comparisons_of(place)
+        ]
 
     @property
     def edits(self) -> list[str]:

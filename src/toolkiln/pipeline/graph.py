@@ -39,7 +39,8 @@ from toolkiln.pipeline.state import (
     ToolGeneratorOutput,
     ToolGeneratorState,
 )
-from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.step import Step, Witness
+from toolkiln.pipeline.witnesses import WITNESSES
 from toolkiln.services import Services, shared_services
 from toolkiln.settings import Settings
 from toolkiln.sources.locate import open_inputs
@@ -85,15 +86,17 @@ def compile_graph(
     *,
     shared: Collection[str] | None = None,
     checks: Sequence[Checker] | None = None,
+    witnesses: Sequence[Witness] | None = None,
     request: Request | None = None,
     cancel: Cancel | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Graph:
-    """Builds the graph. By default it uses the settings in force and the built-in checks."""
+    """Builds the graph. By default it uses the settings in force and the built-in checks and witnesses."""
     checks = CHECKS if checks is None else checks
+    witnesses = WITNESSES if witnesses is None else witnesses
     if shared and not set(shared) <= set(_OPTIONS):
         raise errors.InputError(f"`shared` takes a list of these fields: {listed(_COMMON_NAMES)}.")
-    runner = _NodeRunner(services, checks, shared, request, cancel, on_progress or _stream)
+    runner = _NodeRunner(services, checks, witnesses, shared, request, cancel, on_progress or _stream)
     builder = StateGraph(
         ToolGeneratorState, input_schema=ToolGeneratorInput, output_schema=ToolGeneratorOutput
     )
@@ -126,6 +129,7 @@ class _NodeRunner:
 
     services: Services | None
     checks: Sequence[Checker]
+    witnesses: Sequence[Witness]
     shared: Collection[str] | None
     request: Request | None
     cancel: Cancel | None
@@ -141,7 +145,7 @@ class _NodeRunner:
             services = services or shared_services()
             if stage == "profile":
                 generation.request = self.request or _request(state, self.shared)
-            step = Step(stage, generation, services, cancel, self.report, self.checks)
+            step = Step(stage, generation, services, cancel, self.report, self.checks, self.witnesses)
             if stage == "project":
                 generation.next_stage = project(step)
             elif generation.failure:
@@ -151,7 +155,8 @@ class _NodeRunner:
                 generation.next_stage = _NODES[stage][0](step)
         except errors.ToolkilnError as error:
             public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-            generation.failure = generation.failure or Failure(error=public.__name__, message=str(error))
+            message = str(error) + (errors.WITHOUT_A_MODEL if public is errors.ModelError else "")
+            generation.failure = generation.failure or Failure(error=public.__name__, message=message)
             generation.next_stage = "project"
             if stage == "project":  # The settings themselves cannot be read.
                 generation.reply, generation.next_stage = (

@@ -48,6 +48,7 @@ def _record(generation: Generation) -> dict[str, Any]:
         "tool": reply.get("tool"),
         "verification": reply.get("verification"),
         "evidence": reply.get("evidence"),
+        "witnesses": reply.get("witnesses", []),
         "intent": state["intent"],
         "spec": state["spec"],
         "code": generation.staged.source if generation.staged else attempt and attempt.code,

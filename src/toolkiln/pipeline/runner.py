@@ -11,7 +11,7 @@ from toolkiln.pipeline.nodes.match import reuse_tool
 from toolkiln.pipeline.nodes.profile import check_request, may_reuse
 from toolkiln.pipeline.projection import load_generation
 from toolkiln.pipeline.state import ToolGeneratorState
-from toolkiln.pipeline.step import Step
+from toolkiln.pipeline.step import Step, Witness
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Progress, Reply, Request
@@ -27,7 +27,7 @@ def try_reuse(request: Request, services: Services, cancel: Cancel | None = None
     if not may_reuse(request):
         return None
     generation = Generation(request=request)
-    reuse_tool(Step("match", generation, services, cancel or Cancel(), lambda _: None, checks=()), ask=None)
+    reuse_tool(Step("match", generation, services, cancel or Cancel(), lambda _: None), ask=None)
     return generation.reply
 
 
@@ -36,6 +36,7 @@ def generate(
     services: Services,
     *,
     checks: Sequence[Checker] | None = None,
+    witnesses: Sequence[Witness] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: Cancel | None = None,
     checkpointer: Any = None,
@@ -52,7 +53,13 @@ def generate(
     from toolkiln.pipeline.graph import compile_graph, tracing
 
     graph = compile_graph(
-        services, checkpointer, checks=checks, request=request, cancel=cancel, on_progress=on_progress
+        services,
+        checkpointer,
+        checks=checks,
+        witnesses=witnesses,
+        request=request,
+        cancel=cancel,
+        on_progress=on_progress,
     )
     given: Any = {"user_query": request.query, "data_path": str(request.inputs.data.path)}
     # Not streamed: LangGraph would then run nodes in a thread that Ctrl-C cannot interrupt.

@@ -60,7 +60,8 @@ class WorkingState(TypedDict, total=False):
     staged: Json | None
     confirmed_by: str | None
     unconfirmed_because: str
-    disagreeing: list[int]
+    witnesses_asked: int
+    comparisons: list[Json]
     reply: Json | None
     rejection: str | None
     failure: Json | None

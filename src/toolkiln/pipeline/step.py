@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
-from toolkiln.llm.protocol import Completion, Prompt
-from toolkiln.pipeline.generation import Generation, ModelCall
+from toolkiln.llm.protocol import SMALL_BELOW_BILLIONS, Completion, Prompt, Role, model_info
+from toolkiln.pipeline.generation import Attempt, Generation, ModelCall
 from toolkiln.prompts.rendering import Templates
 from toolkiln.question.linking import LinkedQuestion, link_question
 from toolkiln.running.runs import profiles_of
@@ -19,6 +20,13 @@ from toolkiln.tools.tool import Language
 from toolkiln.verify.context import Checker
 
 
+class Witness(Protocol):
+    """A source of a second solution. It is worth having in so far as it fails differently from the first."""
+
+    def solve(self, step: "Step") -> Attempt | None:
+        """A solution to the step's question, or None if it has none to offer. It is checked like any code."""
+
+
 @dataclass
 class Step:
     stage: str
@@ -26,7 +34,8 @@ class Step:
     services: Services
     cancel: Cancel
     report: Callable[[Progress], None]
-    checks: Sequence[Checker]
+    checks: Sequence[Checker] = ()
+    witnesses: Sequence[Witness] = ()
 
     @property
     def request(self) -> Request:
@@ -44,6 +53,10 @@ class Step:
     @cached_property
     def templates(self) -> Templates:
         return Templates(self.services.settings.prompts_dir)
+
+    def is_small(self, role: Role) -> bool:
+        info = model_info(self.services.model, role)
+        return info is not None and 0 < info.billions < SMALL_BELOW_BILLIONS
 
     def say(self, message: str) -> None:
         """Reports progress, with the answer that is waiting for confirmation if there is one."""

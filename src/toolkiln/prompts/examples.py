@@ -18,7 +18,11 @@ from toolkiln.tools.tool import MAIN_TABLE
 from toolkiln.wording import CLOCK_TIME, word_set
 
 COOKBOOK = Path(__file__).parent / "cookbook"
-_LEAST_EXAMPLES = 2
+_PYTHON_ONLY = ("statistics", "charts", "named_answers")
+# Of those, the topics whose figures a query can give as well.
+_FIGURES_IN_SQL = word_set(
+    "correlation bar-chart pie-chart chart-of-no-named-kind named-statistic named-count named-look-up"
+)
 _K1, _B = 1.2, 0.75  # BM25's usual parameters.
 # Stop words are ignored, but for those that change the code.
 _IGNORED_WORDS = STOP_WORDS - word_set("by per each which many any all than or not list t")
@@ -30,6 +34,11 @@ class Example:
     topic: str
     question: LinkedQuestion
     code: str
+    needs_python: bool  # A test, a model, a chart, or an answer with named parts.
+
+    @property
+    def sql_can_check(self) -> bool:
+        return not self.needs_python or self.topic in _FIGURES_IN_SQL
 
     @property
     def joins(self) -> bool:
@@ -53,16 +62,15 @@ def find_examples(question: LinkedQuestion, count: int, used: Collection[str] = 
     best = list(by_topic.values())[:count]
     # An example that has little to do with the question costs time, and a model may copy it.
     threshold = max(scores[example.id] for example in best) / 2
-    best[_LEAST_EXAMPLES:] = [one for one in best[_LEAST_EXAMPLES:] if scores[one.id] >= threshold]
-    return best[::-1]
+    return [one for one in best if one is best[0] or scores[one.id] >= threshold][::-1]
 
 
 @cache
 def load_examples() -> list[Example]:
     return [
-        _example(topic, number, entry)
+        _example(topic, number, entry, path.stem in _PYTHON_ONLY)
         for path in sorted(set(COOKBOOK.glob("*.yaml")) - {COOKBOOK / "tables.yaml"})
-        for topic, entries in _read(path).items()
+        for topic, entries in read_yaml(path).items()
         for number, entry in enumerate(entries, start=1)
     ]
 
@@ -71,22 +79,22 @@ def load_examples() -> list[Example]:
 def example_tables() -> dict[str, list[Column]]:
     return {
         table: [Column(name=name, missing=0, **fields) for name, fields in columns.items()]
-        for table, columns in _read(COOKBOOK / "tables.yaml").items()
+        for table, columns in read_yaml(COOKBOOK / "tables.yaml").items()
     }
 
 
-def _read(path: Path) -> Any:
+def read_yaml(path: Path) -> Any:
     return yaml.load(path.read_bytes(), Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-def _example(topic: str, number: int, entry: dict[str, Any]) -> Example:
+def _example(topic: str, number: int, entry: dict[str, Any], needs_python: bool) -> Example:
     further = entry.get("with", ())
     tables = {MAIN_TABLE: entry["table"], **{name: name for name in further}}
     profiles = {name: _profile(table, entry["code"]) for name, table in tables.items()}
     signature = "".join(f", {name}: pd.DataFrame" for name in further)
     body = "".join(f"\n    {line}" for line in entry["code"].strip().splitlines())
     code = f"def run(df{signature}):{body}"
-    return Example(f"{topic}-{number}", topic, link_question(entry["ask"], profiles), code)
+    return Example(f"{topic}-{number}", topic, link_question(entry["ask"], profiles), code, needs_python)
 
 
 def _profile(table: str, code: str) -> Profile:

@@ -1,66 +1,99 @@
-"""Chooses what a prompt shows of a table. A short prompt matters: reading it is most of a model's time."""
+"""Chooses what a prompt shows of the tables: once for all questions, and then what one question adds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from toolkiln.question.linking import LinkedQuestion
 from toolkiln.tools.data import Column, Profile, Scalar
 
-MOST_COLUMNS = 40  # Of a wider table, only the `_NARROW` most relevant columns are shown.
-_NARROW = 16  # Up to this width, every column shows its type.
-_MOST_DETAILED = 8
-_MOST_VALUES = 6
+_FEW_CODES = 6  # Numbers with so few values are listed like a category's.
+_LONGEST_LABEL = 30  # Longer cells are sentences or lists, and one or two show their format.
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much is shown. Reading is most of a small model's time, and a long prompt distracts it."""
+
+    columns: int  # Of each table.
+    categories: int  # A column with up to this many values lists them all.
+    samples: int  # Of a column with more.
+    cells: int  # That only share words with the question.
+
+
+BRIEF = Detail(columns=40, categories=9, samples=3, cells=2)
+FULL = Detail(columns=150, categories=40, samples=6, cells=8)
 
 
 @dataclass(frozen=True)
 class ColumnView:
     name: str
-    type: str | None
+    type: str
     values: list[Scalar]
     more_values: bool
+    range: tuple[Scalar, Scalar] | None
+    has_missing: bool
 
 
 @dataclass(frozen=True)
 class TableView:
     name: str
+    rows: int  # 0 where it is not shown.
     columns: list[ColumnView]
     hidden: int
 
 
-def view_tables(question: LinkedQuestion, picked: Collection[str] = ()) -> list[TableView]:
-    """What a prompt shows of each table. `picked` columns count as relevant even if they are not named."""
-    relevance = question.relevance()
-    relevance |= {name: max(0.9, relevance.get(name, 0)) for name in picked}
-    return [_view(name, profile, question, relevance) for name, profile in question.profiles.items()]
-
-
-def _view(name: str, profile: Profile, question: LinkedQuestion, relevance: dict[str, float]) -> TableView:
-    ranked = sorted(profile.names, key=lambda column: -relevance.get(column, 0))
-    shown = set(ranked if len(ranked) <= MOST_COLUMNS else ranked[:_NARROW])
-    detailed = {column for column in ranked[:_MOST_DETAILED] if column in relevance}
-    columns = [
-        _column(column, question, relevant=column.name in detailed)
-        if column.name in detailed or len(ranked) <= _NARROW
-        else ColumnView(column.name, None, [], False)
-        for column in profile.columns
-        if column.name in shown
+def view_tables(profiles: Mapping[str, Profile], detail: Detail) -> list[TableView]:
+    """The view that starts a prompt. It does not depend on the question, so a model server reads it once."""
+    return [
+        TableView(
+            name,
+            profile.rows,
+            [_view(column, detail) for column in profile.columns[: detail.columns]],
+            max(0, len(profile.columns) - detail.columns),
+        )
+        for name, profile in profiles.items()
     ]
-    return TableView(name, columns, len(ranked) - len(shown))
 
 
-def _column(column: Column, question: LinkedQuestion, relevant: bool) -> ColumnView:
+def view_columns(profiles: Mapping[str, Profile], names: Collection[str], detail: Detail) -> list[TableView]:
+    """A view of the named columns alone, without the tables that have none of them."""
+    views = [
+        TableView(name, 0, [_view(column, detail) for column in profile.columns if column.name in names], 0)
+        for name, profile in profiles.items()
+    ]
+    return [view for view in views if view.columns]
+
+
+def _view(column: Column, detail: Detail) -> ColumnView:
     distinct = column.distinct or len(column.values)
-    count = _sample_size(column, distinct, relevant)
-    named = [value for name, value in question.named_cells if name == column.name]
-    values = list(dict.fromkeys([*named, *column.values[:count]]))[: max(count, len(named))]
-    kind = {"integer": "number", "other": "object"}.get(column.type, column.type)
-    return ColumnView(column.name, kind, values, bool(values) and len(values) < distinct)
+    values: list[Scalar] = []
+    if column.type in ("text", "other"):
+        values = _text_values(column, distinct, detail)
+    elif column.numeric and distinct <= _FEW_CODES and column.lists_every_value:
+        values = [_short(value) for value in sorted(column.values, key=lambda value: float(value or 0))]
+    has_range = not values and column.minimum is not None and column.type != "boolean"
+    return ColumnView(
+        name=column.name,
+        type={"integer": "number", "other": "object"}.get(column.type, column.type),
+        values=values,
+        more_values=bool(values) and len(values) < distinct,
+        range=(_short(column.minimum), _short(column.maximum)) if has_range else None,
+        has_missing=column.missing > 0,
+    )
 
 
-def _sample_size(column: Column, distinct: int, relevant: bool) -> int:
-    """How many of a column's commonest values to show."""
-    if column.type not in ("text", "other"):
-        return distinct if relevant and column.numeric and distinct <= 3 else 0
-    if distinct <= _MOST_VALUES:
-        return _MOST_VALUES if relevant else 3
-    return 2 if relevant else 0
+def _text_values(column: Column, distinct: int, detail: Detail) -> list[Scalar]:
+    if distinct <= detail.categories:
+        return column.values
+    common = column.values[: detail.samples]
+    # The commonest cells are often the plainest: an empty list, or one of a single item.
+    listing = next((value for value in column.values if "," in str(value)), None)
+    if listing is not None and any(str(value).startswith("[") for value in common):
+        common = list(dict.fromkeys([listing, *common]))[: detail.samples - 1]
+    return common[:-1] or common if any(len(str(value)) > _LONGEST_LABEL for value in common) else common
+
+
+def _short(value: Scalar) -> Scalar:
+    """Without digits that only cost tokens."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 1e15 else float(f"{value:.6g}")
+    return value.removesuffix("T00:00:00") if isinstance(value, str) else value

@@ -9,7 +9,7 @@ from toolkiln.tools.data import Column, Profile, columns_by_name
 from toolkiln.wording import word_set
 
 # These describe a calculation as often as they name a column or a cell.
-_AMBIGUOUS_WORDS = STOP_WORDS | word_set(
+AMBIGUOUS_WORDS = STOP_WORDS | word_set(
     "mean median average total sum count number value values min max minimum maximum std range data dataset "
     "table row rows column columns result results answer test index group groups rate ratio percent "
     "percentage top first last true false normal high low missing null nan unknown change difference type "
@@ -106,7 +106,7 @@ def _is_clear_mention(piece: Piece, starts_question: bool) -> bool:
     if not any(letter.isalpha() for letter in written):
         return False
     too_short = len(written) <= 2 and written.isascii()
-    if not too_short and not _AMBIGUOUS_WORDS.issuperset(words_of(written)):
+    if not too_short and not AMBIGUOUS_WORDS.issuperset(words_of(written)):
         return True
     # An ambiguous word counts if it is written as the table writes it, and prose would not write it so.
     spellings = [*piece.columns, *(value for _, value in piece.cells)]

@@ -14,7 +14,7 @@ from toolkiln.verify.orders import orders_conflict
 from toolkiln.verify.probes import ClaimProbe, claim_probe, digest_probe, tie_probes
 from toolkiln.verify.quantities import Claim, claims_in, figures_of, is_evidence, same_claims
 from toolkiln.verify.traits import Traits, traits_of
-from toolkiln.verify.values import all_atoms, atoms_of, identical, is_report, truth_of
+from toolkiln.verify.values import all_atoms, atoms_of, identical, is_bare_chart, is_report, truth_of
 from toolkiln.wording import listed
 
 # The later copies are for answers that easily coincide, and to stand in for a copy that has no one answer.
@@ -53,7 +53,7 @@ class Verdict:
 
 
 def compare(first: Solution, second: Solution) -> Verdict:
-    if any(side.result.plots and not all_atoms(side.result) for side in (first, second)):
+    if any(is_bare_chart(side.result) for side in (first, second)):
         return _inconclusive("A result is only a chart, with no figures to compare.")
     pair = _Pair(_Side(first), _Side(second))
     checks = (pair.on_the_file, pair.of_the_kind_of_answer, pair.on_copies, pair.of_the_quantities)
@@ -277,6 +277,9 @@ class _Pair:
         if all(map(is_report, self.results)) and not (first.probe and second.probe):
             return False  # The p-value behind "significant" has been compared.
         atoms = all_atoms(self.results[0])
+        written = [*first.traits.literals, *second.traits.literals]
+        if not (first.probe or second.probe) and all(isinstance(a, str) and a not in written for a in atoms):
+            return False  # A "no" that neither solution spells out is a cell of the data.
         if self.only_verdicts or (atoms and all(truth_of(atom) is not None for atom in atoms)):
             return True
         if first.probe and second.probe and len(atoms) == 1:

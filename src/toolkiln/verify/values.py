@@ -100,3 +100,8 @@ def each_matched(wanted: Sequence[T], held: Sequence[T], same: Callable[[T, T], 
             return False
         del free[partner]
     return True
+
+
+def is_bare_chart(result: Result) -> bool:
+    """Whether it has no figures, by which it could be compared with another."""
+    return bool(result.plots) and not all_atoms(result)

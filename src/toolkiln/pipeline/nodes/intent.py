@@ -1,11 +1,11 @@
-"""Finds the columns that the question needs, with the reasoning model where its words do not say."""
+"""Finds the columns that the question needs, with the reasoning model where a prompt cannot show them all."""
 
 from pydantic import ValidationError
 
-from toolkiln.pipeline.asking import ask_about_question, has_remote_model
+from toolkiln.pipeline.asking import ask_about_question
+from toolkiln.pipeline.conversation import detail_of, has_remote_model
 from toolkiln.pipeline.generation import Intent
 from toolkiln.pipeline.step import Step
-from toolkiln.prompts.table_view import MOST_COLUMNS
 from toolkiln.question.linking import LinkedQuestion
 
 _MOST_PICKED = 6
@@ -18,7 +18,8 @@ def intent(step: Step) -> str:
     if step.request.code is None:
         step.say("Working out what the question needs")
         # The pick decides which columns of a wide table are shown, and which labels a remote model sees.
-        if not columns or len(question.columns) > MOST_COLUMNS or has_remote_model(step):
+        widest = max(len(profile.columns) for profile in step.profiles.values())
+        if widest > detail_of(step, "coding").columns or has_remote_model(step):
             columns = _picked_by_model(step, question) or columns
     step.generation.intent = Intent(columns=list(dict.fromkeys(columns)))
     return "spec"

@@ -1,12 +1,16 @@
 """Registers the tool, with its verification and the evidence for it."""
 
+from collections.abc import Iterator
+
+from toolkiln.pipeline.generation import Attempt, Generation
 from toolkiln.pipeline.reuse.keys import question_keys
 from toolkiln.pipeline.step import Step
 from toolkiln.running.runs import tool_reply
 from toolkiln.toolcode.contract import needed_columns
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.reply import Alternative
-from toolkiln.tools.tool import Candidate, Evidence
+from toolkiln.tools.tool import Candidate, Evidence, Testimony
+from toolkiln.verify.checks.expected import unexpected_answer
 
 
 def promote(step: Step) -> str:
@@ -15,7 +19,7 @@ def promote(step: Step) -> str:
     step.say("Registering the tool")
     candidate = _candidate(step)
     tool = step.services.registry.promote(candidate, generation.id)
-    disagreeing = [generation.attempts[index] for index in generation.disagreeing]
+    disagreeing = _disputing(generation)
     reply = tool_reply("promoted", tool, request.inputs, request.arguments, generation.staged.result)
     reply.code = tool.source
     reply.alternatives = [
@@ -24,6 +28,7 @@ def promote(step: Step) -> str:
     if disagreeing or not all(check.passed for check in candidate.checks):
         # The registry may hold the same code as confirmed. This run's doubts come first.
         reply.verification, reply.evidence, reply.checks = "unconfirmed", candidate.evidence, candidate.checks
+        reply.witnesses = candidate.witnesses
     generation.reply, generation.tool_path = reply, str(tool.path)
     return "project"
 
@@ -32,9 +37,8 @@ def _candidate(step: Step) -> Candidate:
     generation, request = step.generation, step.request
     assert generation.staged is not None and generation.spec is not None
     attempt, source = generation.attempts[generation.staged.attempt], generation.staged.source
-    parameters = read_parameters(source, step.profiles)
+    parameters = read_parameters(source, step.profiles, attempt.language)
     defaults = {parameter.name: parameter.default for parameter in parameters if parameter.type != "table"}
-    writers = [call.model for call in generation.model_calls if call.stage == "code"]
     return Candidate(
         name=generation.spec.name,
         named_by_user=request.name is not None,
@@ -44,16 +48,41 @@ def _candidate(step: Step) -> Candidate:
         question=request.query,
         # Without keys, a disputed answer is never reused.
         question_keys=[]
-        if generation.disagreeing
+        if _disputing(generation)
         else question_keys(request.query, parameters, step.profiles),
         parameters=parameters,
-        contract=needed_columns(source, parameters, step.profiles, attempt.columns_used),
+        contract=needed_columns(source, parameters, step.profiles, attempt.columns_used, attempt.language),
         verification="confirmed" if generation.confirmed_by else "unconfirmed",
         evidence=Evidence(
             data_path=str(request.inputs.data.path),
             arguments=defaults | request.arguments,
             detail=generation.confirmed_by or generation.unconfirmed_because,
         ),
+        witnesses=list(_testimony(step)),
         checks=attempt.checks,
-        model=writers[0] if writers else None,
+        model=attempt.model,
     )
+
+
+def _disputing(generation: Generation) -> list[Attempt]:
+    """The solutions with another answer, one for each answer, unless they were outvoted."""
+    others = [
+        other
+        for other, comparison in generation.compared_with(generation.chosen)
+        if comparison.outcome == "differ"
+    ]
+    by_answer = {other.result.summary: other for other in reversed(others) if other.result}
+    return [] if generation.confirmed_by else list(by_answer.values())[::-1]
+
+
+def _testimony(step: Step) -> Iterator[Testimony]:
+    generation = step.generation
+    assert generation.main_attempt is not None
+    for check in generation.main_attempt.checks:
+        if check.name == unexpected_answer.name:
+            yield Testimony(kind="expected", by="caller", agreed=check.passed)
+    for other, comparison in generation.compared_with(generation.chosen):
+        if comparison.copied and other.role is None:
+            continue  # The caller's copy of the code is no witness.
+        agreed = comparison.outcome == "agree"
+        yield Testimony(kind="solution", language=other.language, by=other.model or "caller", agreed=agreed)

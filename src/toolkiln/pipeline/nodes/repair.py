@@ -1,8 +1,8 @@
-"""Gets a new attempt: by turns, a correction of the failed code and a fresh start from other examples."""
+"""Gets a new attempt: by turns, a correction of the failed code and a fresh start."""
 
 from itertools import pairwise
 
-from toolkiln.pipeline.asking import rewrite_code, write_code
+from toolkiln.pipeline.asking import first_language, rewrite_code, write_code
 from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.step import Step
 
@@ -12,10 +12,13 @@ def repair(step: Step) -> str:
     failed = generation.attempts[-1]
     limit = step.services.settings.validation.max_repair_attempts
     step.say(f"Repair {generation.repairs + 1} of at most {limit}: {failed.problems[0]}")
-    if failed.purpose == "hinted" or failed.cut_off or _ignores_hints(generation):
-        generation.attempts.append(
-            write_code(step, "fresh", [f"Note on an earlier try: {failed.problems[0]}"])
-        )
+    # A query that its author doubted is seldom one hint away from right.
+    if failed.purpose == "hinted" or failed.cut_off or failed.is_doubted_query or _ignores_hints(generation):
+        # The other language shares few mistakes with the one that failed.
+        language = "pandas" if failed.asked_in == "sql" else first_language(step)
+        first_time = all(attempt.asked_in != language for attempt in generation.attempts)
+        warnings = [] if first_time else [f"Note on an earlier try: {failed.problems[0]}"]
+        generation.attempts.append(write_code(step, "fresh", language, warnings=warnings))
     else:
         generation.attempts.append(rewrite_code(step, failed))
     return "validate"

@@ -18,7 +18,7 @@ _KEYWORDS = (
 _CLAUSE = re.compile(rf"\s*(?:{_KEYWORDS})\b", re.I)
 _NARROWING_LINE = re.compile(r"\s*(?:WHERE|AND|OR|GROUP BY|HAVING|QUALIFY|ORDER BY|LIMIT|JOIN)\b")
 _WANTS_MORE = re.compile(rf"(?!asc|desc|end)(?:{_KEYWORDS})|[-+*/,=<>|]", re.I)
-_SENTENCE_START = re.compile(r"\(?[A-Z][a-z]+[ :,]|[A-Z][a-z]|[AI][ ']|\*\*|#|`|\d+\. |- [A-Z`*]")
+_SENTENCE_START = re.compile(r"\([A-Z][a-z]+[ :,]|[A-Z][a-z]|[AI][ ']|\*\*|#|`|\d+\. |- [A-Z`*]")
 _SENTENCE_END = re.compile(r"[^\d\s][.:!?]\s*\Z")
 # In a query, a word after SELECT or FROM is followed by a sign or a keyword.
 _PLAIN_WORDS = re.compile(

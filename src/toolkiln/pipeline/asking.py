@@ -35,11 +35,6 @@ def ask_without_context(
     return _ask_json(step, [{"role": "user", "content": content}], schema)
 
 
-def first_language(step: Step) -> Language:
-    """SQL, unless the most similar worked example is one that takes Python."""
-    return "pandas" if find_examples(step.question, 1)[0].needs_python else "sql"
-
-
 def write_code(
     step: Step, purpose: Purpose, language: Language, role: Role = "coding", warnings: Sequence[str] = ()
 ) -> Attempt:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from toolkiln.llm.protocol import SMALL_BELOW_BILLIONS, Completion, Prompt, Role, model_info
 from toolkiln.pipeline.generation import Attempt, Generation, ModelCall
+from toolkiln.prompts.examples import Example, find_examples
 from toolkiln.prompts.rendering import Templates
 from toolkiln.question.linking import LinkedQuestion, link_question
 from toolkiln.running.runs import profiles_of
@@ -49,6 +50,15 @@ class Step:
     @cached_property
     def question(self) -> LinkedQuestion:
         return link_question(self.request.query, self.profiles)
+
+    @cached_property
+    def closest_example(self) -> Example:
+        return find_examples(self.question, 1)[0]
+
+    @property
+    def first_language(self) -> Language:
+        """SQL, unless the most similar worked example is one that takes Python."""
+        return "pandas" if self.closest_example.needs_python else "sql"
 
     @cached_property
     def templates(self) -> Templates:

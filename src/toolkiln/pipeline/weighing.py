@@ -6,7 +6,6 @@ It calls no model, so stored replies can be weighed again. docs/evaluation.md ha
 from dataclasses import dataclass
 
 from toolkiln.llm.protocol import model_info
-from toolkiln.pipeline.asking import first_language
 from toolkiln.pipeline.generation import Attempt, Comparison, Generation
 from toolkiln.pipeline.step import Step
 from toolkiln.verify.checks.expected import unexpected_answer
@@ -59,7 +58,7 @@ def _objection(step: Step, agreement: Comparison, winner: int) -> str | None:
         other.sure and (small or other.role != pair[0].role) for other in dissent
     ):
         return "Only one family of models gives this answer, and another solution differs."
-    elif small and pair[0].language == pair[1].language and first_language(step) == "sql":
+    elif small and pair[0].language == pair[1].language and step.first_language == "sql":
         return "One small model agrees with itself, but in one language only."
     elif sure < len(pair) and (small or agreement.copied):
         return "One model agrees with itself, but was not sure of its code. A checking model would help."

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolkiln.llm.protocol import Role, model_info
-from toolkiln.pipeline.asking import first_language, write_code
+from toolkiln.pipeline.asking import write_code
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.step import Step, Witness
-from toolkiln.prompts.examples import find_examples
 from toolkiln.tools.tool import Language
 from toolkiln.verify.values import is_bare_chart
 
@@ -46,12 +45,12 @@ class ModelWitness:
         own = [one for one in step.generation.attempts if (one.role, one.asked_in) == (self.role, language)]
         if language == "sql":
             # A prompt for SQL has no retrieved examples to vary, so it would bring the same reply again.
-            return not own and find_examples(step.question, 1)[0].sql_can_check
+            return not own and step.closest_example.sql_can_check
         if not any(one.clean for one in own):
             return True
         # A second go in Python breaks a tie. Where SQL is possible, a small model's would confirm nothing.
         agreed = any(one.outcome == "agree" for one in step.generation.comparisons)
-        return not (agreed or (step.is_small(self.role) and first_language(step) == "sql"))
+        return not (agreed or (step.is_small(self.role) and step.first_language == "sql"))
 
 
 # In the order in which they are heard, until the answer is confirmed.

@@ -78,11 +78,6 @@ def statements_of(text: str) -> list[exp.Expr] | None:
     return None if not found or any(isinstance(tree, exp.Command) for tree in found) else found
 
 
-def queries_of(code: str) -> list[exp.Expr]:
-    """The parsed queries of a SQL tool. Those that are built in Python or cannot be read are left out."""
-    return SqlTool(code, {}).statements
-
-
 class SqlTool(ParsedTool):
     """`nodes` holds only the Python around the queries, so that all that reads pandas code can read that."""
 
@@ -154,12 +149,19 @@ class SqlTool(ParsedTool):
         return bool(re.search(rf"(?<![\w$]){re.escape(name)}(?!\w)", self._other_text, re.IGNORECASE))
 
     @cached_property
+    def _cte_names(self) -> set[str]:
+        return {cte.alias.lower() for cte in self.find(exp.CTE)}
+
+    def _is_given_table(self, node: exp.Expr) -> bool:
+        given = {name.lower() for name in self.profiles} - self._cte_names
+        return isinstance(node, exp.Table) and node.name.lower() in given
+
+    @cached_property
     def tables_read(self) -> list[str]:
         """The given tables that the tool names. Before any is given, every table that its queries read."""
         named = {table.name.lower(): table.name for table in self.find(exp.Table) if table.name}
         if not self.profiles:
-            own = {cte.alias.lower() for cte in self.find(exp.CTE)}
-            return [name for folded, name in named.items() if folded not in own]
+            return [name for folded, name in named.items() if folded not in self._cte_names]
         return [name for name in self.profiles if name.lower() in named or self._is_spelled(name)]
 
     def columns_named(self, node: exp.Expr) -> list[tuple[str, Column]]:
@@ -241,10 +243,8 @@ class SqlTool(ParsedTool):
         select = node.parent_select
         if select is None or isinstance(node.find_ancestor(exp.Having, exp.Order, exp.Qualify), exp.Expr):
             return False
-        own = {cte.alias.lower() for cte in self.find(exp.CTE)}
-        given = {name.lower() for name in self.profiles} - own
         sources = [part.this for part in select.find_all(exp.From, exp.Join) if part.parent is select]
-        return all(isinstance(source, exp.Table) and source.name.lower() in given for source in sources)
+        return all(map(self._is_given_table, sources))
 
     @cached_property
     def sql_labels(self) -> list[str]:
@@ -294,9 +294,7 @@ class SqlTool(ParsedTool):
     @property
     def reads_cells(self) -> bool:
         """False if every query is known to make up its rows, or to take nothing from a table's."""
-        own = {cte.alias.lower() for cte in self.find(exp.CTE)}
-        given = {name.lower() for name in self.profiles} - own
-        reads = any(table.name.lower() in given for table in self.find(exp.Table))
+        reads = any(map(self._is_given_table, self.find(exp.Table)))
         takes = any(self.find(exp.Column, exp.Star, exp.Columns, exp.AggFunc, exp.Summarize))
         return not self.is_all_read or (reads and takes)
 

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from toolkiln.pipeline.asking import first_language, rewrite_code, write_code
+from toolkiln.pipeline.asking import rewrite_code, write_code
 from toolkiln.pipeline.generation import Generation
 from toolkiln.pipeline.step import Step
 
@@ -15,7 +15,7 @@ def repair(step: Step) -> str:
     # A query that its author doubted is seldom one hint away from right.
     if failed.purpose == "hinted" or failed.cut_off or failed.is_doubted_query or _ignores_hints(generation):
         # The other language shares few mistakes with the one that failed.
-        language = "pandas" if failed.asked_in == "sql" else first_language(step)
+        language = "pandas" if failed.asked_in == "sql" else step.first_language
         first_time = all(attempt.asked_in != language for attempt in generation.attempts)
         warnings = [] if first_time else [f"Note on an earlier try: {failed.problems[0]}"]
         generation.attempts.append(write_code(step, "fresh", language, warnings=warnings))

@@ -68,6 +68,7 @@ def test_a_query_that_says_more_is_kept(ask):
         ([unsure(SQL), unsure(PANDAS)], [unsure(PANDAS), unsure(SQL)], "unconfirmed"),
         ([SQL, PANDAS], None, "confirmed"),
         ([SQL, unsure(PANDAS)], None, "unconfirmed"),
+        ([unsure("Here: SELECT avg(age)\nFROM df"), PANDAS], None, "unconfirmed"),
         ([PANDAS, "def run(df):\n    return df.age.sum() / len(df)"], None, "unconfirmed"),
         ([SQL, PANDAS], [WRONG_PANDAS, WRONG_SQL], "unconfirmed"),
         ([SQL, Likely(f"{PANDAS}\n\nNote: perhaps.", doubts={"perhaps": 0.1})], None, "confirmed"),

@@ -29,3 +29,11 @@ def test_a_name_or_a_cell_that_could_end_its_quotes_is_in_no_example(kiln, tmp_p
     path.write_text('"a""b",place,n\n1,Hell\'s,1\n2,Hell\'s,2\n3,West,2\n')
     written = " ".join(example.question + example.code for example in own_examples(kiln.describe(path)))
     assert "West" in written and "Hell" not in written and 'a"b' not in written
+
+
+def test_a_name_that_only_ends_like_a_key_is_a_measure(kiln, tmp_path):
+    path = tmp_path / "bills.csv"
+    path.write_text("CustomerID,paid\n1,2.5\n2,3.5\n3,3.5\n3,3.5\n")
+    assert "Is there any row with paid above 3?" in [
+        one.question for one in own_examples(kiln.describe(path))
+    ]

@@ -119,13 +119,16 @@ def _ask_code(
 
 def _confidence(tokens: list[tuple[str, float]], code: str | None) -> float | None:
     """The probability of the least likely token of the code. Prose can be worded in many ways."""
-    lines = {line.strip() for line in (code or "").splitlines() if not line.lstrip().startswith(("#", "--"))}
-    text, start, found = "".join(token for token, _ in tokens), 0, []
+    written = {line.strip() for line in (code or "").splitlines()}
+    wanted = [line for line in written if line and not line.startswith(("#", "--"))]
+    lines = "".join(token for token, _ in tokens).split("\n")
+    # Code may share its line with prose or backticks.
+    is_code = [code is None or any(part in line for part in wanted) for line in lines]
+    number, found = 0, []
     for token, probability in tokens:
-        start += len(token)
-        line = text[: start - 1].rpartition("\n")[2] + text[start - 1 :].partition("\n")[0]
-        if token.strip() and (code is None or line.strip() in lines):
+        if token.strip() and is_code[number + token.rstrip().count("\n")]:
             found.append(probability)
+        number += token.count("\n")
     return min(found, default=None)
 
 

@@ -8,11 +8,13 @@ from string import Template
 
 from toolkiln.prompts.examples import read_yaml
 from toolkiln.prompts.rendering import as_data
+from toolkiln.question.words import words_of
 from toolkiln.tools.data import Column, Profile
 from toolkiln.tools.tool import Language
 
 _PATTERNS = Path(__file__).parent / "own_examples.yaml"
 _MOST_CATEGORIES = 50
+_KEY_WORDS = {"id", "no", "number", "code"}
 _LIST = re.compile(r"\[.*, .*")  # A profile cuts a long cell, so the closing bracket may be missing.
 
 
@@ -76,7 +78,7 @@ def _is_plain(text: object) -> bool:
 
 def _is_key(column: Column, profile: Profile) -> bool:
     """Whether numbers only tell rows or things apart, so that their total would be a poor example."""
-    named_so = re.search(r"(\b|_)(id|no|number|code)\b|[a-z](Id|ID|Number)\b", column.name, re.I)
+    named_so = _KEY_WORDS.intersection(words_of(column.name)[-1:])
     return bool(named_so) or (column.type == "integer" and column.distinct == profile.rows)
 
 

@@ -290,3 +290,37 @@ def test_running_a_stored_tool_loads_no_parser(kiln, people):
         "print({'sqlglot', 'duckdb', 'pandas'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_an_empty_cell_does_not_change_integer_division(kiln, tmp_path):
+    path = tmp_path / "ages.csv"
+    path.write_text("id,age\n1,11\n2,19\n3,\n4,27\n")
+    assert kiln.run_code("SELECT sum(age // 10) FROM df", path).result.values == {"value": 4}
+
+
+def test_every_use_of_a_band_width_follows_its_parameter(kiln, people):
+    code = "SELECT max(age // 10 * 10) AS band FROM df"
+    reply = kiln.generate("Highest band of 10 years of age", people, code=code)
+    oldest = kiln.run_code("SELECT max(age) FROM df", people).result.values["value"]
+    assert kiln.run(reply.tool.name, people, {"amount": 7}).result.values == {"band": oldest // 7 * 7}
+
+
+@pytest.mark.parametrize(
+    ("question", "code"),
+    [
+        (
+            "People from age 40 against the rest",
+            "SELECT count_if(age >= 40) - count_if(age <= 39) AS n FROM df",
+        ),
+        ("People from age 40 against the rest", "return (df.age >= 40).sum() - (df.age <= 39).sum()"),
+        (
+            "Mean of the top 5 bmi",
+            "SELECT sum(bmi) / 5 AS m FROM (SELECT bmi FROM df ORDER BY 1 DESC LIMIT 5)",
+        ),
+        ("Mean of the top 5 bmi", "return df.bmi.nlargest(5).sum() / 5"),
+    ],
+)
+def test_a_number_that_another_depends_on_is_no_parameter(kiln, people, question, code):
+    reply = kiln.generate(question, people, code=code.replace("return", "def run(df):\n    return"))
+    assert reply.status == "promoted"
+    assert not [value for value in reply.arguments.values() if isinstance(value, int | float)]

@@ -100,6 +100,10 @@ SAME_ANSWER = [
         "df.groupby(['region', 'year']).bmi.max().sort_index(ascending=[False, True])",
         "SELECT region, year, max(bmi) FROM df GROUP BY ALL ORDER BY 1, 2",
     ),
+    ("100 * (df.smoker == 'no').mean()", "SELECT round(100 * avg((smoker = 'no')::INT), 1) FROM df"),
+    ("df.groupby('team').bmi.mean().round(1)", "SELECT team, avg(bmi) FROM df GROUP BY 1"),
+    ("df.bmi[df.age >= 41].sum()", "SELECT sum(bmi) FROM df WHERE age > 40"),
+    ("df.groupby(df.bmi // 10).age.max()", "SELECT bmi // 10, max(age) FROM df GROUP BY 1"),
     # The group of missing teams.
     ("df.groupby('team').bmi.mean()", "SELECT team, avg(bmi) FROM df GROUP BY team"),
     ("df.groupby('team').bmi.mean().idxmin()", "SELECT team FROM df GROUP BY 1 ORDER BY avg(bmi) LIMIT 1"),
@@ -180,6 +184,11 @@ DIFFERENT_ANSWERS = [
     ),
     ("kit.ttest(df, 'bmi', 'smoker')", "SELECT smoker, avg(bmi) FROM df GROUP BY 1"),
     ("df.bmi.mean() > 20", "SELECT avg(bmi) > 50 FROM df"),
+    ("(df.charges * 1000 - 0.5).sum()", "SELECT sum(charges * 1000) FROM df"),
+    (
+        "SELECT team, avg(bmi) FROM df WHERE team IS NOT NULL GROUP BY 1",
+        "SELECT team, avg(bmi) FROM df GROUP BY 1",
+    ),
 ]
 
 
@@ -213,7 +222,7 @@ NO_EVIDENCE = [
         "different quantities",
     ),
     (
-        "{'n': df.bmi.sum(), 'ok': df.age.mean() > 9}",
+        "{'sum': df.bmi.sum(), 'ok': df.age.mean() > 9}",
         "SELECT sum(bmi), max(age) > 9 FROM df",
         "different quantities",
     ),
@@ -243,6 +252,18 @@ NO_EVIDENCE = [
     ("df.groupby('smoker').bmi.mean().tolist()", "df.groupby('smoker').bmi.mean().to_dict()", "a bare list"),
     ("df.region.nunique()", "SELECT count(DISTINCT region) FROM df WHERE smoker = 'yes'", "altered copy"),
     ("kit.scatter(df, 'bmi', 'age', group='smoker')", "kit.scatter(df, 'bmi', 'age')", "uses 'smoker'"),
+    ("(df.charges > 5000).sum()", "SELECT count(*) FROM df WHERE charges >= 5000", "altered copy"),
+    (
+        "df.groupby('region').bmi.mean().idxmax()",
+        "SELECT region, median(bmi) FROM df GROUP BY 1 ORDER BY avg(bmi) DESC LIMIT 1",
+        "figures beside them",
+    ),
+    ("df.groupby('region').bmi.sum()", "SELECT region FROM df GROUP BY 1", "figures beside them"),
+    (
+        "df.groupby('smoker').bmi.mean().pipe(lambda m: {'no': m['no'], 'yes': m['yes']})",
+        "SELECT avg(bmi) FILTER (smoker = 'no') AS smokers, avg(bmi) FILTER (smoker = 'yes') AS rest FROM df",
+        "which is which",
+    ),
     ("df.bmi.plot.hist()", "df.bmi.hist()", "only a chart"),
 ]
 

@@ -84,6 +84,14 @@ COPIES = [
         "SELECT avg(bmi) FROM df WHERE age > 40",
         "WITH old AS (SELECT * FROM df WHERE age > 40) SELECT avg(bmi) FROM old",
     ),
+    (MEAN, body("return df.query('age > 40').bmi.dropna().agg('mean') if len(df) else None")),
+    (body("return df.groupby('a').b.sum()"), body("return df.groupby('a', as_index=False).b.sum()")),
+    (
+        "SELECT a, median(b) FROM df WHERE c = 'x' AND d > 1 GROUP BY a",
+        "SELECT median(b), a FROM df WHERE 1 = 1 AND d > 1 AND c IN ('x') GROUP BY ALL ORDER BY a",
+    ),
+    ("SELECT median(b) FROM df", "SELECT median(b) FROM df WHERE b IS NOT NULL LIMIT 1"),
+    ("SELECT max(b) FROM df", "def run(db):\n    return db.sql('SELECT max(b) FROM df').df().iloc[0, 0]"),
     ("SELECT avg(bmi) FROM df", "WITH m AS (SELECT avg(bmi) AS v FROM df) SELECT v FROM m"),
     (
         "SELECT count(*) FROM df",
@@ -105,8 +113,7 @@ OTHER_ROUTES = [
         "SELECT arg_max(region, m) FROM (SELECT region, avg(bmi) AS m FROM df WHERE age > 40 GROUP BY 1)",
     ),
     (QUERY, QUERY.replace("avg(bmi)", "sum(bmi) / count(bmi)")),
-    (QUERY, QUERY.replace("DESC", "ASC")),
-    ("SELECT count(*) FROM df WHERE a = 'x'", "SELECT count(*) FROM df WHERE a = 'X'"),
+    ("SELECT max(a) FROM df", "SELECT a FROM df ORDER BY a DESC LIMIT 1"),
     ("SELECT count(*) FROM df WHERE a > 1", "SELECT sum((a > 1)::INT) FROM df"),
 ]
 

@@ -37,6 +37,8 @@ from toolkiln.toolcode.uses import Use, comparisons, kinds_of, use_of
 from toolkiln.tools.data import Profile
 from toolkiln.wording import word_set
 
+Role = tuple[Any, str, str]  # A value, its kind of use, and the column that it is compared with.
+
 _ANNOTATIONS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 _LONGEST_SIGNATURE = 100
 _DECIMAL_WORDS = word_set("decimal decimals digit digits dp place places")
@@ -288,10 +290,12 @@ def _value_candidates(parsed: ParsedTool, question: list[Piece]) -> Iterator[_Ca
         for node, use in comparisons(parsed)
         if isinstance(node, ast.Name) and use.against and isinstance(parsed.value_of(use.against), str)
     }
+    every_role: list[Role] = []
     for node, value in parsed.constants:
         use = use_of(parsed, node)
         owner = category_column_node(parsed, node) or use.against
         column = parsed.value_of(owner) if owner else None
+        every_role.append((value, use.kind, str(column)))
         if isinstance(parsed.parents[node], ast.JoinedStr) or (column, str(value)) in has_parameter:
             continue
         if can_replace(use, value, question, owner is not None) or (
@@ -301,7 +305,8 @@ def _value_candidates(parsed: ParsedTool, question: list[Piece]) -> Iterator[_Ca
             roles[value, "pattern" if is_meant_as_pattern(parsed, node) else kind, str(column)].append(node)
     for (value, kind, column), nodes in roles.items():
         use = use_of(parsed, nodes[0])
-        yield _Candidate(value, nodes, value_names(kind, use.word, column), is_whole(value, kind))
+        if not is_tied_to_another((value, kind, column), every_role, question):
+            yield _Candidate(value, nodes, value_names(kind, use.word, column), is_whole(value, kind))
 
 
 def can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) -> bool:
@@ -318,6 +323,22 @@ def can_replace(use: Use, value: Any, question: list[Piece], has_column: bool) -
     if use.kind in ("category", "match"):
         return has_column and asked
     return use.kind in ("threshold", "count", "amount") and asked
+
+
+def is_tied_to_another(role: Role, roles: Iterable[Role], question: list[Piece]) -> bool:
+    """Whether another number would have to change with this one: `>= 40` and `<= 39`, or a top 10 `/ 10`."""
+    value, kind, column = role
+    numbers = [one for one in roles if is_number(one[0]) and one[1] in ("threshold", "count", "amount")]
+    if role not in numbers:
+        return False
+    kinds = {its_kind for other, its_kind, _ in numbers if other == value}
+    if len(kinds) > max(1, sum(piece.names(value) for piece in question)):
+        return True
+    return kind == "threshold" and any(
+        rest == [kind, column] and abs(other - value) == 1 and not any(one.names(other) for one in question)
+        for other, *rest in numbers
+        if other != 0
+    )
 
 
 def value_names(kind: str, word: str, column: str) -> list[str]:

@@ -368,7 +368,7 @@ def _use(node: exp.Expr) -> tuple[Kind, exp.Expr | None, str]:
             return "decimals", None, ""
         case exp.PercentileCont() | exp.PercentileDisc() | exp.Quantile():
             return "amount", None, "quantile"
-        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
+        case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.IntDiv() | exp.Mod():
             return "amount", None, ""
         case exp.Ordered() | exp.Group() | exp.DataTypeParam():
             return "style", None, ""

@@ -88,7 +88,10 @@ def _roles(parsed: SqlTool, question: list[Piece]) -> Iterator[list[_Place]]:
         for label in parsed.sql_labels
         for word in split_words(label)
     )
-    for places in roles.values():
+    every_role = [(first.value, first.use.kind, first.column) for first, *_ in roles.values()]
+    for role, places in zip(every_role, roles.values(), strict=True):
+        if shared.is_tied_to_another(role, every_role, question):
+            continue
         use, items = places[0].use, items_of(places[0].value)
         others = [
             item for other in roles.values() if other is not places for item in items_of(other[0].value)

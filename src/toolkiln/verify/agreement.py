@@ -151,6 +151,20 @@ def _paired_columns(narrow: _Grid, wide: _Grid) -> list[int] | None:
     return [places[a] for a in range(len(ours))]
 
 
+def pairs_by_place_alone(left: Result, right: Result) -> bool:
+    """Whether several figures are named on both sides, in words that do not say which is which."""
+
+    def names(result: Result) -> list[set[str]]:
+        headings = [name for table in result.tables if len(table.rows) == 1 for name in table.columns]
+        return list(filter(None, map(_words, [*result.values, *headings])))
+
+    ours, theirs = names(left), names(right)
+    return all(
+        sum(not any(mine & yours for yours in other) for mine in side) > 1
+        for side, other in ((ours, theirs), (theirs, ours))
+    )
+
+
 def _words(heading: str) -> set[str]:
     if heading in _UNNAMED:
         return set()
@@ -259,7 +273,8 @@ def _close(left: float, right: float) -> bool:
     """Equal, or one is the other rounded to a few decimals without losing its leading digits."""
     if left % 1 == right % 1 == 0 and max(abs(left), abs(right)) < 1e12:
         return left == right
-    if same_atom(left, right):
+    # Single precision may cost digits, but a large total must not hide a term that one side leaves out.
+    if same_atom(left, right, 1e-9) or (same_atom(left, right) and abs(left - right) < 0.005):
         return True
     if not (isinstance(left, float) and isinstance(right, float) and same_atom(left, right, 0.02)):
         return False

@@ -7,14 +7,15 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+from toolkiln.toolcode.syntax import is_number
 from toolkiln.tools.result import Outcome, Result, Table
 from toolkiln.tools.tool import Language
-from toolkiln.verify.agreement import agree, is_cut, rows_of, same_cell
+from toolkiln.verify.agreement import agree, is_cut, pairs_by_place_alone, rows_of, same_cell
 from toolkiln.verify.orders import orders_conflict
 from toolkiln.verify.probes import ClaimProbe, claim_probe, digest_probe, tie_probes
 from toolkiln.verify.quantities import Claim, claims_in, figures_of, is_evidence, same_claims
 from toolkiln.verify.traits import Traits, traits_of
-from toolkiln.verify.values import all_atoms, atoms_of, identical, is_bare_chart, is_report, truth_of
+from toolkiln.verify.values import all_atoms, atoms_of, identical, is_bare_chart, is_report, rounded, truth_of
 from toolkiln.wording import listed
 
 # The later copies are for answers that easily coincide, and to stand in for a copy that has no one answer.
@@ -108,14 +109,14 @@ class _Side:
         ]
         return [name for name, cells in truths if cells and None not in cells]
 
-    def tidied(self, result: Result, other: Result) -> Result:
+    def tidied(self, result: Result, other: Result, beside_pandas: bool) -> Result:
         """Without what comes along unasked: SQL's group of missing keys, and the rest of a picked row."""
         traits, code = self.traits, self.solution.code.lower()
         if len(result.tables) != 1 or result.values:
             return result
         (table,) = result.tables
         rows, kept = table.rows, list(range(len(table.columns)))
-        if traits.keeps_missing_group and not traits.limits and len(kept) > 1:
+        if beside_pandas and traits.keeps_missing_group and not traits.limits and len(kept) > 1:
             rows = [row for row in rows if not self.is_missing_group(table, row)] or rows
         theirs = [heading for table in other.tables for heading in table.columns]
         if len(theirs) > 1 and set(theirs) <= set(table.columns) and not traits.groups:
@@ -193,6 +194,13 @@ class _Pair:
             is_bare = len(rows) > 1 and len(rows) == len(fuller) and len(rows[0]) == 1 < len(fuller[0])
             if is_bare and other.traits.groups and (not side.traits.groups or isinstance(rows[0][0], float)):
                 return _inconclusive("One solution gives each group's figure, and the other a bare list.")
+            # Names vouch for the figures beside them only if those figures chose the names.
+            only_names = rows and len(rows) == len(fuller) and len(rows[0]) == 1 < len(fuller[0])
+            ranks = other.traits.shows_only_its_ranking and (other.traits.sorts or not other.traits.groups)
+            if only_names and isinstance(rows[0][0], str) and not ranks and not self.only_verdicts:
+                return _inconclusive("The names agree, but only one solution gives the figures beside them.")
+        if any(side.traits.filters for side in self.sides) and pairs_by_place_alone(ours, theirs):
+            return _inconclusive("The figures agree, but their names do not show which is which.")
         return None
 
     def on_copies(self) -> Verdict | None:
@@ -219,13 +227,21 @@ class _Pair:
         ):
             return _PARTED
         if not all(atom in (0, 1, None) for atom in all_atoms(self.results[0])):
-            return None
+            return _PARTED if self._part_at_a_limit() else None
         for copy in self._planted_copies():
             if self._has_moved():
                 return None
             if self._on_copy(copy) == "parted":
                 return _PARTED
         return None if self._has_moved() else _UNMOVED
+
+    def _part_at_a_limit(self) -> bool:
+        """As do `> 100` and `>= 100`, once a value is 100. In a ranking, planted values only make ties."""
+        traits = [side.traits for side in self.sides]
+        has_limit = any(one.filters and any(map(is_number, one.literals)) for one in traits)
+        if not has_limit or any(one.limits for one in traits):
+            return False
+        return self._on_copy(next(self._planted_copies())) == "parted"
 
     def _on_copy(self, copy: str, digest: bool = False) -> Literal["same", "parted", "failed", "ambiguous"]:
         digest |= self.is_long
@@ -263,8 +279,11 @@ class _Pair:
         if identical(ours, theirs):
             return True
         first, second = self.sides
-        tidied = first.tidied(ours, theirs), second.tidied(theirs, ours)
-        for left, right in ((ours, theirs), tidied):
+        mixed = first.solution.language != second.solution.language
+        forms = [(ours, theirs), (first.tidied(ours, theirs, mixed), second.tidied(theirs, ours, mixed))]
+        if first.traits.one_decimal != second.traits.one_decimal:
+            forms += [(rounded(left, 1), rounded(right, 1)) for left, right in forms]
+        for left, right in forms:
             if agree(left, right, self.columns):
                 return any_order or not self._orders_conflict(left, right)
         return False

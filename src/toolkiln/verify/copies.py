@@ -2,6 +2,8 @@
 
 import ast
 import copy
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from toolkiln.toolcode.language import parse_tool
@@ -13,9 +15,10 @@ from toolkiln.wording import word_set
 # They change an answer's type, labels or decimals, and not how it is worked out.
 _WRAPPING_FUNCTIONS = word_set("bool dict float int list round str tuple float64 int64 around")
 _WRAPPING_METHODS = word_set(
-    "astype copy df fetchall fetchdf fetchone item rename rename_axis reset_index round squeeze to_dict "
-    "to_frame to_list to_numpy tolist"
+    "astype copy df dropna fetchall fetchdf fetchone item rename rename_axis reset_index round squeeze "
+    "to_dict to_frame to_list to_numpy tolist"
 )
+_LAYOUT_OPTIONS = ("as_index", "observed", "sort")
 _OPERATORS: dict[str, Any] = {
     "gt": ast.Gt, "ge": ast.GtE, "lt": ast.Lt, "le": ast.LtE, "eq": ast.Eq, "ne": ast.NotEq,
 }  # fmt: skip
@@ -166,11 +169,13 @@ class _Writer(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         value = self.visit(node.value)
+        if getattr(value, "id", "").startswith("SQL ") and node.attr in ("iloc", "iat", "loc"):
+            return value
         return value if node.attr == "values" else ast.Subscript(value, ast.Constant(node.attr), node.ctx)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         value, key = self.visit(node.value), self.visit(node.slice)
-        if isinstance(value, ast.Name) and value.id.startswith("SQL ") and literal(key) == 0:
+        if isinstance(value, ast.Name) and value.id.startswith("SQL "):
             return value
         if isinstance(value, ast.Subscript) and literal(value.slice) == "loc":
             value = value.value
@@ -202,10 +207,7 @@ class _Writer(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         if query := self._queries.get(node):
-            bound = {name: self.visit(copy.deepcopy(value)) for name, value in query.bound.items()}
-            return ast.Name(
-                "SQL " + "; ".join(_plain_sql(statement, bound) for statement in query.statements)
-            )
+            return ast.Name("SQL " + "; ".join(map(_operations, query.statements)))
         name, function = called_name(node), node.func
         owner = function.value if isinstance(function, ast.Attribute) else None
         is_function = owner is None or getattr(self.known.get(getattr(owner, "id", "")), "id", "") == "numpy"
@@ -215,11 +217,34 @@ class _Writer(ast.NodeTransformer):
             return self.visit(owner)
         if owner and name in _OPERATORS and len(node.args) == 1:
             return _compared(_OPERATORS[name], self.visit(owner), self.visit(node.args[0]))
+        text = literal(node.args[0]) if len(node.args) == 1 and not node.keywords else None
+        if owner and name in ("agg", "aggregate") and isinstance(text, str):
+            return self.visit(ast.Call(ast.Attribute(owner, text, ast.Load()), [], []))
+        if owner and name == "query" and isinstance(text, str) and (mask := self._mask(owner, text)):
+            return self.visit(ast.Subscript(owner, mask, ast.Load()))
+        node.keywords = [keyword for keyword in node.keywords if keyword.arg not in _LAYOUT_OPTIONS]
         self.generic_visit(node)
         if name in ("agg", "aggregate"):  # Its keywords are the result's labels.
             node.args, node.keywords = [*node.args, *(keyword.value for keyword in node.keywords)], []
         node.keywords.sort(key=lambda keyword: keyword.arg or "")
         return self._inlined(node) if isinstance(node.func, ast.Lambda) else node
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        """A fallback for an empty table is no part of the calculation."""
+        worked_out = [side for side in (node.body, node.orelse) if literal(side) is NOT_LITERAL]
+        return self.visit(worked_out[0]) if len(worked_out) == 1 else self.generic_visit(node)
+
+    def _mask(self, table: ast.expr, query: str) -> Any:
+        class Masks(ast.NodeTransformer):
+            def visit_Name(self, node: ast.Name) -> Any:
+                return ast.Attribute(copy.deepcopy(table), node.id, ast.Load())
+
+            def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+                operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+                return reduce(lambda a, b: ast.BinOp(a, operator, b), map(self.visit, node.values))
+
+        with suppress(SyntaxError):
+            return Masks().visit(ast.parse(query, mode="eval").body)
 
     def _inlined(self, call: Any) -> Any:
         """The body of a helper function, in place of a call of it."""
@@ -239,84 +264,24 @@ def _compared(operator: Any, left: ast.expr, right: ast.expr) -> ast.Compare:
     return ast.Compare(left, [operator()], [right])
 
 
-def _plain_sql(statement: Any, bound: dict[str, ast.expr]) -> str:
-    """A query in one spelling: no case, quotes, aliases, parameters, casts, rounding or needless steps."""
+def _operations(statement: Any) -> str:
+    """What a query does, however it is arranged. Its columns and values show in its answers."""
     from sqlglot import exp
     from sqlglot.errors import SqlglotError
-    from sqlglot.optimizer import eliminate_ctes, merge_subqueries, qualify
-
-    def bare(node: Any) -> Any:
-        while isinstance(node, exp.Round | exp.Cast):
-            node = node.this
-        if isinstance(node, exp.Placeholder) and node.name.lower() in bound:
-            value = literal(given := bound[node.name.lower()])
-            node = exp.column(ast.unparse(given)) if value is NOT_LITERAL else exp.convert(value)
-        if isinstance(node, exp.Literal) and node.is_number:
-            return (
-                exp.Literal.number(float(node.to_py()))
-                if not node.find_ancestor(exp.Group, exp.Order)
-                else node
-            )
-        if isinstance(node, exp.Count) and isinstance(node.this, exp.Literal):
-            node.set("this", exp.Star())
-        return node
+    from sqlglot.optimizer.eliminate_ctes import eliminate_ctes
 
     tree = statement.unnest().copy()
-    for node in reversed(list(tree.walk())):
-        if node.parent and (plain := bare(node)) is not node:
-            node.replace(plain)
-    try:
-        tree = qualify.qualify(tree.copy(), dialect="duckdb", validate_qualify_columns=False)
-        tree = eliminate_ctes.eliminate_ctes(merge_subqueries.merge_subqueries(tree))
-        tree = _unwrapped(tree)
-    except SqlglotError:
-        pass  # It is compared as it was written.
-    names: dict[str, str] = {}
-    for select in reversed(list(tree.find_all(exp.Select))):
-        aliased = {
-            column.alias: column.this for column in select.expressions if isinstance(column, exp.Alias)
-        }
-        for column in list(select.args["order"].find_all(exp.Column)) if select.args.get("order") else []:
-            if not column.table and column.name in aliased:
-                column.replace(aliased[column.name].copy())
-        for alias, value in aliased.items():
-            if alias != value.name and select is not tree:
-                names.setdefault(alias, f"_{len(names)}")
-        columns = [column.unalias() for column in select.expressions]
-        select.set("expressions", columns)
-    for node in list(tree.find_all(exp.LT, exp.LTE)):
-        node.replace((exp.GT if isinstance(node, exp.LT) else exp.GTE)(this=node.right, expression=node.left))
-    for alias in tree.find_all(exp.TableAlias):
-        if isinstance(alias.parent, exp.CTE):
-            names.setdefault(alias.name, f"_{len(names)}")
-    for node in reversed(list(tree.walk())):
-        node.comments = None
-        if isinstance(node, exp.Identifier):
-            node.set("this", names.get(node.name, node.name).lower())
-            node.set("quoted", False)
-        elif isinstance(node, exp.Column):
-            node.set("table", None)
-        elif isinstance(node, exp.TableAlias) and not isinstance(node.parent, exp.CTE):
-            node.pop()
-        elif isinstance(node, exp.Paren) and node.parent:
-            node.replace(node.this)
-        elif isinstance(node, exp.Ordered):
-            node.set("desc", bool(node.args.get("desc")))
-    return repr(tree)
-
-
-def _unwrapped(tree: Any) -> Any:
-    """The inner query, if the outer one only passes on its columns."""
-    from sqlglot import exp
-
-    clauses = {name for name, part in tree.args.items() if part} - {"with_"}
-    if not isinstance(tree, exp.Select) or clauses != {"expressions", "from_"}:
-        return tree
-    source = tree.args["from_"].this
-    inner = source.this if isinstance(source, exp.Subquery) else None
-    if len(tree.ctes) == 1 and tree.ctes[0].alias == source.name:
-        inner = tree.ctes[0].this
-    passes = all(isinstance(column.unalias(), exp.Column | exp.Star) for column in tree.expressions)
-    if inner is None or not passes or len(tree.expressions) != len(inner.expressions):
-        return tree
-    return _unwrapped(inner.copy())
+    with suppress(SqlglotError):
+        tree = eliminate_ctes(tree)
+    found = set()
+    for node in tree.walk():
+        if isinstance(node, exp.Round | exp.Cast | exp.Coalesce | exp.Nullif | exp.Connector):
+            continue
+        if isinstance(node, exp.Predicate):
+            guards = isinstance(node, exp.Is) or not node.find(exp.Column, exp.AggFunc)
+            found |= set() if guards else {"filter"}
+        elif isinstance(node, exp.Func | exp.Binary | exp.Group | exp.Join | exp.Window | exp.Distinct):
+            found.add(node.name.lower() if isinstance(node, exp.Anonymous) else node.key)
+        elif isinstance(node, exp.Limit) and node.parent and node.parent.args.get("order"):
+            found.add("top")
+    return " ".join(sorted(found))

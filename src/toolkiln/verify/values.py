@@ -29,6 +29,17 @@ def all_atoms(result: Result) -> list[Atom]:
     return [*atoms_of(result.values), *atoms_of([table.rows for table in result.tables])]
 
 
+def rounded(result: Result, digits: int) -> Result:
+    def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(cell, value))
+        return round(value, digits) if isinstance(value, float) else value
+
+    tables = [table.model_copy(update={"rows": cell(table.rows)}) for table in result.tables]
+    values = {name: cell(value) for name, value in result.values.items()}
+    return result.model_copy(update={"values": values, "tables": tables})
+
+
 def labels_of(result: Result) -> list[str]:
     """Every text in a result: its names, headings and cells."""
     headings = [heading for table in result.tables for heading in table.columns]

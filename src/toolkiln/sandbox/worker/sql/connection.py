@@ -33,6 +33,8 @@ def connect(time_zone: str) -> duckdb.DuckDBPyConnection:
     db = _opened_ahead.pop().cursor() if _opened_ahead else duckdb.connect(config=_CONFIG)
     # Both would follow the machine. They cannot be set before the connection has loaded ICU.
     db.execute("SET GLOBAL TimeZone = ?", [time_zone]).fetchall()
+    # DuckDB's // keeps the fraction of a float, and one empty cell makes floats of a column of integers.
+    db.execute('CREATE TEMP MACRO "//"(a, b) AS trunc(system.main."//"(a, b))').fetchall()
     db.execute(
         "SET GLOBAL Calendar = 'gregorian'; SET enable_external_access = false; SET lock_configuration = true"
     ).fetchall()

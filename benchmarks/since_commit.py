@@ -21,6 +21,12 @@ CHECKOUT = Path(__file__).parents[1]
 MOST_SLOWDOWN = 1.2
 
 
+def source_at(commit: str, folder: Path) -> Path:
+    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=CHECKOUT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder / "src"
+
+
 def python_for(source: Path, folder: Path) -> Path:
     """A Python with our libraries, and the Toolkiln in `source`."""
     venv.create(folder, symlinks=True)
@@ -47,10 +53,8 @@ async def start_up(server: StdioServerParameters) -> float:
 async def measure(folder: Path, commit: str, rounds: int) -> bool:
     table = folder / "table.csv"
     write_table(table)
-    archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=CHECKOUT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
     servers = {
-        "then": server_for(folder / "src", folder / "then", folder),
+        "then": server_for(source_at(commit, folder), folder / "then", folder),
         "now": server_for(CHECKOUT / "src", folder / "now", folder),
     }
     taken: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))

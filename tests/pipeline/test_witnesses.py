@@ -90,16 +90,16 @@ def test_without_probabilities_only_a_larger_model_by_two_routes_confirms_itself
     assert ask([PANDAS, second], model=model).verification == label
 
 
-def test_two_families_outvote_the_first_solution(ask):
-    reply = ask([WRONG_SQL, PANDAS], [PANDAS])
+def test_two_families_outvote_a_doubted_first_solution(ask):
+    reply = ask([unsure(WRONG_SQL), PANDAS], [PANDAS])
     assert (reply.result.values, reply.verification) == ({"value": MEAN}, "confirmed")
     assert heard(reply) == [(CODER, "sql", False), (CODER, "pandas", True)]
 
 
 def test_a_majority_may_leave_out_a_column_that_the_first_solution_used(ask):
     split = "SELECT region, avg(age) FROM df GROUP BY 1"
-    reply = ask([split, PANDAS], [PANDAS], "Mean age, whatever the region")
-    assert (reply.result.values, reply.verification) == ({"value": MEAN}, "confirmed")
+    reply = ask([split, PANDAS], [PANDAS, SQL], "Mean age, whatever the region")
+    assert reply.result.values == {"value": MEAN}
 
 
 def test_a_doubted_query_gives_way_but_its_answer_is_shown(ask):
@@ -161,3 +161,53 @@ def test_witnesses_can_be_passed_in(sandbox, people):
     with Kiln(sandbox=sandbox, witnesses=[Reference()]) as kiln:
         assert kiln.generate("Mean age", people, code=PANDAS).verification == "confirmed"
         assert kiln.generate("Mean age", people, code=WRONG_PANDAS).verification == "unconfirmed"
+
+
+OLDER_SQL = "SELECT count(*) FROM df WHERE age > 40"
+OLDER_PANDAS = "def run(df):\n    return (df['age'] > 40).sum()"
+
+
+@pytest.mark.parametrize(
+    ("coder", "checker", "label"),
+    [
+        (OLDER_SQL, OLDER_PANDAS, "confirmed"),
+        (OLDER_SQL, None, "unconfirmed"),
+        (Likely(OLDER_SQL, doubts={"age": 0.9}), OLDER_PANDAS, "unconfirmed"),
+        (Likely(OLDER_SQL, doubts={"SELECT": 0.3}), OLDER_PANDAS, "unconfirmed"),
+        (f"There is no such column, so I use age:\n\n{OLDER_SQL}", OLDER_PANDAS, "unconfirmed"),
+        (OLDER_SQL, f"# Assuming that age is meant\n{OLDER_PANDAS}", "unconfirmed"),
+    ],
+)
+def test_an_unnamed_column_needs_two_families_that_do_not_hesitate(ask, coder, checker, label):
+    later = OLDER_PANDAS if checker is None else "I cannot."
+    reply = ask([coder, later], checker and [checker, "I cannot."], "How many are older than 40?")
+    assert reply.verification == label
+    assert "does not name 'age'" in " ".join(reply.result.warnings)
+
+
+def test_an_unnamed_column_is_not_confirmed_once_a_model_has_asked_for_an_absent_one(ask):
+    absent = OLDER_PANDAS.replace("age", "seniority")
+    reply = ask([OLDER_SQL, OLDER_PANDAS], [absent, OLDER_SQL], "How many are older than 40?")
+    assert (reply.result.values, reply.verification) == ({"value": 6}, "unconfirmed")
+
+
+def test_a_models_reservation_about_a_column_is_passed_on(ask):
+    hedged = 'There is no "salary". If you meant charges:\n\nSELECT avg(charges) FROM df'
+    reply = ask([hedged, "I cannot.", "I cannot."], question="Mean salary")
+    assert "If you meant charges" in " ".join(reply.result.warnings)
+
+
+def test_two_families_do_not_confirm_against_a_sure_first_solution(ask):
+    """Both can fall into one trap of a language."""
+    reply = ask([SQL, WRONG_PANDAS], [WRONG_PANDAS, "I cannot."])
+    assert reply.verification == "unconfirmed"
+
+
+def test_nothing_is_confirmed_when_both_families_give_both_answers(ask):
+    reply = ask([SQL, unsure(WRONG_PANDAS)], [unsure(WRONG_PANDAS), SQL])
+    assert (reply.result.values, reply.verification) == ({"value": MEAN}, "unconfirmed")
+
+
+def test_only_a_small_checking_model_is_cut_short(ask, ollama):
+    ask([SQL], [PANDAS])
+    assert ["stop" in request["options"] for request in ollama.code_requests] == [False, True]

@@ -14,7 +14,7 @@ def test_every_example_passes_the_checks_on_its_own_table(kiln, tmp_path, tags):
     lines = [",".join(map(str, row[:6])) + f',"{tags.format(row[6])}",{row[7]}' for row in ROWS]
     path.write_text("\n".join(["Item name,group,way,Unit price,order,day,tags,row_id", *lines]))
     examples = own_examples(kiln.describe(path))
-    assert len(examples) == 14
+    assert len(examples) == 17
     assert not any("row_id" in example.code for example in examples)
     for example in examples:
         reply = kiln.generate(example.question, path, code=example.code)

@@ -20,6 +20,7 @@ def test_a_wide_table_shows_the_relevant_columns(kiln, ollama, tmp_path):
     ollama.script(MEAN.format("humidity"))
     assert kiln.generate("Mean humidity", path).result.values == {"value": 1.5}
     assert '"humidity"' in last_message(ollama)
+    assert "and 299 more" in last_message(ollama)
     assert len(last_message(ollama)) < 600
 
 
@@ -61,14 +62,22 @@ def test_every_question_and_language_shares_the_start_of_the_prompt(kiln, ollama
     assert all(messages[: len(first) - 1] == first[:-1] for messages in later)
 
 
-def test_examples_are_retrieved_for_python_and_not_for_sql(kiln, ollama, people):
-    ollama.script("SELECT avg(age) FROM df", MEAN.format("age"))
+def test_columns_shown_again_do_not_pass_for_the_whole_table(kiln, ollama, people):
+    kiln.generate("Histogram of bmi for the older ones", people)
+    lines = last_message(ollama).splitlines()
+    assert '"age" number' in lines
+    assert any(line.startswith('"bmi" number: ') for line in lines)
+
+
+def test_examples_are_retrieved_for_the_kit_and_for_a_second_try_in_python(kiln, ollama, people):
+    ollama.script("SELECT avg(age) FROM df", "I cannot.", MEAN.format("age"))
     plain = json.loads(Path(kiln.generate("Mean age", people).record_path).read_text())
     assert [(one["asked_in"], bool(one["examples"])) for one in plain["attempts"]] == [
         ("sql", False),
+        ("pandas", False),
         ("pandas", True),
     ]
-    assert [call["stage"] for call in plain["model_calls"]] == ["code", "confirm"]
+    assert [call["stage"] for call in plain["model_calls"]] == ["code", "confirm", "confirm"]
     ollama.requests.clear()
     kiln.generate("ANOVA of bmi by region", people)
     assert "kit.anova" in ollama.code_requests[0]["messages"][-2]["content"]

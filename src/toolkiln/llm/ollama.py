@@ -141,6 +141,8 @@ class OllamaProvider:
         }
         if not caps.thinks:
             options["repeat_penalty"] = 1  # Code has to repeat the question's column names exactly.
+            if prompt.stop:  # It would end a model's thoughts too.
+                options["stop"] = prompt.stop
         if settings.threads:
             options["num_thread"] = settings.threads
         body = {

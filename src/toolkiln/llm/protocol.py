@@ -25,6 +25,7 @@ class Prompt:
     max_tokens: int = 1024  # For the answer; a thinking model gets room for its thoughts on top.
     temperature: float | None = None  # None: `llm.temperature`.
     seed: int = 0
+    stop: tuple[str, ...] = ()  # The reply may end at any of these. It only saves time, so it can be ignored.
 
 
 @dataclass(frozen=True)

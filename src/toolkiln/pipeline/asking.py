@@ -5,6 +5,7 @@ from typing import Any
 
 from toolkiln.llm.parsing import extract_code, extract_json, is_looping
 from toolkiln.llm.protocol import Message, Prompt, Role
+from toolkiln.pipeline.confidence import certain_columns, least_probability, opening_remark
 from toolkiln.pipeline.conversation import ASK_FOR, conversation, has_remote_model, picked_columns
 from toolkiln.pipeline.disclosure import needed_columns, redacted
 from toolkiln.pipeline.generation import Attempt, Purpose
@@ -20,6 +21,8 @@ _LEAST_SECOND_TOKENS = 250
 _JSON_TOKENS = 200
 _REPAIRS_BEFORE_SAMPLING = 3
 _SAMPLING_TEMPERATURE = 0.6
+# Small models go on to explain and call their code. Only a witness is cut short: it can but agree or not.
+_AFTER_THE_CODE: dict[Language, tuple[str, ...]] = {"sql": (";\n",), "pandas": ("\n\n#", "\nprint(")}
 
 
 def ask_about_question(step: Step, template: str, schema: dict[str, Any]) -> dict[str, Any] | None:
@@ -59,7 +62,9 @@ def rewrite_code(step: Step, failed: Attempt) -> Attempt:
 
 def _examples(step: Step, purpose: Purpose, role: Role) -> list[Example]:
     """Examples that this model has not just followed, since it would write the same again."""
-    own = [attempt for attempt in step.generation.attempts if attempt.role == role and attempt.examples]
+    own = [one for one in step.generation.attempts if (one.role, one.asked_in) == (role, "pandas")]
+    if not own and step.first_language == "sql" and len(step.profiles) == 1:
+        return []  # Those made from the table are enough for a first try, and have been read already.
     if purpose == "independent":  # It may share examples with an attempt that failed, which has no vote.
         followed = [attempt for attempt in own if attempt.clean or attempt.purpose == purpose]
     else:  # A topic has few examples, so a fresh start avoids only the latest ones.
@@ -98,6 +103,7 @@ def _ask_code(
         max_tokens=_token_limit(step, purpose, language, role),
         temperature=max(_SAMPLING_TEMPERATURE, temperature) if stuck else None,
         seed=len(step.generation.attempts) if stuck or temperature else 0,
+        stop=_AFTER_THE_CODE[language] if role == "checking" and step.is_small(role) else (),
     )
     completion = step.complete(prompt)
     # Half a function can still parse, run, and give a wrong answer.
@@ -110,26 +116,13 @@ def _ask_code(
         model=completion.model,
         language=language,
         asked_in=language,
-        confidence=_confidence(completion.tokens, code),
+        confidence=least_probability(completion.tokens, code),
+        certain_columns=certain_columns(completion.tokens, step.question.columns),
+        remark=opening_remark(completion.text, code),
         cut_off=completion.cut_off,
         examples=[example.id for example in examples],
         notes=notes,
     )
-
-
-def _confidence(tokens: list[tuple[str, float]], code: str | None) -> float | None:
-    """The probability of the least likely token of the code. Prose can be worded in many ways."""
-    written = {line.strip() for line in (code or "").splitlines()}
-    wanted = [line for line in written if line and not line.startswith(("#", "--"))]
-    lines = "".join(token for token, _ in tokens).split("\n")
-    # Code may share its line with prose or backticks.
-    is_code = [code is None or any(part in line for part in wanted) for line in lines]
-    number, found = 0, []
-    for token, probability in tokens:
-        if token.strip() and is_code[number + token.rstrip().count("\n")]:
-            found.append(probability)
-        number += token.count("\n")
-    return min(found, default=None)
 
 
 def _token_limit(step: Step, purpose: Purpose, language: Language, role: Role) -> int:

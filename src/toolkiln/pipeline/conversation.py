@@ -12,7 +12,7 @@ from toolkiln.pipeline.step import Step
 from toolkiln.prompts.cells import SEARCH, Cell, best_matches, search_patterns
 from toolkiln.prompts.examples import Example
 from toolkiln.prompts.own_examples import own_examples
-from toolkiln.prompts.table_view import BRIEF, FULL, Detail, TableView, view_columns, view_tables
+from toolkiln.prompts.table_view import BRIEF, FULL, Detail, TableView, view_again, view_columns, view_tables
 from toolkiln.sandbox.protocol import Call
 from toolkiln.tools.tool import MAIN_TABLE, Language
 
@@ -79,7 +79,7 @@ def _relevant_columns(step: Step, detail: Detail) -> list[TableView]:
     names = (sorted(relevance, key=lambda name: -relevance[name]) or list(question.columns))[:_MOST_RELEVANT]
     if has_remote_model(step):
         question = without_other_cells(question, needed_columns(question, picked))
-    return view_columns(question.profiles, names, detail)
+    return view_again(question.profiles, names, detail)
 
 
 def _cells_with_its_words(step: Step, detail: Detail) -> list[Cell]:

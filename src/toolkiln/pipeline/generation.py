@@ -42,9 +42,9 @@ class Attempt(BaseModel):
     role: Role | None = None  # Of the model that wrote it. None: the caller did.
     model: str | None = None
     asked_in: Language = "pandas"  # The language that its prompt asked for.
-    confidence: float | None = (
-        None  # The probability of the least likely token of its code, if the server says.
-    )
+    confidence: float | None = None  # The probability of its code's least likely token, if the server says.
+    certain_columns: list[str] = Field(default_factory=list)  # Those that the model did not hesitate over.
+    remark: str = ""  # What the model said before the code, or in its place.
     examples: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)  # Lines added to the question in its prompt.
     fixes: list[str] = Field(default_factory=list)

@@ -54,6 +54,10 @@ def _objection(step: Step, agreement: Comparison, winner: int) -> str | None:
     if _of_two_families(step, *pair):
         if small and not sure:
             return "Two small models agree, but both were unsure of their code."
+        if len({other.role for other in dissent}) > 1 or any(
+            other.sure and other.role == "coding" for other in dissent
+        ):
+            return "Two models agree, but a solution that has as good a claim gives another answer."
     elif pair[0].role == pair[1].role == "checking" or any(
         other.sure and (small or other.role != pair[0].role) for other in dissent
     ):
@@ -62,12 +66,24 @@ def _objection(step: Step, agreement: Comparison, winner: int) -> str | None:
         return "One small model agrees with itself, but in one language only."
     elif sure < len(pair) and (small or agreement.copied):
         return "One model agrees with itself, but was not sure of its code. A checking model would help."
-    if guessed := step.question.guessed(generation.attempts[winner].columns_used):
+    guessed = step.question.guessed(generation.attempts[winner].columns_used)
+    if guessed and not _plainly_meant(step, pair, guessed):
         return (
             f"Two solutions agree, but the question does not name {listed(guessed)}, so both may have put "
             "one thing in place of another. To have it confirmed, name the columns in the question."
         )
     return None
+
+
+def _plainly_meant(step: Step, pair: tuple[Attempt, Attempt], columns: list[str]) -> bool:
+    """Whether two families chose these columns without hesitating, and no model seemed to miss another."""
+    attempts = step.generation.attempts
+    missed = not attempts[0].sure or any(
+        attempt.remark or any(finding.check == "columns exist" for finding in attempt.findings)
+        for attempt in attempts
+    )
+    certain = all(set(columns) <= set(attempt.certain_columns) for attempt in pair)
+    return certain and not missed and _of_two_families(step, *pair)
 
 
 def _of_two_families(step: Step, *pair: Attempt) -> bool:

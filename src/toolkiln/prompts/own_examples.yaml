@@ -24,6 +24,11 @@
 - ask: Is there any row with $number above $limit?
   language: sql
   code: SELECT count(*) > 0 FROM df WHERE "$number" > $limit
+- ask: How many rows are $value2 and have $number below $limit?
+  language: pandas
+  code: |
+    def run(df):
+        return ((df["$group2"] == "$value2") & (df["$number"] < $limit)).sum()
 - ask: Which $label has the lowest $number2?
   language: sql
   code: SELECT "$label", "$number2" FROM df ORDER BY "$number2" LIMIT 1
@@ -36,6 +41,11 @@
 - ask: How many different values of $label are there?
   language: sql
   code: SELECT count(DISTINCT "$label") FROM df
+- ask: What are the 4 smallest values of $number2?
+  language: pandas
+  code: |
+    def run(df):
+        return df["$number2"].nsmallest(4).tolist()
 - ask: What percentage of rows have $number of at most $limit?
   language: sql
   code: SELECT 100 * count_if("$number" <= $limit) / count(*) FROM df
@@ -45,6 +55,11 @@
 - ask: What are the 2 most frequent values of $group?
   language: sql
   code: SELECT "$group", count(*) AS n FROM df WHERE "$group" IS NOT NULL GROUP BY 1 ORDER BY 2 DESC LIMIT 2
+- ask: Which $group2 has the lowest average $number?
+  language: pandas
+  code: |
+    def run(df):
+        return df.groupby("$group2")["$number"].mean().idxmin()
 - ask: Which $group has the highest median $number?
   language: sql
   code: SELECT "$group", median("$number") AS median FROM df GROUP BY 1 ORDER BY 2 DESC LIMIT 1

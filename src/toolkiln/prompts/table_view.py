@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from toolkiln.tools.data import Column, Profile, Scalar
 
 _FEW_CODES = 6  # Numbers with so few values are listed like a category's.
+_MOST_NAMED_AGAIN = 16
 _LONGEST_LABEL = 30  # Longer cells are sentences or lists, and one or two show their format.
 
 
@@ -61,6 +62,24 @@ def view_columns(profiles: Mapping[str, Profile], names: Collection[str], detail
         for name, profile in profiles.items()
     ]
     return [view for view in views if view.columns]
+
+
+def view_again(profiles: Mapping[str, Profile], names: Collection[str], detail: Detail) -> list[TableView]:
+    """The named columns, and the others by name or number, lest the named ones pass for the whole table."""
+    views = []
+    for name, profile in profiles.items():
+        narrow = len(profile.columns) <= _MOST_NAMED_AGAIN
+        shown = [
+            _view(column, detail) if column.name in names else _bare(_view(column, detail))
+            for column in profile.columns
+            if narrow or column.name in names
+        ]
+        views.append(TableView(name, 0, shown, len(profile.columns) - len(shown)))
+    return [view for view in views if view.columns]
+
+
+def _bare(column: ColumnView) -> ColumnView:
+    return ColumnView(column.name, column.type, [], more_values=False, range=None, has_missing=False)
 
 
 def _view(column: Column, detail: Detail) -> ColumnView:

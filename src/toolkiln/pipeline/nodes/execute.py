@@ -8,7 +8,9 @@ from toolkiln.pipeline.step import Step
 from toolkiln.toolcode.parameterise import parameterise
 from toolkiln.toolcode.parsed import ParsedTool
 from toolkiln.verify.values import identical
-from toolkiln.wording import listed
+from toolkiln.wording import listed, quoted
+
+_LONGEST_REMARK = 300
 
 
 def execute(step: Step) -> str:
@@ -28,8 +30,9 @@ def execute(step: Step) -> str:
         return "project"
     if attempt.purpose != "supplied" and (unnamed := step.question.unnamed(attempt.columns_used)):
         # The model chose these, and none may silently stand in for a missing one.
+        remark = f" The model said: {quoted(attempt.remark, _LONGEST_REMARK)}" if attempt.remark else ""
         outcome.result.warnings.append(
-            f"The question does not name {listed(unnamed)}; check that this is what you meant."
+            f"The question does not name {listed(unnamed)}; check that this is what you meant.{remark}"
         )
     generation.staged = StagedTool(
         attempt=generation.chosen, source=source, result=outcome.result, edits=edits

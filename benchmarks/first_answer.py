@@ -39,7 +39,8 @@ def ask(
 ) -> tuple[list[float], list[float]]:
     """The seconds to each first answer, and to each confirmed one."""
     command = [python_for(source, folder / "venv"), "-c", ASKER, table, *(one.text for one in questions)]
-    environment = {**environment, "TOOLKILN_HOME": str(folder / "home")}
+    # An inherited PYTHONPATH would give both sides the same code.
+    environment = {**environment, "TOOLKILN_HOME": str(folder / "home"), "PYTHONPATH": ""}
     firsts, confirmations = [], []
     with subprocess.Popen(command, env=environment, cwd=folder, stdout=subprocess.PIPE) as asker:
         assert asker.stdout

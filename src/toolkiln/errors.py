@@ -22,6 +22,10 @@ class TableError(InputError):
     """A file that cannot be read as a table, or not without a choice from the user."""
 
 
+class DoubtError(TableError):
+    """A file has two readings, and the answer depends on which is right."""
+
+
 class UnknownToolError(InputError):
     """No such tool or version, or one that is retired."""
 

@@ -1,7 +1,6 @@
 import pytest
 
-from toolkiln.tables.reading import read_table
-from toolkiln.tools.data import ReadOptions
+from tests.support.tables import load
 
 
 @pytest.fixture
@@ -11,6 +10,6 @@ def read(tmp_path):
     def saved_and_read(content, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, ReadOptions(**options))
+        return load(path, **options)
 
     return saved_and_read

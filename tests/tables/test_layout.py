@@ -184,10 +184,10 @@ def test_quotes_inside_cells(read):
     assert loaded.frame.to_numpy().tolist() == [['12" disc', 'say "hi", then go'], ["5", 'a "b" c']]
 
 
-def test_a_total_that_does_not_add_up_is_kept_and_named(read):
+def test_a_total_that_does_not_add_up_is_a_doubt(read):
     loaded = read("firm,sales\nShell,5\nBP,4\nTotal,3\n")
     assert len(loaded.frame) == 3
-    assert warned(loaded, "Kept 1 row", "line 4")
+    assert warned(loaded, "1 row may be a total", "line 4")
 
 
 def test_one_total_a_section(read):
@@ -196,17 +196,17 @@ def test_one_total_a_section(read):
     assert warned(loaded, "2 total rows")
 
 
-def test_total_as_a_category_of_a_long_table_is_kept_and_named(read):
+def test_total_as_a_category_of_a_long_table_is_a_doubt(read):
     loaded = read("year,sex,n\n2020,F,1\n2020,M,2\n2020,Total,3\n2021,F,4\n2021,M,5\n2021,Total,9\n")
     assert len(loaded.frame) == 6
-    assert warned(loaded, "Kept 2 rows")
+    assert warned(loaded, "2 rows may be a total")
 
 
 @pytest.mark.parametrize("middle", ["Subtotal,,99", "Total,Oslo,35"])
-def test_a_total_among_the_rows_that_may_be_data_is_kept_and_named(read, middle):
+def test_a_total_among_the_rows_that_may_be_data_is_a_doubt(read, middle):
     loaded = read(HEADER + f"Ada,Oslo,10\nBen,Rome,25\n{middle}\nCy,Bern,7\n")
     assert len(loaded.frame) == 4
-    assert warned(loaded, "Kept 1 row", "line 4")
+    assert warned(loaded, "1 row may be a total", "line 4")
 
 
 def test_the_tax_lines_of_an_invoice_are_no_items(read):

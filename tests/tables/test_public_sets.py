@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
-from toolkiln.errors import TableError
-from toolkiln.tables.reading import read_table
-from toolkiln.tools.data import ReadOptions
+from tests.support.tables import load
+from toolkiln.errors import TableError, ToolkilnError
 
 pytestmark = needs_shared_data
 
@@ -50,7 +49,7 @@ def test_every_cell_of_csv_spectrum():
     assert paths
     for path in paths:
         records = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_bytes())
-        loaded = read_table(path, ReadOptions())
+        loaded = load(path)
         assert same_table(loaded.frame, [list(records[0]), *(list(record.values()) for record in records)]), (
             path.name
         )
@@ -68,7 +67,7 @@ def test_pollock_files_are_right_or_warned_of():
         rows = list(csv.reader(io.StringIO((folder / "clean" / path.name).read_text("utf-8"), newline="")))
         width = max(map(len, rows))
         try:
-            loaded = read_table(path, ReadOptions())
+            loaded = load(path)
         except TableError:
             loaded = None
         one_header = int(parameters["header_lines"]) == 1
@@ -90,7 +89,7 @@ def test_pollock_files_are_right_or_warned_of():
 def test_real_tables_have_the_numbers_that_pandas_finds():
     compared = 0
     for path in sorted((SHARED_DATA / "tables").iterdir()):
-        loaded = read_table(path, ReadOptions())
+        loaded = load(path)
         if path.suffix == ".parquet":
             theirs = pd.read_parquet(path)
         else:
@@ -102,3 +101,20 @@ def test_real_tables_have_the_numbers_that_pandas_finds():
             np.testing.assert_allclose(ours.astype(float), column, rtol=1e-13, err_msg=f"{path.name}: {name}")
             compared += 1
     assert compared > 100
+
+
+def test_saved_files_give_their_answer_or_the_refusal_that_they_allow(kiln):
+    folder, refused = SHARED_DATA / "saved_files", []
+    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text("utf-8").splitlines()]
+    for case in cases:
+        code = f"import json\nprint(json.dumps({case['code']}))"
+        try:
+            result = kiln.run_code(code, folder / case["file"]).result
+        except ToolkilnError as error:
+            assert case.get("or_refusal", "no refusal will do") in str(error), case["id"]
+            refused.append(case["id"])
+            continue
+        warned = case.get("or_warning", "no warning will do") in " ".join(result.warnings)
+        assert warned or json.loads(result.stdout) == case["expected"], case["id"]
+    print(f"{len(cases) - len(refused)} of {len(cases)} answered; refused: {refused}")
+    assert len(refused) < len(cases) / 4

@@ -58,7 +58,7 @@ def test_an_option_overrules_the_judgement(read):
 
 def test_a_gzip_bomb(read):
     with pytest.raises(TableError, match="too large when unpacked"):
-        read(gzip.compress(b"0" * MEGABYTE) * 5000, "t.csv.gz")
+        read(gzip.compress(b"a,b\n" + b"1,2\n" * (MEGABYTE // 4)) * 5000, "t.csv.gz")
 
 
 def test_a_workbook_bomb(read):
@@ -71,9 +71,9 @@ def test_a_workbook_bomb(read):
 
 def test_a_sheet_with_one_cell_in_the_far_corner(read):
     book, buffer = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.active["A1"] = book.active["BZ1048576"] = 1
     book.save(buffer)
-    with pytest.raises(TableError, match="limit"):
+    with pytest.raises(TableError, match=r"BZ1048576.*limit"):
         read(buffer.getvalue(), "t.xlsx")
 
 

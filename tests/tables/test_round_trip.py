@@ -5,12 +5,14 @@ import io
 from datetime import date
 
 import pandas as pd
+import pyreadstat
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+from tests.support.tables import load
 from toolkiln.errors import TableError
-from toolkiln.tables.profiling import profile_table
 
 NAMES = ["name", "amount", "Unit price", "größe", "start", "code", "count (n)", "note"]
 WORDS = ["Ada", "Köln", "NA", "None", "a, b", 'the "best"', "x;y", "p|q", "two\nlines", "O'Neil", "=A1"]
@@ -85,14 +87,46 @@ def saved(table, form):
     return "".join(lines).encode(form["encoding"])
 
 
+def as_frame(table):
+    dtypes = {"integer": "int64", "number": "float64", "date": "datetime64[us]", "boolean": "bool"}
+    return pd.DataFrame(
+        {name: pd.Series(values, dtype=dtypes.get(kind, "str")) for name, (kind, values) in table.items()}
+    )
+
+
 @shares_a_folder
 @given(tables(), FORMS)
 def test_a_table_reads_back_equal(read, table, form):
-    dtypes = {"integer": "int64", "number": "float64", "date": "datetime64[us]", "boolean": "bool"}
-    expected = pd.DataFrame(
-        {name: pd.Series(values, dtype=dtypes.get(kind, "str")) for name, (kind, values) in table.items()}
-    )
-    assert_frame_equal(read(saved(table, form)).frame, expected, check_exact=True)
+    encoding = "cp1252" if form["encoding"] == "cp1252" else None
+    assert_frame_equal(read(saved(table, form), encoding=encoding).frame, as_frame(table), check_exact=True)
+
+
+WRITERS = {
+    "t.xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "t.ods": lambda frame, path: frame.to_excel(path, index=False),
+    "t.parquet": pd.DataFrame.to_parquet,
+    "t.arrow": pd.DataFrame.to_feather,
+    "t.csv.zip": lambda frame, path: frame.to_csv(path, index=False),
+    "t.json": lambda frame, path: frame.to_json(path, orient="records", date_format="iso"),
+    "t.jsonl": lambda frame, path: frame.to_json(path, orient="records", date_format="iso", lines=True),
+    "t.html": lambda frame, path: frame.to_html(path, index=False, na_rep="", float_format=str),
+    "t.dta": pyreadstat.write_dta,
+    "t.sav": pyreadstat.write_sav,
+    "t.xpt": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(shares_a_folder, max_examples=8)
+@given(tables())
+def test_a_table_keeps_every_value_in_each_format(tmp_path, name, table):
+    # Not every format has line breaks, truth values or spaces in names, and a spreadsheet computes "=A1".
+    frame = as_frame(table).replace({"two\nlines": "two", "=A1": "A1"}).select_dtypes(exclude="bool")
+    frame.columns = [f"v{place}" for place in range(frame.shape[1])]
+    for column in frame.select_dtypes("datetime"):  # A workbook has no dates before March 1900.
+        frame[column] = frame[column].clip(lower=pd.Timestamp("1900-03-01"))
+    WRITERS[name](frame, tmp_path / name)
+    assert_frame_equal(load(tmp_path / name).frame, frame, rtol=1e-15)
 
 
 PIECES = [
@@ -123,4 +157,4 @@ def test_any_text_gives_a_sound_table_or_a_clear_refusal(read, pieces, options):
         assert str(error).startswith("Cannot read table.csv: ")
     else:
         assert loaded.frame.columns.is_unique
-        assert profile_table(loaded).names == list(loaded.frame)
+        assert loaded.profile.names == list(loaded.frame)

@@ -9,7 +9,7 @@ from toolkiln.registry.history import hash_of
 from toolkiln.running.schema import summarise
 from toolkiln.running.text import reply_text
 from toolkiln.tools.cancel import in_thread
-from toolkiln.tools.data import Inputs
+from toolkiln.tools.data import Inputs, Percent
 from toolkiln.tools.tool import Check, Evidence, Language, ToolVersion
 
 
@@ -25,6 +25,7 @@ class EmbeddedTool:
         contract: Sequence[Mapping[str, Any]],
         failed_checks: Sequence[str],
         language: Language = "pandas",
+        percent: Percent | None = None,
     ) -> None:
         self._tool = ToolVersion.model_validate(
             {
@@ -40,7 +41,9 @@ class EmbeddedTool:
                 "checks": [
                     Check(name=check, passed=False, detail="Before export.") for check in failed_checks
                 ],
-                "evidence": Evidence(detail="A label does not travel with an exported tool."),
+                "evidence": Evidence(
+                    detail="A label does not travel with an exported tool.", percent=percent
+                ),
                 "path": Path(),
                 "created_at": "",
             }

@@ -12,15 +12,16 @@ from toolkiln.app.sharing import Imported, export_text, import_tools, write_expo
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
-from toolkiln.running.runs import run_snippet, run_tool, run_uncounted
+from toolkiln.running.runs import reading_progress, run_snippet, run_tool, run_uncounted
 from toolkiln.running.schema import summarise
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.services import Services, shared_services
 from toolkiln.settings import Settings, load_settings
 from toolkiln.sources.access import PathGuard
+from toolkiln.sources.file_version import is_slow
 from toolkiln.sources.locate import Guard, open_inputs
 from toolkiln.tools.cancel import Cancel, in_thread
-from toolkiln.tools.data import Inputs, Profile, ReadOptions
+from toolkiln.tools.data import DataSource, Inputs, Profile, ReadOptions
 from toolkiln.tools.reply import Batch, Progress, Reply, Request, ToolPage, ToolSummary
 from toolkiln.tools.tool import ToolVersion
 
@@ -179,10 +180,22 @@ class Kiln:
         return Reply(status="ok", result=outcome.result, data_path=str(inputs.data.path) if inputs else None)
 
     def describe(
-        self, data_path: Data, *, read_options: Options = None, cancel: Cancel | None = None
+        self,
+        data_path: Data,
+        *,
+        read_options: Options = None,
+        on_progress: Callable[[Progress], None] | None = None,
+        cancel: Cancel | None = None,
     ) -> Profile:
         """How the file is read, and its columns."""
-        return self._services.sandbox.profile(self._inputs(data_path, read_options, None).data, cancel)
+        source, report = self._inputs(data_path, read_options, None).data, on_progress or (lambda _: None)
+        tell = reading_progress(source, lambda message: report(Progress(stage="profile", message=message)))
+        return self._services.sandbox.profile(source, cancel, tell)
+
+    def slow_to_read(self, inputs: Inputs) -> list[DataSource]:
+        """The tables that have yet to be read, and may take longer than a client waits."""
+        sources = (inputs.data, *inputs.tables.values())
+        return [one for one in sources if is_slow(one.path) and not self._services.sandbox.has_read(one)]
 
     def list_tools(self, query: str | None = None, *, limit: int = 50, offset: int = 0) -> ToolPage:
         """Tools in service: best match first, or newest first without a query."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.registry import Registry, ToolEditedError
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
+from toolkiln.running.readings import at_scale_of
 from toolkiln.running.runs import profiles_of
 from toolkiln.services import Services
 from toolkiln.toolcode.signature import read_parameters
@@ -82,7 +83,7 @@ class Rechecker:
         signature = tool.model_copy(update={"parameters": parameters, "contract": []})
         request = Request(
             query=tool.question,
-            inputs=self.inputs,
+            inputs=at_scale_of(tool, self.inputs),
             name=tool.name,
             code=tool.source,
             language=tool.language,

@@ -28,6 +28,7 @@ from toolkiln.toolcode.language import language_of
 from toolkiln.toolcode.policy import policy_problems
 from toolkiln.toolcode.signature import read_parameters
 from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import Percent
 from toolkiln.tools.tool import Candidate, Evidence, Language, ToolVersion
 
 FORMAT = 2  # Written only with a SQL tool, which a release that knows format 1 alone would run as pandas.
@@ -45,6 +46,7 @@ class SharedTool(BaseModel):
     question: str = Field(min_length=1)
     source: str
     language: Language = Field(default="pandas", exclude_if=lambda language: language == "pandas")
+    percent: Percent | None = Field(default=None, exclude_if=lambda scale: scale is None)
     libraries: dict[str, str] = Field(default_factory=dict)
 
 
@@ -105,6 +107,7 @@ def _shareable(tool: ToolVersion) -> SharedTool:
         question=without_folders(tool.question) or tool.name,
         source=without_data_folder(tool.source),  # No wider: a literal like "/a/b" may be a cell's value.
         language=tool.language,
+        percent=tool.percent,
         libraries=tool.libraries,
     )
 
@@ -135,6 +138,8 @@ def _definition(tool: ToolVersion) -> str:
     }
     if tool.language != "pandas":
         fields["language"] = repr(tool.language)
+    if tool.percent:
+        fields["percent"] = repr(tool.percent)
     body = "".join(f"\n{name}={value}," for name, value in fields.items())
     return "    EmbeddedTool(" + body.replace("\n", "\n        ") + "\n    ),\n"
 
@@ -219,7 +224,7 @@ def _import(services: Services, shared: SharedTool, rechecker: Rechecker | None,
         language=shared.language,
         question=shared.question[:MAX_QUESTION],
         parameters=parameters,
-        evidence=Evidence(detail="Imported; not yet run on any table here."),
+        evidence=Evidence(detail="Imported; not yet run on any table here.", percent=shared.percent),
         checks=[UNTRIED],
     )
     if rechecker:

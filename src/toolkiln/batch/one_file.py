@@ -7,8 +7,9 @@ from pydantic import BaseModel, field_serializer
 
 from toolkiln.errors import BusyError
 from toolkiln.running.arguments import check_arguments
+from toolkiln.running.readings import at_scale_of
 from toolkiln.running.runs import run_uncounted
-from toolkiln.sandbox.protocol import Call, Sandbox
+from toolkiln.sandbox.protocol import Call, OnProgress, Sandbox
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, Profile
@@ -42,6 +43,7 @@ def run_on_file(
     """Runs the tool as `run_tool` does, but reads and runs the file in one worker, and does not cache it."""
     while True:
         try:
+            inputs = at_scale_of(tool, inputs)
             further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
             likely = check_arguments(tool, arguments, further).values
             call = Call(
@@ -69,17 +71,27 @@ class _SingleRunSandbox:
         self._expected = expected
         self._outcome: Outcome | None = None
 
-    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+    def profile(
+        self, source: DataSource, cancel: Cancel | None = None, on_progress: OnProgress | None = None
+    ) -> Profile:
         if source == self._expected.data:
             self._outcome = self._outcome or self._sandbox.run(replace(self._expected, cache=False), cancel)
             if self._outcome.profile:
                 return self._outcome.profile
-        return self._sandbox.profile(source, cancel)
+        return self._sandbox.profile(source, cancel, on_progress)
+
+    def has_read(self, source: DataSource) -> bool:
+        return self._sandbox.has_read(source)
 
     def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
-        if self._outcome and call == self._expected:
+        # That run did not know which columns the code keeps to, so it warned of them all.
+        if self._outcome and call == self._expected and not (call.columns and self._has_warnings):
             return self._outcome
         return self._sandbox.run(replace(call, cache=False), cancel)
+
+    @property
+    def _has_warnings(self) -> bool:
+        return bool(self._outcome and self._outcome.result and self._outcome.result.warnings)
 
     def describe(self) -> str:
         return self._sandbox.describe()

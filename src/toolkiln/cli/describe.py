@@ -7,7 +7,7 @@ import typer
 from toolkiln.cli.grids import Grid, cell_text
 from toolkiln.cli.options import JsonFlag, ReadOptionsFlag, key_values
 from toolkiln.cli.replies import labelled
-from toolkiln.cli.terminal import print_json, show
+from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.tools.data import Column
 
 VALUES_SHOWN = 4
@@ -23,7 +23,9 @@ def describe(
     from toolkiln.app.kiln import Kiln
 
     with Kiln() as kiln:
-        profile = kiln.describe(file, read_options=key_values(read, "--read"))
+        profile = kiln.describe(
+            file, read_options=key_values(read, "--read"), on_progress=lambda event: note(event.message)
+        )
     if as_json:
         print_json(profile.model_dump(mode="json"))
         return
@@ -44,4 +46,4 @@ def _contents(column: Column) -> str:
         return f"{cell_text(column.minimum)} to {cell_text(column.maximum)}"
     texts = [" ".join(cell_text(value).split()) for value in column.values[:VALUES_SHOWN]]
     shown = [text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 3] + "..." for text in texts]
-    return " | ".join(shown + ["..."] * ((column.distinct or 0) > len(shown) > 0))
+    return " | ".join(shown + ["..."] * (column.variety > len(shown) > 0))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from toolkiln.tools.data import DataSource
 from toolkiln.tools.reply import Batch, Progress, Reply, Request
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -13,16 +14,20 @@ Lane = Literal["model", "code", "batch", "reuse"]
 
 
 class JobSpec(BaseModel):
-    """What a job is asked to do: either `request` or `batch`."""
+    """What a job is asked to do: `request`, `batch` or `read`."""
 
     request: Request | None = None
     batch: Batch | None = None
+    # Large tables to get into the cache.
+    read: list[DataSource] = Field(default_factory=list, exclude_if=lambda sources: not sources)
     stamps: str = ""  # Fingerprint of the files' sizes and times when the job was submitted.
     # Empty for a client on stdio. A job that was stored with none is for whoever has its id.
     owner: str | None = None
 
     @property
     def paths(self) -> list[Path]:
+        if self.read:
+            return [source.path for source in self.read]
         if self.batch:
             return [*self.batch.files, *(table.path for table in self.batch.first.tables.values())]
         assert self.request is not None
@@ -32,7 +37,7 @@ class JobSpec(BaseModel):
     @property
     def lane(self) -> Lane:
         if self.request is None:
-            return "batch"
+            return "code" if self.read else "batch"
         return "model" if self.request.code is None else "code"
 
 

@@ -11,7 +11,7 @@ from toolkiln.jobs.job import Job, JobSpec
 from toolkiln.jobs.launch import WorkerSlot, remove_stale_locks, start_stop_lock
 from toolkiln.jobs.settings import ProcessSettings, StoredSettings, fingerprint
 from toolkiln.jobs.store import MAX_CRASHES, JobStore
-from toolkiln.sources.file_version import all_pinned, pinned, stamp
+from toolkiln.sources.file_version import all_pinned, pinned, stamp_at
 from toolkiln.sources.locate import working_folder
 from toolkiln.toolcode.hidden_inputs import hidden_inputs_of
 from toolkiln.tools.data import DataSource
@@ -192,7 +192,7 @@ def _job_key(spec: JobSpec, settings: StoredSettings) -> str:
 
 def _content_key(spec: JobSpec, settings: StoredSettings) -> str:
     if spec.request is None:
-        # A batch reports each file by its path, so a copy elsewhere is other work.
+        # A batch reports each file by its path, and the cache goes by it too, so a copy is other work.
         return fingerprint([spec.model_dump(mode="json", exclude={"owner"}), settings.fingerprint()])
     inputs = spec.request.inputs
     return fingerprint(
@@ -219,6 +219,6 @@ def _table_key(source: DataSource) -> list[object]:
 
 def _stamp(path: Path) -> str | None:
     try:
-        return stamp(path.stat())
-    except OSError:
+        return stamp_at(path)
+    except (OSError, ToolkilnError):
         return None

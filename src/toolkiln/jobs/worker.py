@@ -24,7 +24,9 @@ from toolkiln.jobs.store import JobStore
 from toolkiln.settings import Settings
 from toolkiln.settings.secrets import Scrubber, ScrubbingFormatter
 from toolkiln.tools.cancel import Cancel
+from toolkiln.tools.data import Inputs
 from toolkiln.tools.reply import Progress, Reply, Request
+from toolkiln.tools.result import Result
 
 POLL_SECONDS = 0.05
 CODE_CONCURRENCY = 2
@@ -123,7 +125,11 @@ def run_job(job_id: str, store: JobStore, kiln: Kiln, cancel: Cancel) -> None:
 
     try:
         spec = store.spec(job_id)
-        if spec.batch:
+        if spec.read:
+            for source in spec.read:
+                kiln.describe(Inputs(data=source), cancel=cancel, on_progress=report)
+            reply = Reply(status="ok", result=Result(summary="The file has been read. Repeat the call."))
+        elif spec.batch:
             from toolkiln.jobs.batch import run_batch_job
 
             reply = run_batch_job(spec.batch, job_id, kiln, report, cancel)

@@ -87,7 +87,7 @@ def _cells_with_its_words(step: Step, detail: Detail) -> list[Cell]:
     found: list[Cell] = []
     for name, source in {MAIN_TABLE: inputs.data, **inputs.tables}.items():
         texts = [column for column in step.profiles[name].columns if column.type == "text"]
-        unlisted = [column.name for column in texts if (column.distinct or 0) > detail.categories]
+        unlisted = [column.name for column in texts if column.variety > detail.categories]
         if not (patterns and unlisted):
             continue
         arguments = {"columns": unlisted, "patterns": patterns}

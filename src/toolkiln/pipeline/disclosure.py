@@ -74,4 +74,4 @@ def redacted(problem: str, attempt: Attempt, question: LinkedQuestion, needed: C
 
 def _is_category(column: Column, profile: Profile) -> bool:
     """Whether a column has a few repeating values, unlike names, keys and passwords."""
-    return 1 < (column.distinct or 0) <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)
+    return 1 < column.variety <= min(MOST_CATEGORIES, (profile.rows - column.missing) // 2)

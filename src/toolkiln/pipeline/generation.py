@@ -52,6 +52,7 @@ class Attempt(BaseModel):
     checks: list[Check] = Field(default_factory=list)
     result: Result | None = None
     columns_used: list[str] = Field(default_factory=list)
+    out_of_memory: bool = False
     cut_off: bool = False
 
     @property

@@ -105,6 +105,7 @@ def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
         request, run = step.request, partial(step.run, language=attempt.language)
         return Context(parsed, request.query, result, outcome.observations, request.expected, run)
     assert outcome.fault is not None
+    attempt.out_of_memory = outcome.fault.kind == "memory"
     if hint := column_hint(outcome.fault, parsed):
         report.add("columns exist", [error(hint)])
     else:
@@ -115,11 +116,12 @@ def _trial(step: Step, attempt: Attempt, report: Report) -> Context | None:
 def _run_with_renames(step: Step, attempt: Attempt) -> tuple[ParsedTool, Outcome]:
     """Tries again after each call that fails only for having its pandas 2 name."""
     parsed = parse_tool(attempt.code or "", step.profiles, attempt.language)
-    outcome = step.run(parsed.code, language=attempt.language)
+    run = partial(step.run, language=attempt.language, sure=attempt.purpose not in ("independent", "check"))
+    outcome = run(parsed.code)
     for _ in range(_MOST_RENAMES):
         code, edits = with_new_name(parsed, outcome.fault) if outcome.fault else (parsed.code, [])
         if not edits:
             break
         parsed = parse_tool(_edit(attempt, code, edits), step.profiles, attempt.language)
-        outcome = step.run(code, language=attempt.language)
+        outcome = run(code)
     return parsed, outcome

@@ -10,6 +10,7 @@ from toolkiln.pipeline.generation import Attempt, Generation, ModelCall
 from toolkiln.prompts.examples import Example, find_examples
 from toolkiln.prompts.rendering import Templates
 from toolkiln.question.linking import LinkedQuestion, link_question
+from toolkiln.running.readings import run_settled
 from toolkiln.running.runs import profiles_of
 from toolkiln.sandbox.protocol import Call
 from toolkiln.services import Services
@@ -88,9 +89,18 @@ class Step:
         return completion
 
     def run(
-        self, code: str, perturbation: str | None = None, *, language: Language = "pandas", trial: bool = True
+        self,
+        code: str,
+        perturbation: str | None = None,
+        *,
+        language: Language = "pandas",
+        trial: bool = True,
+        sure: bool = False,
     ) -> Outcome:
-        """Runs code in the sandbox. A trial has the validation time limit and leaves no files."""
+        """Runs code in the sandbox. A trial has the validation time limit and leaves no files.
+
+        With `sure`, an answer that rests on a guess about a file ends the generation unrepaired.
+        """
         inputs = self.request.inputs
         call = Call(
             code=code,
@@ -102,4 +112,4 @@ class Step:
             perturbation=perturbation,
             keep_files=not trial,
         )
-        return self.services.sandbox.run(call, self.cancel)
+        return run_settled(self.services.sandbox, call, self.profiles, self.cancel, sure)

@@ -42,13 +42,13 @@ def own_examples(profile: Profile) -> list[OwnExample]:
 def _slots(profile: Profile) -> Iterator[tuple[str, str]]:
     """Two columns of a kind take turns where there are two, so that a model does not learn to copy one."""
     columns = [column for column in profile.columns if _is_plain(column.name) and column.distinct != 1]
-    by_variety = sorted(columns, key=lambda column: -(column.distinct or 0))
+    by_variety = sorted(columns, key=lambda column: -column.variety)
     numbers = [column for column in by_variety if column.numeric]
     numbers.sort(key=lambda column: _is_key(column, profile))
     texts = [column for column in by_variety if column.type == "text"]
     lists = [column for column in texts if _list_item(column)]
     texts = [column for column in texts if column not in lists]
-    few = [column for column in columns if (column.distinct or 0) <= _MOST_CATEGORIES]
+    few = [column for column in columns if column.variety <= _MOST_CATEGORIES]
     groups = [column for column in few if column in texts] or texts[::-1] or few
     groups.sort(key=lambda column: column.distinct == 2)
 

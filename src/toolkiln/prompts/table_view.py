@@ -83,7 +83,7 @@ def _bare(column: ColumnView) -> ColumnView:
 
 
 def _view(column: Column, detail: Detail) -> ColumnView:
-    distinct = column.distinct or len(column.values)
+    distinct = column.variety
     values: list[Scalar] = []
     if column.type in ("text", "other"):
         values = _text_values(column, distinct, detail)
@@ -100,7 +100,7 @@ def _view(column: Column, detail: Detail) -> ColumnView:
     )
 
 
-def _text_values(column: Column, distinct: int, detail: Detail) -> list[Scalar]:
+def _text_values(column: Column, distinct: float, detail: Detail) -> list[Scalar]:
     if distinct <= detail.categories:
         return column.values
     common = column.values[: detail.samples]

@@ -319,7 +319,9 @@ def _text_problems(source: str, name: str, value: Any) -> Iterator[str]:
 
 
 def _has_type(column: Column, needs: NeededType) -> bool:
-    return needs in ("any", column.type) or (needs == "number" and column.type in ("integer", "boolean"))
+    return needs in ("any", column.type, column.amounts) or (
+        needs == "number" and column.type in ("integer", "boolean")
+    )
 
 
 def _column_problem(name: str, needs: NeededType, profile: Profile, in_use: Collection[str]) -> str | None:

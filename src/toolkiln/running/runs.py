@@ -1,14 +1,16 @@
 """Runs a tool or a snippet in the sandbox, and builds the tool's reply."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running.arguments import Arguments, check_arguments, with_defaults
+from toolkiln.running.readings import at_scale_of, run_settled
 from toolkiln.running.schema import summarise
 from toolkiln.running.values import in_code_format
-from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.protocol import Call, OnProgress
 from toolkiln.services import Services
 from toolkiln.settings.sections import SandboxSettings
 from toolkiln.toolcode.language import is_bare_sql
@@ -22,6 +24,7 @@ from toolkiln.tools.result import Fault, Outcome, Result
 from toolkiln.tools.tool import MAIN_TABLE, Language, ToolVersion
 
 MAX_SNIPPET_CHARACTERS = 200_000
+_QUIET_SECONDS = 1
 
 
 def run_tool(
@@ -39,11 +42,13 @@ def run_uncounted(
     # The policy may have been tightened since the tool was promoted.
     if problems := _cached_policy_problems(tool.source, services.settings.sandbox.model_dump_json()):
         raise InputError(f"{tool.name} was not run: the sandbox policy forbids it. {' '.join(problems)}")
-    checked = check_arguments(tool, arguments, profiles_of(services, inputs, cancel))
+    inputs = at_scale_of(tool, inputs)
+    profiles = profiles_of(services, inputs, cancel)
+    checked = check_arguments(tool, arguments, profiles)
     passed = {name: in_code_format(tool.source, name, value) for name, value in checked.values.items()}
     code = escaped_source(tool.source) if any(map(has_special, passed.values())) else tool.source
     call = Call(code=code, language=tool.language, data=inputs.data, tables=inputs.tables, arguments=passed)
-    outcome = _run(services, call, cancel)
+    outcome = _run(services, call, profiles, cancel)
     if outcome.result is None:
         raise ToolFailedError(
             " ".join(
@@ -106,19 +111,19 @@ def run_snippet(
         raise InputError(f"The code was not run. {' '.join(problems)}")
     data, tables = (inputs.data, inputs.tables) if inputs else (None, {})
     language: Language = "sql" if is_bare_sql(code) else "pandas"
-    outcome = _run(
-        services, Call(code=code, kind="snippet", language=language, data=data, tables=tables), cancel
-    )
+    profiles = profiles_of(services, inputs, cancel) if inputs else {}
+    call = Call(code=code, kind="snippet", language=language, data=data, tables=tables)
+    outcome = _run(services, call, profiles, cancel)
     if language == "sql" and (fault := outcome.fault):
-        advice = sql_advice(fault, code, profiles_of(services, inputs, cancel) if inputs else {})
+        advice = sql_advice(fault, code, profiles)
         fault.message = f"{fault.message} {advice}".strip()
     services.registry.cleaner.start_if_due()
     return outcome
 
 
-def _run(services: Services, call: Call, cancel: Cancel | None) -> Outcome:
+def _run(services: Services, call: Call, profiles: Mapping[str, Profile], cancel: Cancel | None) -> Outcome:
     """Fails a run in which an assignment to a table had no effect, since its answer would be wrong."""
-    outcome = services.sandbox.run(call, cancel)
+    outcome = run_settled(services.sandbox, call, profiles, cancel)
     if outcome.result and (lost := outcome.observations.lost_assignments):
         return Outcome(fault=Fault(kind="exception", message=lost[0], stdout=outcome.result.stdout))
     return outcome
@@ -129,6 +134,19 @@ def profiles_of(services: Services, inputs: Inputs, cancel: Cancel | None = None
         raise InputError(f"{MAIN_TABLE!r} is the main table: give it as `data_path`, not in `tables`.")
     sources = {MAIN_TABLE: inputs.data, **inputs.tables}
     return {name: services.sandbox.profile(source, cancel) for name, source in sources.items()}
+
+
+def reading_progress(source: DataSource, say: Callable[[str], None]) -> OnProgress:
+    """Tells of each tenth of a file that takes long to read."""
+    started, told = time.monotonic(), 0
+
+    def tell(percent: int) -> None:
+        nonlocal told
+        if percent // 10 != told and time.monotonic() - started > _QUIET_SECONDS:
+            told = percent // 10
+            say(f"Reading {source.path.name}: {percent}%")
+
+    return tell
 
 
 @lru_cache(maxsize=256)

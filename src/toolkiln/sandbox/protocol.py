@@ -1,5 +1,6 @@
 """What the rest of Toolkiln asks of a sandbox."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -7,6 +8,8 @@ from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
 from toolkiln.tools.result import Outcome
 from toolkiln.tools.tool import Language
+
+OnProgress = Callable[[int], None]  # Told what percentage of a large file has been read.
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Call:
     # False, for a file that is used once: the same worker reads `data` and runs the code, nothing is stored,
     # and the outcome carries the profile.
     cache: bool = True
+    # By table, the only columns that can bear on the answer. A table that is not here may need them all.
+    columns: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
 
 class Sandbox(Protocol):
@@ -31,8 +36,13 @@ class Sandbox(Protocol):
     def run(self, call: Call, cancel: Cancel | None = None) -> Outcome:
         """A fault in the code comes back in the outcome; an unreadable table raises `TableError`."""
 
-    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+    def profile(
+        self, source: DataSource, cancel: Cancel | None = None, on_progress: OnProgress | None = None
+    ) -> Profile:
         """Reads the table, or finds it in the cache, and describes it."""
+
+    def has_read(self, source: DataSource) -> bool:
+        """Whether the table is in the cache."""
 
     def describe(self) -> str:
         """Runs the self-test if it has not run yet, and says in one line which confinement is in force."""

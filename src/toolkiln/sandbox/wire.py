@@ -25,6 +25,7 @@ HEADER = struct.Struct("!I")
 FORK_REQUEST = struct.Struct("!QB?")
 EXIT_STATUS = struct.Struct("!i")  # From the fork server to the host; negative for a signal.
 NEEDS_SCIENCE = 86  # The exit status of a worker whose code imported a library that was not loaded.
+PROGRESS_FILE = "progress"  # In the folder of a worker that reads a table.
 
 # A full disk is not the code's fault, so it has a reply of its own.
 DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT)

@@ -1,12 +1,15 @@
 """The built-in tools that answer within the call. Each checks its paths, calls `Kiln` and formats."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastmcp.tools import ToolResult
 
 from toolkiln.app.inspection import inspection_text
 from toolkiln.running.markdown import as_json, inline, line, row, span
+from toolkiln.server.job_handlers import read_ahead
 from toolkiln.server.results import plain_result, reply_result
 from toolkiln.server.schemas import (
     MAX_PAGE,
@@ -20,7 +23,7 @@ from toolkiln.server.schemas import (
 )
 from toolkiln.server.state import ServerState
 from toolkiln.tools.cancel import Cancel, in_thread
-from toolkiln.tools.data import Column, Inputs, Profile
+from toolkiln.tools.data import Column, DataSource, Inputs, Profile
 from toolkiln.tools.reply import ToolSummary
 
 MAX_COLUMNS = 2000
@@ -29,13 +32,27 @@ VALUES_SHOWN, VALUES_IN_ALL = 12, 600
 _SHARED_ARGUMENTS = ("data_path", "read_options", "tables")
 
 
+async def _on_tables(
+    state: ServerState, given: Run | Describe | RunCode, work: Callable[[Inputs, Cancel], ToolResult]
+) -> ToolResult:
+    def attempt(cancel: Cancel, has_waited: bool = False) -> ToolResult | list[DataSource]:
+        inputs = state.access.inputs(given.data_path or "", given.read_options, given.tables)
+        return (not has_waited and state.kiln.slow_to_read(inputs)) or work(inputs, cancel)
+
+    found = await in_thread(attempt)
+    if isinstance(found, list):
+        await read_ahead(state, found)
+        found = await in_thread(partial(attempt, has_waited=True))
+    assert isinstance(found, ToolResult)
+    return found
+
+
 async def run_tool(state: ServerState, given: Run) -> ToolResult:
-    def run(cancel: Cancel) -> ToolResult:
-        inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
+    def run(inputs: Inputs, cancel: Cancel) -> ToolResult:
         reply = state.kiln.run(given.name, inputs, given.arguments, version=given.version, cancel=cancel)
         return reply_result(state, reply)
 
-    return await in_thread(run)
+    return await _on_tables(state, given, run)
 
 
 async def run_promoted_tool(state: ServerState, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -116,8 +133,7 @@ async def list_data_files(state: ServerState, given: ListFiles) -> ToolResult:
 
 
 async def describe_data(state: ServerState, given: Describe) -> ToolResult:
-    def describe(cancel: Cancel) -> ToolResult:
-        inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
+    def describe(inputs: Inputs, cancel: Cancel) -> ToolResult:
         sources = {"df": inputs.data, **inputs.tables}
         profiles = {
             name: _shortened_profile(state.kiln.describe(Inputs(data=source), cancel=cancel), len(sources))
@@ -129,19 +145,15 @@ async def describe_data(state: ServerState, given: Describe) -> ToolResult:
             structured["tables"] = {name: profiles[name].model_dump(mode="json") for name in inputs.tables}
         return plain_result(text, structured)
 
-    return await in_thread(describe)
+    return await _on_tables(state, given, describe)
 
 
 async def run_code(state: ServerState, given: RunCode) -> ToolResult:
-    def run(cancel: Cancel) -> ToolResult:
-        if given.data_path is None:  # `Kiln` refuses further tables without a first one.
-            reply = state.kiln.run_code(given.code, tables=given.tables, cancel=cancel)
-        else:
-            inputs = state.access.inputs(given.data_path, given.read_options, given.tables)
-            reply = state.kiln.run_code(given.code, inputs, cancel=cancel)
-        return reply_result(state, reply)
+    def run(inputs: Inputs | None, cancel: Cancel) -> ToolResult:
+        tables = None if inputs else given.tables  # `Kiln` refuses further tables without a first one.
+        return reply_result(state, state.kiln.run_code(given.code, inputs, tables=tables, cancel=cancel))
 
-    return await in_thread(run)
+    return await (in_thread(partial(run, None)) if given.data_path is None else _on_tables(state, given, run))
 
 
 def _shortened_profile(profile: Profile, tables: int) -> Profile:

@@ -6,6 +6,7 @@ import time
 from fastmcp.server.dependencies import get_context
 from fastmcp.tools import ToolResult
 
+from toolkiln.errors import BusyError, TableError
 from toolkiln.jobs.job import Job, JobSpec
 from toolkiln.running.markdown import inline
 from toolkiln.server.access import caller
@@ -13,6 +14,7 @@ from toolkiln.server.results import error_result, reply_result
 from toolkiln.server.schemas import MAX_WAIT_SECONDS, CancelJob, Generate, GetJob, RunBatch
 from toolkiln.server.state import ServerState
 from toolkiln.tools.cancel import Cancel, in_thread
+from toolkiln.tools.data import DataSource
 from toolkiln.tools.reply import Batch, Progress, Reply, Request
 
 POLL_SECONDS = 0.04
@@ -24,13 +26,16 @@ ONE_CALL_SECONDS = 25
 # Enough for the sandbox to start. A tool that needs longer than this and than the caller's wait goes
 # to a worker, which tries reuse again and is not bound by the client's timeout.
 MIN_REUSE_SECONDS = 10
+_ANSWER_SECONDS = 5  # Left for the call itself, after its files have been read.
 
 
 async def generate_tool(state: ServerState, given: Generate) -> ToolResult:
     """Answers in this process when a tool fits, and otherwise through a job."""
     deadline = _deadline(state, given)
     request = await asyncio.to_thread(_request, state, given)
-    job = await _try_reuse(state, request, max(MIN_REUSE_SECONDS, deadline - time.monotonic()))
+    job = None
+    if not await asyncio.to_thread(state.kiln.slow_to_read, request.inputs):
+        job = await _try_reuse(state, request, max(MIN_REUSE_SECONDS, deadline - time.monotonic()))
     if job is None:
         job = await asyncio.to_thread(state.jobs.submit, JobSpec(request=request, owner=caller()))
         job = await wait_for_job(state, job, deadline)
@@ -58,6 +63,22 @@ async def _try_reuse(state: ServerState, request: Request, seconds: float) -> Jo
             return await in_thread(attempt)
     except TimeoutError:
         return None
+
+
+async def read_ahead(state: ServerState, sources: list[DataSource]) -> None:
+    """Has a job read large files, since that goes on whether or not the client, or this server, waits."""
+    deadline = (
+        time.monotonic() + ONE_CALL_SECONDS - (state.age_if_started_for_this_call() or 0) - _ANSWER_SECONDS
+    )
+    job = await asyncio.to_thread(state.jobs.submit, JobSpec(read=sources, owner=caller()))
+    job = await wait_for_job(state, job, deadline)
+    if job.error:
+        raise TableError(job.error)
+    if not job.finished:
+        raise BusyError(
+            f"The file is large, and is still being read ({status_of(job).message}). That goes on in the "
+            f"background as job {job.id}, and is needed only once. Repeat this call to wait for it."
+        )
 
 
 async def run_batch(state: ServerState, given: RunBatch) -> ToolResult:

@@ -57,7 +57,7 @@ class PathGuard:
 
     def require_table_names(self, inputs: Inputs) -> None:
         for source in (inputs.data, *inputs.tables.values()):
-            if not self._is_table_name(source.path):
+            if not (self._is_table_name(source.path) or source.path.is_dir()):  # A folder of Parquet parts.
                 raise InputError(
                     f"{source.path} is not a table file, going by its name. Give a CSV, TSV, Excel, Parquet "
                     "or JSON file. Under a data root (--data-root), a table may have any name."

@@ -2,13 +2,18 @@
 
 import errno
 import hashlib
+import io
 import os
 import stat
 import sys
+import tarfile
+import tempfile
 import time
 from pathlib import Path
 from typing import BinaryIO
+from uuid import uuid4
 
+from toolkiln.disk import storage_errors
 from toolkiln.errors import TableError
 from toolkiln.tools.data import DataSource, Inputs
 
@@ -16,12 +21,15 @@ from toolkiln.tools.data import DataSource, Inputs
 TICK_NS = 20_000_000
 O_NOFOLLOW_ANY = 0x20000000  # macOS
 REMEMBERED_HASHES = 256
+SLOW_FROM_BYTES = 256 * 1024**2
 
 _hashes: dict[str, str] = {}  # By stamp.
 
 
 def open_checked(path: Path) -> BinaryIO:
     """Opens a resolved path. A link in it was put there after the path was checked, and is refused."""
+    if path.is_dir():
+        return _Bundle(path)
     try:
         descriptor = _open_without_links(path)
     except OSError as error:
@@ -36,6 +44,81 @@ def open_checked(path: Path) -> BinaryIO:
         os.close(descriptor)
         raise TableError(f"{path} is not a regular file. Save the table to a file and give its path.")
     return open(descriptor, "rb", buffering=0)
+
+
+class _Bundle(io.FileIO):
+    """A folder's Parquet parts as one tar file, since a worker is handed open files and no folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.stamp = folder, stamp_at(folder)
+        descriptor, self._copy = tempfile.mkstemp(prefix="toolkiln-", suffix=".tar")
+        super().__init__(descriptor, "r+")
+        try:
+            with (
+                storage_errors(Path(self._copy).parent),
+                tarfile.TarFile(fileobj=self, mode="w", copybufsize=1 << 20) as archive,
+            ):
+                for part in parquet_parts(folder):
+                    with open_checked(part) as file:
+                        member = tarfile.TarInfo(part.relative_to(folder).as_posix())
+                        member.size = os.fstat(file.fileno()).st_size
+                        archive.addfile(member, file)
+        except BaseException:
+            self.close()
+            raise
+        self.seek(0)
+
+    def close(self) -> None:
+        super().close()
+        Path(self._copy).unlink(missing_ok=True)
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a Parquet table that was saved as a folder. Refuses any other folder."""
+    parts, waiting = [], [folder]
+    while waiting:
+        for entry in sorted(waiting.pop().iterdir()):
+            if entry.name.startswith((".", "_")):  # Checksums, and marks such as _SUCCESS.
+                if entry.name != "_delta_log":  # Its log says which of the parts are outdated.
+                    continue
+            elif entry.is_dir() and not entry.is_symlink() and "=" in entry.name:
+                waiting.append(entry)
+                continue
+            elif (
+                entry.suffix.lower() in (".parquet", ".pq", ".parq")
+                and entry.is_file()
+                and not entry.is_symlink()
+            ):
+                parts.append(entry)
+                continue
+            parts, waiting = [], []
+            break
+    if not parts:
+        raise TableError(
+            f"{folder} is a folder, and not one of Parquet parts alone. Give the path of one table file."
+        )
+    return sorted(parts)
+
+
+def size_of(path: Path) -> int:
+    try:
+        return sum(part.stat().st_size for part in (parquet_parts(path) if path.is_dir() else [path]))
+    except (OSError, TableError):  # Opening it will say why.
+        return 0
+
+
+def is_slow(path: Path) -> bool:
+    """Whether reading it may take many seconds. Packed files and workbooks take longest for their size."""
+    plain = path.name.lower().endswith((".csv", ".tsv", ".txt", ".arrow"))
+    return size_of(path) * (1 if plain else 8) > SLOW_FROM_BYTES
+
+
+def stamp_at(path: Path) -> str:
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        return stamp(status)
+    stamps = "".join(f"{part}{stamp(part.stat())}" for part in parquet_parts(path))
+    return f"folder:{hashlib.sha256(os.fsencode(stamps)).hexdigest()}"
 
 
 def _open_without_links(path: Path) -> int:
@@ -66,6 +149,9 @@ def stamp(status: os.stat_result) -> str:
 
 def version_of(file: BinaryIO) -> str:
     """A fingerprint that differs after any later edit: the stamp where that is reliable, else the hash."""
+    if isinstance(file, _Bundle):
+        # A part that changed since it was copied makes a version that nothing else has.
+        return file.stamp if stamp_at(file.folder) == file.stamp else uuid4().hex
     status = os.fstat(file.fileno())
     age = time.time_ns() - status.st_ctime_ns
     # Windows reports the creation time here, and FAT and older file systems count in whole ticks or worse.

@@ -5,6 +5,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from toolkiln.errors import InputError, TableError, did_you_mean
-from toolkiln.tables.limits import MAX_FILE_BYTES, TABLE_SUFFIXES, megabytes
+from toolkiln.sources.file_version import parquet_parts
+from toolkiln.tables.limits import TABLE_SUFFIXES
 from toolkiln.tools.data import DataSource, Inputs, ReadOptions
 
 _MAX_PATH_CHARACTERS = 4096
@@ -158,18 +160,13 @@ def _is_usable(path: Path) -> bool:
             f"Cannot open {path}: {error.strerror}. Check the path and its permissions."
         ) from None
     if stat.S_ISDIR(status.st_mode):
-        raise TableError(f"{path} is a folder. Give the path of one table file.")
+        return bool(parquet_parts(path))
     if not stat.S_ISREG(status.st_mode):
         kinds = {stat.S_IFIFO: "pipe", stat.S_IFSOCK: "socket"}
         kind = kinds.get(stat.S_IFMT(status.st_mode), "device")
         raise TableError(f"{path} is a {kind}, not a regular file. Save the table to a file first.")
     if status.st_size == 0:
         raise TableError(f"{path} is empty, so it holds no table. Save or download it again.")
-    if status.st_size > MAX_FILE_BYTES:
-        raise TableError(
-            f"{path} is too large: {megabytes(status.st_size)}; the limit is {megabytes(MAX_FILE_BYTES)}. "
-            "Split it, or save only the columns you need."
-        )
     if not os.access(path, os.R_OK):
         raise TableError(f"Cannot open {path}: permission denied. Make it readable, or copy it.")
     return True
@@ -213,6 +210,16 @@ def _as_object(value: object, argument: str, example: str) -> Mapping[str, Any]:
     return value
 
 
+def _choice(key: str, choice: Any) -> Any:
+    """Lists and objects come as text from a command line, and from some clients."""
+    if not isinstance(choice, str) or key not in ("types", "rename", "skip_rows", "fill_down"):
+        return choice
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(choice), list | dict):
+            return parsed
+    return choice if key in ("types", "rename") else choice.split(",")
+
+
 def _read_options(value: object) -> ReadOptions:
     if isinstance(value, ReadOptions):
         return value
@@ -226,10 +233,13 @@ def _read_options(value: object) -> ReadOptions:
             )
     try:
         # Forms in MCP clients send an empty string for a field that was left alone.
-        return ReadOptions.model_validate({key: choice for key, choice in options.items() if choice != ""})
+        return ReadOptions.model_validate(
+            {key: _choice(key, choice) for key, choice in options.items() if choice != ""}
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         raise InputError(
-            f"read_options.{key} cannot be {options[key]!r}. {problem['msg']}. {known[key].description}"
+            f"read_options.{key} cannot be {options[key]!r}. {problem['msg'].removeprefix('Value error, ')}. "
+            f"{known[key].description}"
         ) from None

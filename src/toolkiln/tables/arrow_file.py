@@ -1,41 +1,76 @@
-"""A loaded table as an uncompressed Arrow file, which later runs map into memory instead of parsing."""
+"""A table that has been read, as an uncompressed Arrow file. Runs map it into memory instead of parsing."""
 
 import json
+import mmap
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from toolkiln.tables.loaded import LoadedTable
+from toolkiln.tables.grid import LARGEST_EXACT
+from toolkiln.tables.limits import LARGE_BYTES
 
-_STORED_AS = b"toolkiln.stored_as"
+JSON = pa.json_()
+CATEGORIES = b"toolkiln.categories"  # A field's metadata: its categories, and whether they are ordered.
+_HEAD_ROWS = 10_000
 _TEXT = pd.StringDtype("pyarrow", na_value=float("nan"))
 
 
-def write_arrow(loaded: LoadedTable, path: Path) -> None:
-    fields, arrays = [], []
-    for name, column in loaded.frame.items():
-        array, stored_as = _stored(column)
-        fields.append(pa.field(name, array.type, metadata={_STORED_AS: stored_as}))
-        arrays.append(array)
-    # One chunk a column, or mapping would have to copy the numbers to join them.
-    table = pa.Table.from_arrays(arrays, schema=pa.schema(fields)).combine_chunks()
-    options = pa.ipc.IpcWriteOptions(use_threads=False)
-    with open(path, "wb") as sink, pa.ipc.new_file(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
+class StoredTable:
+    def __init__(self, content: bytes | memoryview | mmap.mmap) -> None:
+        self._content = content
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        self._reader = pa.ipc.open_file(pa.py_buffer(content), options=options)
+        self.schema: pa.Schema = self._reader.schema
+        self.is_large = len(content) > LARGE_BYTES
+
+    @classmethod
+    def mapped(cls, path: Path) -> "StoredTable":
+        with open(path, "rb", buffering=0) as file:
+            return cls(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Pages are given back on the way, so that a scan of any size takes little memory."""
+        for index in range(self._reader.num_record_batches):
+            if index % 8 == 7 and hasattr(self._content, "madvise"):
+                self._content.madvise(mmap.MADV_DONTNEED)
+            yield self._reader.get_batch(index)
+
+    def rows(self) -> int:
+        return sum(map(len, self.batches()))
+
+    def missing(self, column: str) -> int:
+        return sum(batch[column].null_count for batch in self.batches())
+
+    def head(self) -> pd.DataFrame:
+        return frame_of(pa.Table.from_batches([next(self.batches())[:_HEAD_ROWS]]))
+
+    def frame(self, columns: Collection[str] | None = None) -> pd.DataFrame:
+        """Numbers and text may stay in the mapped file, read-only: hand out shallow copies of this."""
+        table = self._reader.read_all()
+        return frame_of(
+            table
+            if columns is None
+            else table.select([name for name in table.column_names if name in columns])
+        )
+
+    def sample(self, rows: int) -> pd.DataFrame:
+        """About so many rows, from all over the table. The same every time."""
+        share = min(1, rows / max(1, self.rows()))
+        random = np.random.default_rng(0)
+        taken = [batch.filter(random.random(len(batch)) < share) for batch in self.batches()]
+        return frame_of(pa.Table.from_batches(taken, self.schema))
 
 
-def map_arrow(path: Path) -> pd.DataFrame:
-    """Numbers and text stay in the mapped file, read-only: keep this frame and hand out shallow copies."""
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    reader = pa.ipc.open_file(pa.memory_map(str(path)).read_buffer(), options=options)
-    table = reader.read_all()
+def frame_of(table: pa.Table) -> pd.DataFrame:
     columns = {
-        field.name: _restored(column, field.metadata[_STORED_AS])
-        for field, column in zip(table.schema, table.columns, strict=True)
+        field.name: _restored(cells, field) for field, cells in zip(table.schema, table.columns, strict=True)
     }
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
 
 
 def text_array(cells: pa.Array | pa.ChunkedArray) -> Any:
@@ -43,25 +78,27 @@ def text_array(cells: pa.Array | pa.ChunkedArray) -> Any:
     return pd.arrays.ArrowStringArray(cells.cast(pa.large_string()), dtype=_TEXT)
 
 
-def _stored(column: pd.Series) -> tuple[pa.Array | pa.ChunkedArray, bytes]:
-    if column.dtype == object:  # Lists and nested objects, which need not share one Arrow type.
-        return pa.array([json.dumps(value) for value in column], pa.large_string()), b"json"
-    if column.dtype == "boolean":
-        return pa.array(column), b"boolean"
-    if column.dtype == _TEXT:
-        return pa.array(column), b"text"
-    if column.dtype.kind in "iuf":  # NaN stays NaN: filling in Arrow's nulls would take a copy.
-        return pa.array(column.to_numpy()), b"numpy"
-    return pa.array(column), b"arrow"
+def _fits_floats(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Such whole numbers with gaps are floats to the code, as they are from `pandas.read_csv`."""
+    return all(abs(end or 0) < LARGEST_EXACT for end in pc.min_max(cells).as_py().values())
 
 
-def _restored(column: pa.ChunkedArray, stored_as: bytes) -> Any:
-    if stored_as == b"text":
-        return text_array(column)
-    if stored_as == b"numpy":
-        return column.to_numpy()
-    if stored_as == b"json":
-        return pd.Series(json.loads(f"[{','.join(column.to_pylist())}]"), dtype=object)
-    if stored_as == b"boolean":
-        return pd.BooleanDtype().__from_arrow__(column)
-    return column.to_pandas(use_threads=False).array
+def _restored(cells: pa.ChunkedArray, field: pa.Field) -> Any:
+    kind = field.type
+    if field.metadata:
+        categories, ordered = json.loads(field.metadata[CATEGORIES])
+        codes = pc.index_in(cells, pa.array(categories, pa.string())).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, pd.Index(categories, dtype="str"), ordered)
+    if kind == pa.string():
+        return text_array(cells)
+    if kind == JSON:
+        return pd.Series(
+            json.loads(f"[{','.join(cell or 'null' for cell in cells.to_pylist())}]"), dtype=object
+        )
+    if cells.null_count and kind == pa.bool_():
+        return pd.BooleanDtype().__from_arrow__(cells)
+    if cells.null_count and kind == pa.int64() and not _fits_floats(cells):
+        return pd.Int64Dtype().__from_arrow__(cells)
+    if pa.types.is_temporal(kind):
+        return cells.to_pandas(use_threads=False).array
+    return cells.to_numpy()

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 
-from toolkiln.tables.loaded import Report
-from toolkiln.wording import listed
+from toolkiln.errors import TableError, did_you_mean
+from toolkiln.tables.report import Report
+from toolkiln.tools.data import ReadOptions
+from toolkiln.wording import listed, quoted
 
 
 def unique_names(written: list[str], report: Report) -> list[str]:
@@ -23,3 +25,19 @@ def unique_names(written: list[str], report: Report) -> list[str]:
     if renamed:
         report.warn(f"Some column names are repeated, so the later ones became {listed(renamed, 5)}.")
     return names
+
+
+def check_named(names: list[str], options: ReadOptions) -> None:
+    """Refuses options about columns that the table lacks, since ignoring them would change the answer."""
+    new_names = [(options.rename or {}).get(name, name) for name in names]
+    for key in ("rename", "types", "fill_down"):
+        for name in getattr(options, key) or ():
+            if name not in names and (key == "rename" or name not in new_names):
+                raise TableError(
+                    f"read_options.{key} names the column {quoted(name)}, which it lacks."
+                    f"{did_you_mean(name, names)} Its columns are {listed(names, 20)}."
+                )
+    if twice := [name for name, count in Counter(new_names).items() if count > 1]:
+        raise TableError(
+            f"read_options.rename would leave two columns named {quoted(twice[0])}. Rename both."
+        )

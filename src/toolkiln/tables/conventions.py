@@ -1,87 +1,150 @@
-"""Settles what 1.234 and 01/02/2024 mean: by the user's choice, the column, other columns, or a guess."""
+"""Settles what 1.234 and 01/02/2024 mean: by an option, the column or other columns. Else it is a doubt."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
 
-from toolkiln.tables.dates import DateColumn
-from toolkiln.tables.loaded import Report
-from toolkiln.tables.numbers import NumberColumn, matches
-from toolkiln.tools.data import ReadOptions
-from toolkiln.wording import listed
+from toolkiln.tables.cells import Evidence
+from toolkiln.tables.dates import Calendar, calendar_day, zone_of
+from toolkiln.tables.report import Report, setting
+from toolkiln.tables.spellings import Day
+
+_BIRTH_NAME = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimiento")
+_OTHER_MARK = {".": ",", ",": "."}
 
 
-@dataclass
 class Conventions:
-    options: ReadOptions
-    delimiter: str | None = None
-    marks: set[str] = field(default_factory=set)  # The decimal marks that some column proves.
-    orders: set[bool] = field(default_factory=set)  # The values of `day_first` that some column proves.
-    _dotted: bool = False
-    _doubts: dict[tuple[str, object], tuple[list[str], str]] = field(default_factory=dict)
+    def __init__(self, columns: Iterable[Evidence], report: Report) -> None:
+        self._report, self._options = report, report.options
+        self._delimiter = report.read_as.get("delimiter")
+        self.marks: set[str] = set()  # The decimal marks that some column proves.
+        self._orders: set[str] = set()
+        for evidence in columns:
+            traits = evidence.traits
+            if 2 * traits["number"] > traits["present"]:
+                self.marks.update(traits.under("mark:"))
+            self._orders |= proven_orders(evidence)
+        if self._options.decimal or len(self.marks) == 1:
+            report.read_as["decimal"] = self._options.decimal or min(self.marks)
+        if self._options.day_first is not None:
+            report.read_as["day_first"] = self._options.day_first
+        elif len(self._orders) == 1:
+            report.read_as["day_first"] = "dmy" in self._orders
 
-    def decimal_for(self, name: str, numbers: NumberColumn, example: str) -> str:
-        if self.options.decimal:
-            return self.options.decimal
-        if numbers.marks:
-            if numbers.marks == {","} and self.delimiter == "," and "." in self.marks:
-                # In such a file "1,2" may as well be a list.
-                self._doubt(
-                    name, ("list", None), "commas were read as decimal marks, unlike elsewhere in the file."
-                )
-            return "," if numbers.marks == {","} else "."
-        if not numbers.is_ambiguous.any():
-            return "."
-        commas = bool(matches(numbers.simple, ".*,.*").any())
-        if self.delimiter == ",":
-            if "," not in self.marks:
+    def decimal(self, name: str, evidence: Evidence) -> str:
+        traits = evidence.traits
+        marks, signs = traits.under("mark:"), traits.under("ambiguous:")
+        if self._options.decimal:
+            return self._options.decimal
+        if len(marks) == 1 or not signs:
+            return "," if marks == [","] else "."
+        if not marks:
+            if self._delimiter == ",":
+                if "," not in self.marks:
+                    return "."
+            elif len(self.marks) == 1:
+                return min(self.marks)
+            elif not self.marks and (traits["unit:$"] or traits["unit:£"]):
                 return "."
-        elif len(self.marks) == 1:
-            return next(iter(self.marks))
-        elif not self.marks and numbers.units.keys() & {"$", "£"}:
-            return "."
-        guess = "," if self.marks == {","} or (commas and self.delimiter == ";") else "."
-        meaning = "a fraction" if commas == (guess == ",") else "thousands"
-        self._doubt(
-            name,
-            ("decimal", guess),
-            f"the numbers are ambiguous. {example} could have a decimal mark or a thousands separator, "
-            f"and was read as {meaning}. Set read_options.decimal to '.' or ',' to settle it.",
+        guess = "," if self.marks == {","} or self._delimiter == ";" else "."
+        text = (
+            f"has numbers such as {traits.example(f'ambiguous:{signs[0]}')}, where {signs[0]!r} could be the "
+            f"decimal mark or group the thousands. Name the decimal mark: {setting(decimal='.')} or "
+            f"{setting(decimal=',')}."
         )
-        return guess
+        return _OTHER_MARK[guess] if self._report.doubt("decimal", text, name) else guess
 
-    def day_first_for(self, dates: DateColumn) -> tuple[bool, bool]:
-        """Whether the day comes first, and whether that is more than a guess."""
-        if self.options.day_first is not None:
-            return self.options.day_first, True
-        for proven in (dates.orders, self.orders):
-            if len(proven) == 1:
-                return next(iter(proven)), True
-        if dates.separators == {"."}:  # No country writes month.day.year.
-            self._dotted = True
-            return True, True
-        monthly = dates.monthly_order()
-        return (self.delimiter == ";" or "," in self.marks) if monthly is None else monthly, False
-
-    def doubt_order(self, name: str, example: str, read_as: datetime, day_first: bool) -> None:
-        self._doubt(
-            name,
-            ("day_first", day_first),
-            f"the dates are ambiguous, since no day is above 12. {example} was read as {read_as.day} "
-            f"{read_as:%B %Y}. Set read_options.day_first to true or false to settle it.",
-        )
-
-    def explain(self, report: Report) -> None:
-        """One warning for each guess, however many columns it touched."""
-        for names, text in self._doubts.values():
-            report.warn(f"In {'column' if len(names) == 1 else 'columns'} {listed(names, 5)} {text}")
-        if self.options.decimal or len(self.marks) == 1:
-            report.read_as["decimal"] = self.options.decimal or min(self.marks)
-        if self.options.day_first is not None or len(self.orders) == 1:
-            report.read_as["day_first"] = (
-                True in self.orders if self.options.day_first is None else self.options.day_first
+    def calendar(self, name: str, evidence: Evidence, settled: bool) -> Calendar:
+        """`settled`: the user has said that the column holds dates."""
+        calendar = Calendar(self._order(name, evidence))
+        if self._options.day_first is None and not settled and _may_start_with_years(evidence.days, calendar):
+            sign = next(day.either for day in evidence.days if day.either)
+            year_first, year_last = (
+                sign.join(f"%{part}" for part in order) for order in ("ymd", calendar.order)
             )
-        elif self._dotted and not self.orders and ("day_first", False) not in self._doubts:
-            report.read_as["day_first"] = True
+            text = (
+                f"has cells such as {evidence.traits.example('short_year')}, which could have the year first "
+                f"or last, or be codes. Set {setting(types={name: year_first})}, or to {year_last!r} or "
+                "'text'."
+            )
+            calendar = Calendar("ymd") if self._report.doubt("year_first", text, name) else calendar
+        years = {day.year for day in evidence.days if day.year < 100}
+        if _BIRTH_NAME.search(name):
+            calendar = replace(calendar, first_year=date.today().year - 99)
+        elif not settled and (unsure := sorted(years & set(range(30, 69)))):  # Where programs disagree.
+            text = (
+                f"has the year {unsure[0]}, which could be 19{unsure[0]} or 20{unsure[0]}. Save the file "
+                f"with four-digit years, or accept 1950 to 2049 with {setting(types={name: 'date'})}."
+            )
+            if self._report.doubt("century", text, name):
+                calendar = replace(calendar, first_year=1930 if unsure[0] < 50 else 1969)
+        return self._with_zone(name, evidence, calendar) if evidence.moments else calendar
 
-    def _doubt(self, name: str, kind: tuple[str, object], text: str) -> None:
-        self._doubts.setdefault(kind, ([], text))[0].append(name)
+    def order_of(self, evidence: Evidence) -> str | None:
+        """The order of day and month, if anything settles it."""
+        if self._options.day_first is not None:
+            return "dmy" if self._options.day_first else "mdy"
+        for proven in (proven_orders(evidence), self._orders):
+            if len(proven) == 1:
+                return min(proven)
+        return None
+
+    def _order(self, name: str, evidence: Evidence) -> str:
+        days = [day for day in evidence.days if day.either]
+        order = self.order_of(evidence)
+        if order or not days:
+            return order or "mdy"
+        # Nobody records the first twelve days of January, year after year.
+        firsts = {order for order, part in (("dmy", 2), ("mdy", 1)) if {day[part] for day in days} == {1}}
+        monthly = len(firsts) == 1 and len({day.year for day in days}) > 1
+        if {day.either for day in days} == {"."}:  # No country writes month.day.year.
+            order = "dmy"
+        elif monthly and len({day[1:3] for day in days}) >= 12 - 8 * _are_quarters(days):
+            order = min(firsts)
+        if order:
+            self._report.read_as.setdefault("day_first", order == "dmy")
+            return order
+        guess = min(firsts) if monthly else "dmy" if self._delimiter == ";" or "," in self.marks else "mdy"
+        if not evidence.traits["two_ways"]:
+            return guess
+        text = (
+            f"has dates such as {evidence.traits.example('two_ways')}, which could have the day or the month "
+            f"first, since no day is above 12. Set {setting(day_first=True)} or {setting(day_first=False)}."
+        )
+        return {"dmy": "mdy", "mdy": "dmy"}[guess] if self._report.doubt("day_first", text, name) else guess
+
+    def _with_zone(self, name: str, evidence: Evidence, calendar: Calendar) -> Calendar:
+        zone = self._options.timezone or zone_of(evidence.moments)
+        if self._options.timezone or (zone and not evidence.traits["no_zone"]):
+            self._report.note(name, f"times in {zone}")
+            return replace(calendar, zone=zone)
+        text = (
+            f"mixes time zones, as from {evidence.traits.example('zoned')} on, so its days and hours depend "
+            f"on where they are counted. Name the timezone, as in {setting(timezone='UTC')}."
+        )
+        if self._report.doubt("timezone", text, name):
+            return replace(calendar, zone="Etc/GMT-12" if zone else "UTC", local_clock=not zone)
+        return replace(calendar, zone=zone or "UTC")
+
+
+def proven_orders(evidence: Evidence) -> set[str]:
+
+    days = [day for day in evidence.days if day.either and (day.day > 12) != (day.month > 12)]
+    if 2 * max(evidence.traits["dmy"], evidence.traits["mdy"]) < evidence.traits["present"]:
+        return set()
+    return {"dmy" if day.day > 12 else "mdy" for day in days if max(day[1:3]) <= 31}
+
+
+def _are_quarters(days: list[Day]) -> bool:
+    return {max(day[1:3]) for day in days} == {1, 4, 7, 10}
+
+
+def _may_start_with_years(days: set[Day], calendar: Calendar) -> bool:
+    """Between dashes that is usual. Otherwise it must bring the dates closer together, and none ahead."""
+    first, last = ([calendar_day(day, way) for day in days] for way in (Calendar("ymd"), calendar))
+    if not days or not all(day.may_start_with_year for day in days) or None in first or first == last:
+        return False
+    ymd, other = (sorted(filter(None, dates)) for dates in (first, last))
+    closer = len(other) < len(ymd) or (ymd[-1] - ymd[0]) * 3 < other[-1] - other[0]
+    return any(day.either == "-" for day in days) or (closer and ymd[-1].year <= date.today().year + 1)

@@ -1,9 +1,11 @@
-"""Delimited text as a grid. Arrow splits the bulk of a large regular file; Python's csv module the rest."""
+"""Delimited text as grids. Arrow's CSV reader splits every file, a block at a time."""
 
 import io
 import re
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,153 +13,114 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from toolkiln.errors import TableError
-from toolkiln.tables.dialect import chosen_delimiter, find_dialect
-from toolkiln.tables.grid import Grid, Numbers, block_of, build_grid
-from toolkiln.tables.limits import MEGABYTE, check_shape
-from toolkiln.tables.loaded import Report
-from toolkiln.tables.not_tables import refuse_markup, refuse_other_text
-from toolkiln.tables.records import ONE_COLUMN, Dialect, Record, split_records
-from toolkiln.tools.data import ReadOptions
-from toolkiln.wording import counted
+from toolkiln.tables.body import Body
+from toolkiln.tables.dialect import chosen_delimiter, find_dialect, sample_rows, usual_width
+from toolkiln.tables.grid import TEXT, Grid, Numbers, as_mask, tidied
+from toolkiln.tables.limits import MEGABYTE, check_width
+from toolkiln.tables.not_tables import refuse_other_text
+from toolkiln.tables.parallel import in_parallel
+from toolkiln.tables.quoting import ONE_COLUMN, Block, Dialect, blocks_of, count_lines
+from toolkiln.tables.report import Report
 
-_SEP_LINE = re.compile(rb'"?sep=([^\r\n"\w])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_SEP_LINE = re.compile(rb'"?sep=([^\r\n"\w])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+_FORMULA_TEXT = '^="([^"]*)"$'  # How exports keep a spreadsheet from dropping leading zeros.
 _SAMPLE_LINES = 400
-_SAMPLE_BYTES = MEGABYTE
-_ARROW_FROM_BYTES = MEGABYTE
-_CELLS_IN_A_BLOCK = 200_000
-
-Block = tuple[list[pa.ChunkedArray], Numbers, Numbers]
+BLOCK_BYTES = 8 * MEGABYTE
+_BLOCK_BYTES_A_COLUMN = 8192  # Each column of each block has a cost of its own.
 
 
-def read_delimited(data: bytes, options: ReadOptions, suffix: str, report: Report) -> tuple[Grid, str]:
-    """The grid and its delimiter. `data` is UTF-8."""
-    delimiter, first_line = None, 1
-    if declared := _SEP_LINE.match(data):
-        delimiter, first_line, data = declared[1].decode("latin-1"), 2, data[declared.end() :]
+def read_delimited(pieces: Callable[[], Iterator[bytes]], head: bytes, suffix: str, report: Report) -> Body:
+    """`pieces` gives the text as UTF-8, and `head` is its first piece."""
+    options = report.options
+    declared = _SEP_LINE.match(head)
+    start, delimiter = (declared.end(), declared[1].decode("latin-1")) if declared else (0, None)
     if options.delimiter:
         delimiter = chosen_delimiter(options.delimiter)
-    sample = _first_lines(data, (options.header_row or 1) - first_line)
+    sample = _first_lines(head[start:], (options.header_row or 1) - 1)
     if not any(line.strip() for line in sample):
         raise TableError("it is empty, so it holds no table.")
     dialect = find_dialect(sample, delimiter)
-    if delimiter is None and options.header_row is None:
-        refuse_markup("".join(sample[:20]))
-        if (
-            len(data) > _SAMPLE_BYTES and len(sample) <= 2
-        ):  # A line this long may break a limit: say that first.
-            _python_blocks(islice(split_records(_lines(data), dialect), 2), report)
-        refuse_other_text(sample, dialect, suffix)
-
-    blocks = (
-        _large_regular_file(data, dialect, first_line, report) if len(data) >= _ARROW_FROM_BYTES else None
-    )
-    blocks = blocks or _python_blocks(split_records(_lines(data), dialect, first_line), report)
-    columns, lines, fields = map(list, zip(*blocks, strict=True))
-    grid = build_grid(columns, np.concatenate(lines), np.concatenate(fields))
-    _warn_of_swallowed_rows(grid, dialect.delimiter, report)
+    rows = sample_rows(sample, dialect)
+    width = usual_width(rows)
+    check_width(width)
+    if delimiter is None and options.header_row is None and (len(head) < MEGABYTE / 2 or len(sample) > 2):
+        refuse_other_text(sample, rows, dialect, suffix)
     report.read_as["delimiter"] = None if dialect.delimiter == ONE_COLUMN else dialect.delimiter
-    return grid, dialect.delimiter
+
+    def grids() -> Iterator[Grid]:
+        text = pieces()
+        size = max(BLOCK_BYTES, width * _BLOCK_BYTES_A_COLUMN)
+        blocks = blocks_of(chain([next(text)[start:]], text), dialect, size)
+        before = 0
+        for grid, lines in in_parallel(partial(_split, dialect, width), blocks):
+            yield replace(
+                grid, lines=grid.lines + before, misquoted=[line + before for line in grid.misquoted]
+            )
+            before += lines
+
+    # R quotes every name. Otherwise a comma too many is as likely to be a decimal one.
+    return Body(grids, report, row_names=dialect.delimiter != "," or head.startswith(b'"'))
 
 
-def _lines(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="ignore", newline="")
-
-
-def _first_lines(data: bytes, skipped: int) -> list[str]:
-    start = min(max(0, skipped), len(data))
-    head = list(islice(_lines(data[:_SAMPLE_BYTES]), start + _SAMPLE_LINES))
+def _first_lines(text: bytes, skipped: int) -> list[str]:
+    start = min(max(0, skipped), len(text))
+    head = list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), start + _SAMPLE_LINES))
     return head[start:] if any(line.strip() for line in head[start:]) else head
 
 
-def _python_blocks(records: Iterable[Record], report: Report) -> list[Block]:
-    blocks: list[Block] = []
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    misquoted: list[int] = []
-    width = 1
-
-    def flush() -> None:
-        blocks.append((block_of(rows), np.array(lines), np.fromiter(map(len, rows), dtype=np.int32)))
-        rows.clear()
-        lines.clear()
-
-    for line, fields, faulty in records:
-        rows.append(fields)
-        lines.append(line)
-        if faulty:
-            misquoted.append(line)
-        if len(fields) > width:
-            width = len(fields)
-        if len(rows) * width >= _CELLS_IN_A_BLOCK and len(rows) >= 200:
-            check_shape(line, width)
-            flush()
-    if rows:
-        flush()
-    if misquoted:
-        report.warn(
-            f"A quotation mark is unclosed or unescaped on {counted(len(misquoted), 'line')}, the first "
-            f"being line {misquoted[0]}. It was kept as part of the text; check the cells there."
-        )
-    return blocks
+def _split(dialect: Dialect, width: int, block: Block) -> tuple[Grid, int]:
+    """The block's cells, and how many lines it has."""
+    columns, fields = _columns(block.text, dialect, width)
+    spans = np.ones(len(fields), np.int64)
+    if dialect.quote.encode() in block.text:
+        ended = block.text.endswith((b"\n", b"\r"))
+        if count_lines(block.text) + (not ended) > len(fields):
+            spans += sum(pc.count_substring_regex(cells, r"\r\n?|\n").to_numpy() for cells in columns)
+    lines = np.cumsum(spans)
+    grid = Grid([], lines - spans + 1, fields, misquoted=[line + 1 for line in block.misquoted])
+    has_formulas = b"=" in block.text and b'="' in block.text
+    for index, cells in enumerate(columns):
+        if has_formulas and (wrapped := as_mask(pc.match_substring_regex(cells, _FORMULA_TEXT))).any():
+            cells = pc.replace_substring_regex(cells, _FORMULA_TEXT, r"\1")
+            grid.declared[index] = wrapped * TEXT
+        grid.columns.append(tidied(cells, grid.where))
+    return grid, int(lines[-1])
 
 
-def _large_regular_file(data: bytes, dialect: Dialect, first_line: int, report: Report) -> list[Block] | None:
-    """None when Arrow might split the file otherwise than `split_records` would."""
-    delimiter, quote = dialect.delimiter.encode(), dialect.quote.encode()
-    has_quotes = quote in data
-    if delimiter == b" " or len(delimiter) > 1:
-        return None
-    *head, first = islice(split_records(_lines(data), dialect, first_line), 100)
-    if len(head) < 99 or first.misquoted:
-        return None
-    offset = sum(len(line.encode()) for line in islice(_lines(data), first.line - first_line))
-    rest = pa.py_buffer(data).slice(offset)
-    if has_quotes and not _is_well_quoted(rest, dialect):
-        return None
-    names = [str(index) for index in range(max(len(first.fields), len(head[-1].fields), 1))]
-    check_shape(0, len(names))
+def _columns(text: bytes, dialect: Dialect, width: int) -> tuple[list[pa.Array], Numbers]:
+    """Arrow wants rows of one width. It hands over the others, which are padded and read in a second go."""
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
+    check_width(width)
+    names = list(map(str, range(width)))
     pa.enable_signal_handlers(False)  # They need a pipe, which the sandbox forbids.
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(rest),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * MEGABYTE),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                quote_char=dialect.quote,
-                newlines_in_values=has_quotes,
-                ignore_empty_lines=False,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    lines = np.arange(first.line, first.line + table.num_rows)
-    if has_quotes and data.count(b"\n", offset) > table.num_rows - (not data.endswith(b"\n")):
-        breaks = sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
-        lines[1:] += np.cumsum(breaks)[:-1]
-    return [
-        *_python_blocks(head, report),
-        (table.columns, lines, np.full(table.num_rows, len(names), np.int32)),
-    ]
-
-
-def _is_well_quoted(text: pa.Buffer, dialect: Dialect) -> bool:
-    delimiter, quote = f"\\x{ord(dialect.delimiter):02x}", dialect.quote
-    bare = rf" *(?:[^ {quote}{delimiter}\r\n][^{delimiter}\r\n]*)?"
-    field = rf"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote}|{bare})"
-    offsets = pa.array([0, text.size], pa.int64()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, text])
-    return bool(pc.match_substring_regex(whole, rf"^{field}(?:[{delimiter}\r\n]{field})*$")[0].as_py())
-
-
-def _warn_of_swallowed_rows(grid: Grid, delimiter: str, report: Report) -> None:
-    """Two stray quotation marks make valid CSV of the rows between them; those rows keep their shape."""
-    for index in np.flatnonzero(np.diff(grid.lines) > 1)[:200]:
-        width = grid.fields[index]
-        parts = delimiter.join(grid.row(index)[:width]).splitlines()
-        if width > 2 and len(parts) > 1 and all(part.count(delimiter) == width - 1 for part in parts):
-            report.warn(
-                f"A quoted cell starting on line {grid.lines[index]} runs over {len(parts)} lines that "
-                "each look like a row, and they were read as one. If they are rows, remove the stray quotes."
-            )
-            return
+    # Arrow wants the end of the first line.
+    text = text if text.endswith(b"\n") else text + b"\n"
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(text),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=dialect.quote,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
+    fields = np.full(table.num_rows + len(ragged), width, np.int32)
+    if not ragged:
+        return columns, fields
+    places = np.array([row.number - 1 for row in ragged])
+    fields[places] = [row.actual_columns for row in ragged]
+    widest = int(fields.max(initial=width))
+    check_width(widest)
+    padded = "".join(f"{row.text}{dialect.separator * (widest - row.actual_columns)}\n" for row in ragged)
+    others = _columns(padded.encode(), dialect, widest)[0]
+    columns += [pa.repeat("", table.num_rows)] * (widest - width)
+    order = np.argsort(np.concatenate([np.delete(np.arange(len(fields)), places), places]), kind="stable")
+    return [pa.concat_arrays(pair).take(order) for pair in zip(columns, others, strict=True)], fields

@@ -1,11 +1,17 @@
-"""Finds the delimiter and the quotation mark from the first lines of a file."""
+"""Finds the delimiter and the quotation mark from the first lines of a file.
 
+DuckDB's and CleverCSV's sniffers do as well on regular files, but not with a title or a lone column.
+"""
+
+import csv
+import io
 import re
 from collections import Counter
 from itertools import pairwise
 
 from toolkiln.errors import TableError
-from toolkiln.tables.records import ONE_COLUMN, Dialect, split_records
+from toolkiln.tables.limits import MAX_CELL_CHARACTERS
+from toolkiln.tables.quoting import ONE_COLUMN, Dialect, blocks_of
 from toolkiln.tables.spellings import is_value, read_number
 from toolkiln.wording import quoted
 
@@ -26,7 +32,10 @@ def chosen_delimiter(text: str) -> str:
 
 def sample_rows(lines: list[str], dialect: Dialect) -> list[list[str]]:
     """The rows that hold anything, leaving out comments unless there is nothing else."""
-    rows = [[cell.strip() for cell in record.fields] for record in split_records(lines, dialect)]
+    text = next(blocks_of(["".join(lines).encode()], dialect, 1)).text.decode()
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    records = csv.reader(io.StringIO(text, newline=""), delimiter=dialect.separator, quotechar=dialect.quote)
+    rows = [[cell.strip() for cell in record] for record in records]
     rows = [row for row in rows if any(row)]
     return [row for row in rows if len(row) > 1 or not row[0].startswith("#")] or rows
 

@@ -1,8 +1,9 @@
-"""Cells as they stand in the file, before anything is known about headers or types."""
+"""A batch of cells as they stand in the file, before anything is known about headers or types."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,26 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from toolkiln.tables.limits import MAX_CELL_CHARACTERS, cell_too_long, check_shape
+from toolkiln.tables.report import Report
 from toolkiln.wording import quoted
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]
+LARGEST_EXACT = 2**53
+# What a file declares of a cell. A CSV file declares nothing.
+UNDECLARED, TEXT, STORED = 0, 1, 2
 _COMBINING = "[\u0300-\u036f\u3099\u309a\u1160-\u11ff]"  # Accents, kana voicing marks and Hangul vowels.
 
 
 @dataclass(frozen=True)
 class Grid:
-    columns: list[pa.ChunkedArray]  # Text without surrounding spaces; "" for an empty or absent cell.
+    # Text without surrounding spaces, "" for an empty cell. Past the layout, also columns that have a type.
+    columns: list[pa.Array]
     lines: Numbers  # Where each row starts in the file, counting from 1.
     fields: Numbers  # How many fields each row had.
     unit: str = "line"
+    declared: dict[int, Numbers] = field(default_factory=dict)  # By column, for each cell.
+    misquoted: Sequence[int] = ()  # Lines.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -42,8 +50,7 @@ class Grid:
         return f"{self.where(index)}: {quoted(', '.join(cell for cell in self.row(index) if cell))}"
 
     def cut(self, start: int, stop: int) -> "Grid":
-        columns = [column[start:stop] for column in self.columns]
-        return Grid(columns, self.lines[start:stop], self.fields[start:stop], self.unit)
+        return self._part([column[start:stop] for column in self.columns], slice(start, stop))
 
     def without(self, rows: Sequence[int] | Numbers) -> "Grid":
         if len(rows) == 0:
@@ -51,82 +58,125 @@ class Grid:
         keep = np.ones(len(self), dtype=bool)
         keep[np.asarray(rows)] = False
         mask = pa.array(keep)
-        return Grid(
-            [column.filter(mask) for column in self.columns], self.lines[keep], self.fields[keep], self.unit
+        return self._part([column.filter(mask) for column in self.columns], keep)
+
+    def _part(self, columns: list[pa.Array], rows: slice | Mask) -> "Grid":
+        declared = {column: kinds[rows] for column, kinds in self.declared.items()}
+        return Grid(columns, self.lines[rows], self.fields[rows], self.unit, declared)
+
+    def widened(self, width: int) -> "Grid":
+        lacking = width - len(self.columns)
+        return (
+            replace(self, columns=self.columns + [pa.repeat("", len(self))] * lacking)
+            if lacking > 0
+            else self
         )
 
-    def rows_equal_to(self, cells: Sequence[str]) -> Numbers:
-        """Narrows column by column, so an ordinary file costs one comparison of its first column."""
-        found = np.flatnonzero(as_mask(pc.equal(self.columns[0], cells[0])))
-        for column, cell in zip(self.columns[1:], cells[1:], strict=True):
+    def rows_equal_to(self, cells: Sequence[str], start: int = 0) -> Numbers:
+        """Narrows column by column, so an ordinary file costs one comparison of one column."""
+        found = np.flatnonzero(as_mask(pc.equal(self.columns[start], cells[start])))
+        for column, cell in zip(self.columns[start + 1 :], cells[start + 1 :], strict=False):
             if len(found) == 0:
                 break
-            found = found[as_mask(pc.equal(column, cell))[found]]
+            found = found[as_mask(pc.equal(column.take(found), cell))]
         return found
 
 
-def as_mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
-    return np.asarray(flags.fill_null(False), dtype=bool)
+class Rows:
+    """A table's rows of data, in batches. They can be gone through again and again."""
+
+    def __init__(self, names: list[str] | None, batches: Callable[[], Iterator[Grid]]) -> None:
+        self.names = names  # None: the file has no header.
+        self._batches = batches
+
+    def __iter__(self) -> Iterator[Grid]:
+        return self._batches()
+
+    def revise(self) -> bool:
+        """Called after each pass. True if it turned out to have had rows that are not data."""
+        return False
+
+    def explain(self, report: Report) -> None:
+        """Tells what the last pass left out."""
 
 
-def is_filled(cells: pa.ChunkedArray) -> Mask:
-    return as_mask(pc.not_equal(cells, ""))
+def as_mask(flags: pa.Array) -> Mask:
+    mask: Mask = (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+    return mask
 
 
-def build_grid(
-    blocks: list[list[pa.ChunkedArray]], lines: Numbers, fields: Numbers, unit: str = "line"
-) -> Grid:
-    """Stacks blocks of columns, which may differ in width."""
-    width = max(map(len, blocks), default=0)
-    check_shape(len(lines), width)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while blocks:
-        block = blocks.pop(0)
-        padding = pa.chunked_array([pa.repeat("", len(block[0]) if len(block) < width else 0)])
-        for column in chunks:  # Popped, so that each untrimmed column is freed as soon as it is copied.
-            column.extend(map(_tidy, (block.pop(0) if block else padding).chunks))
-    grid = Grid([pa.chunked_array(column) for column in chunks], lines, fields, unit)
-    for column in grid.columns:
-        if any(
-            chunk.nbytes > MAX_CELL_CHARACTERS and np.diff(_offsets(chunk)).max() > MAX_CELL_CHARACTERS
-            for chunk in column.chunks
-        ):
-            long = as_mask(pc.greater(pc.utf8_length(column), MAX_CELL_CHARACTERS))
-            if long.any():
-                raise cell_too_long(f"on {grid.where(int(long.argmax()))}")
-    return grid
+def is_filled(cells: pa.Array) -> Mask:
+    return np.diff(buffers(cells)[0]) > 0
 
 
-def _offsets(cells: pa.Array) -> Numbers:
-    width = np.int64 if pa.types.is_large_string(cells.type) else np.int32
-    return np.frombuffer(cells.buffers()[1], width, len(cells) + 1, cells.offset * width().itemsize)
+def buffers(cells: pa.Array) -> tuple[Numbers, Numbers]:
+    """Where each cell starts, counting from 0, and the bytes of them all."""
+    _, starts, data = cells.buffers()
+    offsets = np.frombuffer(starts, np.int32, len(cells) + 1, 4 * cells.offset)
+    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0] if offsets[0] else offsets, content
 
 
-def _tidy(cells: pa.Array) -> pa.Array:
+def text_of(offsets: Numbers, content: Numbers) -> pa.Array:
+    return pa.Array.from_buffers(
+        pa.string(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, content))]
+    )
+
+
+def found_in(content: bytes | Numbers, pattern: str) -> bool:
+    """RE2 is linear and releases the GIL. It takes each byte for a character."""
+    offsets = pa.py_buffer(np.array([0, len(content)], np.int64))
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(content)])
+    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
+
+
+def tidied(cells: pa.Array, where: Callable[[int], str]) -> pa.Array:
     """Without surrounding spaces, and with accents composed, as macOS and Windows spell them differently."""
-    if (
-        len(cells) > 1000
-    ):  # Most text needs neither, and its bytes tell that far sooner than copying it would.
-        offsets = _offsets(cells)
-        data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[: offsets[-1]]
-        if offsets[0] == offsets[-1]:
-            return cells
-        if data[offsets[0] :].max() < 128:
-            edges = min(
-                data.take(offsets[:-1], mode="clip").min(), data.take(offsets[1:] - 1, mode="clip").min()
-            )
-            return cells if edges > ord(" ") else pc.utf8_trim_whitespace(cells)
+    offsets, content = buffers(cells)
+    if len(content) == 0:
+        return cells
+    if len(content) > MAX_CELL_CHARACTERS and np.diff(offsets).max() > MAX_CELL_CHARACTERS:
+        long = as_mask(pc.greater(pc.utf8_length(cells), MAX_CELL_CHARACTERS))
+        if long.any():
+            raise cell_too_long(f"on {where(int(long.argmax()))}")
+    if content.max() < 128:  # Most text needs neither, and its bytes tell that sooner than copying it would.
+        padded = content.min() <= ord(" ") and any(
+            content.take(edges, mode="clip").min() <= ord(" ") for edges in (offsets[:-1], offsets[1:] - 1)
+        )
+        return pc.utf8_trim_whitespace(cells) if padded else cells
     cells = pc.utf8_trim_whitespace(cells)
-    if (
-        not pc.all(pc.string_is_ascii(cells)).as_py()
-        and pc.any(pc.match_substring_regex(cells, _COMBINING)).as_py()
-    ):
+    if pc.any(pc.match_substring_regex(cells, _COMBINING)).as_py():
         return pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
     return cells
 
 
-def block_of(rows: Sequence[Sequence[str]]) -> list[pa.ChunkedArray]:
-    width = max(1, *map(len, rows))
+class Spelled(str):
+    """A stored value, as its format shows it."""
+
+
+def grid_of_values(rows: Sequence[Sequence[Any]], first: int = 1, declares: bool = True) -> Grid:
+    """Cells with types are spelled out, so that they take the same way as those of a text file."""
+    width = max(map(len, rows))
     check_shape(len(rows), width)
-    padded = (row if len(row) == width else [*row, *[""] * (width - len(row))] for row in rows)
-    return [pa.chunked_array([pa.array(cells, pa.string())]) for cells in zip(*padded, strict=True)]
+    padded = (row if len(row) == width else [*row, *[None] * (width - len(row))] for row in rows)
+    grid = Grid([], np.arange(first, first + len(rows)), np.fromiter(map(len, rows), int), "row")
+    for values in zip(*padded, strict=True):
+        add_values(grid, values, declares)
+    return grid
+
+
+def add_values(grid: Grid, values: Sequence[Any], declares: bool = True) -> None:
+    if declares:
+        kinds = [TEXT if type(value) is str else STORED for value in values]
+        grid.declared[len(grid.columns)] = np.array(kinds, np.int8)
+    cells = [value if isinstance(value, str) else _spelled(value) for value in values]
+    grid.columns.append(tidied(pa.array(cells, pa.string()), grid.where))
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_EXACT:
+        return str(int(value))
+    if isinstance(value, timedelta):
+        days, rest = divmod(abs(value), timedelta(days=1))
+        return f"{'-' if value.days < 0 else ''}{days} days {rest}"
+    return "" if value is None else str(value)

@@ -10,7 +10,7 @@ import numpy as np
 
 from toolkiln.errors import TableError
 from toolkiln.tables.grid import Grid
-from toolkiln.tables.loaded import Report
+from toolkiln.tables.report import Report, setting
 from toolkiln.tables.spellings import MISSING_MARKERS, is_date, is_value
 from toolkiln.wording import counted
 
@@ -26,7 +26,7 @@ _RULER = re.compile(r":?[-=+]{2,}:?")
 @dataclass(frozen=True)
 class Header:
     names: list[str]  # One for each column of the grid; "" where it has none.
-    first_row: int  # Of the body.
+    first_line: int  # Of the body.
     fields: int  # How many fields a row should have.
     typed: list[int]  # Columns that hold numbers or dates.
     written: list[str] | None = None  # The header's last line, as it stands in the file.
@@ -46,7 +46,9 @@ def holds_labels(row: list[str], typed: list[int]) -> bool:
     return bool(cells) and not any(map(is_value, cells))
 
 
-def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
+def find_header(grid: Grid, report: Report, row_names: bool = False) -> Header:
+    """`row_names`: whether a field more in every row than in the header would be the row's name."""
+    chosen, count = report.options.header_row, report.options.header_rows
     start = int(np.searchsorted(grid.lines, chosen or 0))
     if chosen and (start == len(grid) or not any(grid.row(start))):
         raise TableError(
@@ -58,6 +60,8 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
         first, tiers = sample.locate()
     else:
         first, tiers = sample.indices[0], sample.indices[: 1 if chosen else 0]
+    if count and chosen != 0:
+        tiers = [index for index in sample.indices if index >= first][:count]
     report.read_as["header_row"] = int(grid.lines[first]) if tiers else 0
 
     above = [index for index, row in enumerate(grid.rows(0, first)) if any(row)]
@@ -75,29 +79,55 @@ def find_header(grid: Grid, chosen: int | None, report: Report) -> Header:
                 f"column_1, column_2 and so on. If that {grid.unit} holds the names, set "
                 f"read_options.header_row to {grid.lines[first]}."
             )
-        return Header([""] * len(grid.columns), first, sample.usual_fields, sample.typed)
+        return Header([""] * len(grid.columns), int(grid.lines[first]), sample.usual_fields, sample.typed)
 
     written = sample.rows[tiers[-1]]
     names = _joined([sample.rows[tier] for tier in tiers])
-    if len(tiers) > 1:
+    if len(tiers) > 1 and not count:
         report.warn(
             f"The header spans {counted(len(tiers), grid.unit)}, joined into one name a column "
-            f"({grid.example(tiers[-1])}). To use only one of them, set read_options.header_row."
+            f"({grid.example(tiers[-1])}). If that is wrong, set read_options.header_rows."
         )
     fields = int(max(grid.fields[tier] for tier in tiers))
     body = tiers[-1] + 1
     if body in sample.rows and all(_RULER.fullmatch(cell) for cell in sample.rows[body] if cell):
         body += 1
-    elif sample.holds_units(body):
-        report.warn(f"Skipped 1 {grid.unit} of units below the header ({grid.example(body)}).")
-        body += 1
-    if report.read_as.get("delimiter") != "," and sample.has_row_names(body, fields):
+    elif not count:
+        body = _first_data_row(sample, body, report, guessed=chosen is None)
+    if row_names and sample.has_row_names(body, fields):
         report.warn(
             "Every row has one field more than the header, so the first was taken for row names, as in R "
             f"({grid.example(body)}). If a value holds the delimiter instead, put it in quotation marks."
         )
         names, fields = ["", *names[:-1]], fields + 1
-    return Header(names, body, fields, sample.typed, written)
+    line = grid.lines[body] if body < len(grid) else grid.lines[-1] + 1
+    return Header(names, int(line), fields, sample.typed, written)
+
+
+def _first_data_row(sample: "_Sample", below: int, report: Report, guessed: bool) -> int:
+    grid, line = sample.grid, int(sample.grid.lines[below - 1])
+    if sample.holds_units(below):
+        report.warn(f"Skipped 1 {grid.unit} of units below the header ({grid.example(below)}).")
+        return below + 1
+    count, sure = sample.descriptions(below)
+    if sure:
+        report.warn(f"Skipped {counted(count, grid.unit)} describing the columns ({grid.example(below)}).")
+        return below + count
+    if count and report.options.skip_rows is None:
+        text = (
+            f"A {grid.unit} is unlike those below it, and may belong to the header ({grid.example(below)}). "
+            f"If so, set {setting(skip_rows=grid.lines[below : below + count].tolist())}; "
+            f"if it is data, {setting(header_row=line, header_rows=1)}."
+        )
+        return below + count * report.doubt("header", text)
+    if guessed and not sample.typed and sample.recurring(below - 1) == 1:
+        text = (
+            f"The first {grid.unit} may be data, since a cell of it recurs below "
+            f"({grid.example(below - 1)}). If so, set {setting(header_row=0)}; if it holds the names, "
+            f"{setting(header_row=line)}."
+        )
+        return below - report.doubt("header", text)
+    return below
 
 
 def _joined(tiers: list[list[str]]) -> list[str]:
@@ -149,12 +179,50 @@ class _Sample:
                 break
             tiers = [index] if self._is_title(tiers[-1], index) else [*tiers, index]
         # Group names above repeated ones, as in "control,,fire," over "x,y,x,y".
-        upper = self.rows.get(tiers[0] - 1)
-        names = [name for name in self.rows[tiers[0]] if name]
-        groups = upper and filled(upper) > 1 and len(set(names)) < len(names)
-        if groups and self.grid.fields[tiers[0] - 1] == self.grid.fields[tiers[0]]:
+        while filled(self.rows.get(tiers[0] - 1, [])) > 1 and len(tiers) < _MOST_TIERS:
+            as_wide = self.grid.fields[tiers[0] - 1] == self.grid.fields[tiers[0]]
+            if not (as_wide and _repeats(_joined([self.rows[tier] for tier in tiers]))):
+                break
             tiers.insert(0, tiers[0] - 1)
         return tiers[0], tiers
+
+    def descriptions(self, start: int) -> tuple[int, bool]:
+        """How many rows from here describe the columns, as in a survey's export, and whether that is sure."""
+        rows = [self.rows[index] for index in range(start, start + 3) if index in self.rows]
+        for count, row in enumerate(rows[:2], 1):
+            if filled(row) > 1 and all(cell.startswith('{"') for cell in row if cell):
+                return (count, True) if rows[count:] and not rows[count][0].startswith('{"') else (0, False)
+        rest = [row for index, row in self.rows.items() if index > start][:_BODY_ROWS]
+        if not rows or len(rest) < 4 or not self._is_complete(start) or _repeats(rows[0]):
+            return 0, False
+        unlike, questions = 0, 0
+        for column in self.used[:_MOST_COLUMNS]:
+            cell, cells = rows[0][column], [row[column] for row in rest if row[column]]
+            if (
+                not is_word(cell)
+                or cell in cells
+                or _pattern(cell) in map(_pattern, cells)
+                or cell[0].isdigit()
+            ):
+                return 0, False
+            regular = len(set(map(_pattern, cells))) <= len(cells) / 2 and len(cell) > max(
+                map(len, cells), default=0
+            )
+            unlike += column in self.typed or regular
+            questions += cell.endswith("?")
+        if unlike < max(2, len(self.used[:_MOST_COLUMNS]) / 2):
+            return 0, False
+        return 1, questions > 0 and not any(cell.endswith("?") for cell in rest[0])
+
+    def recurring(self, index: int) -> int:
+        """How many of the row's cells are found below it. One of a pattern with all below settles it."""
+        count = 0
+        for column in self.used[:_MOST_COLUMNS]:
+            cell = self.rows[index][column]
+            cells = [self.rows[other][column] for other in self.body if other != index]
+            alike = _pattern(cell) != cell and set(map(_pattern, cells)) == {_pattern(cell)}
+            count += 2 * len(self.used) if alike else bool(cell) and cell in cells
+        return count if len(self.used) > 1 or count > 1 else 0
 
     def has_row_names(self, body: int, fields: int) -> bool:
         rows = [index for index in self.indices if index >= body]
@@ -249,8 +317,8 @@ class _Sample:
         if following is None:
             return not all(is_value(cell) for cell in row if cell)
         if not self.typed:
-            recurring = sum(row[column] in self._cells(column) for column in self.used[:_MOST_COLUMNS])
-            return recurring < max(2, len(self.used) / 2) or row in [self.rows[other] for other in self.body]
+            repeated = row in [self.rows[other] for other in self.body if other != index]
+            return repeated or self.recurring(index) < max(2, len(self.used) / 2)
         cells = {column: row[column] for column in self.typed if row[column]}
         if any(map(is_word, cells.values())) or not any(map(is_value, cells.values())):
             return True
@@ -265,8 +333,10 @@ class _Sample:
 
     def _continues_header(self, index: int, above: int) -> bool:
         row = self.rows[index]
-        if not holds_labels(row, self.typed) or row == self.rows[above] or index == self.indices[-1]:
+        if row == self.rows[above] or index == self.indices[-1] or self.descriptions(above + 1)[1]:
             return False
+        if not holds_labels(row, self.typed):
+            return self._numbers_the_columns(index, above)
         words = [column for column in self.typed if is_word(row[column])]
         if all(_RULER.fullmatch(cell) for cell in row if cell) or self.holds_units(index):
             return False
@@ -278,6 +348,25 @@ class _Sample:
         kinds = len({row[column] for column in words})
         return gaps or (len(words) == len(self.typed) and kinds >= (2 if grouped else 3))
 
+    def _numbers_the_columns(self, index: int, above: int) -> bool:
+        """Years or other figures as the lower names, below names that span several columns."""
+        row, upper, following = self.rows[index], self.rows[above], self._next(index) or []
+        cells, below = ([cells[column] for column in self.typed] for cells in (row, following))
+        figures = [cell for cell in cells if is_value(cell)]
+        spans = _repeats(upper) or any(row[column] and not upper[column] for column in self.typed if column)
+        label = self.used[0]
+        unlabelled = row[label] in ("", upper[label]) and all(self.rows[other][label] for other in self.body)
+
+        def are_periods(cells: list[str]) -> bool:
+            return all(_YEAR.fullmatch(cell) or is_date(cell) for cell in cells if is_value(cell))
+
+        if len(figures) < 2 or not all(cells) or not holds_labels(upper, self.typed):
+            return False
+        if are_periods(figures) and not are_periods(below):
+            return spans or unlabelled
+        named = any(map(is_word, cells)) and all(map(is_value, below))
+        return spans and (unlabelled or named or (_counts_up(figures) and not _counts_up(below)))
+
     def _is_title(self, upper: int, lower: int) -> bool:
         row, names = self.rows[upper], [cell for cell in self.rows[lower] if cell]
         if not self._is_complete(lower) or len(set(names)) < len(names):
@@ -286,6 +375,17 @@ class _Sample:
             return False  # A name merged down both rows.
         stops_short = not row[self.used[-1]] and not any(not cell for cell in row[: filled(row)])
         return stops_short or lower > upper + 1 or self.grid.fields[upper] != self.grid.fields[lower]
+
+
+def _repeats(row: list[str]) -> bool:
+    return len(set(row) - {""}) < filled(row)
+
+
+def _pattern(cell: str) -> str:
+    """The same for any two e-mail addresses, links, or codes that differ only in their digits."""
+    if re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", cell):
+        return "@"
+    return "://" if "://" in cell else re.sub(r"\d+", "#", cell)
 
 
 def _counts_up(cells: list[str]) -> bool:

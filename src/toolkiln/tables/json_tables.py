@@ -5,33 +5,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from toolkiln.errors import TableError
-from toolkiln.tables.column_names import unique_names
-from toolkiln.tables.columns import typed_columns
-from toolkiln.tables.conventions import Conventions
-from toolkiln.tables.grid import Grid, build_grid
+from toolkiln.tables.body import Body
+from toolkiln.tables.declared import json_cells
+from toolkiln.tables.grid import LARGEST_EXACT, Grid, Rows, add_values, grid_of_values
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report
-from toolkiln.tables.numbers import LARGEST_EXACT
-from toolkiln.tables.workbook import grid_of_values, spelled_column
-from toolkiln.tools.data import ReadOptions
+from toolkiln.tables.report import Report
 from toolkiln.wording import counted, listed, quoted
 
 Columns = dict[str, list[Any]]
 
 
-def read_json(data: bytes, options: ReadOptions, lines: bool, report: Report) -> pd.DataFrame | Grid:
-    """A list of lists comes back as a grid, since its header has yet to be found."""
+def read_json(data: bytes, lines: bool, report: Report) -> Rows:
     try:
-        document = _parsed(data.decode(), lines, report)
-        table = _table_in(document, options.sheet, report)
+        table = _table_in(_parsed(data.decode(), lines, report), report.options.sheet, report)
+        if isinstance(table, Grid):  # A list of lists, whose header has yet to be found.
+            return Body(lambda: iter([table]), report)
+        return _rows(table)
     except RecursionError:
         raise TableError("its JSON is nested too deeply to be a table.") from None
-    if isinstance(table, Grid):
-        return table
-    return _typed(table, options, report)
 
 
 def _parsed(text: str, lines: bool, report: Report) -> Any:
@@ -190,26 +184,21 @@ def _chosen_list(lists: dict[str, list[Any]], chosen: str | int | None, report: 
     return name
 
 
-def _typed(table: Columns, options: ReadOptions, report: Report) -> pd.DataFrame:
+def _rows(table: Columns) -> Rows:
     if not table:
         raise TableError("its records are empty, so it holds no table.")
-    check_shape(0, len(table))
-    columns: dict[str, Any] = {}
-    spelled = {}
-    for name, values in zip(unique_names(list(table), report), table.values(), strict=True):
-        kinds = set(map(type, values))
-        columns[name] = None  # Holds its place in the order.
-        if kinds & {list, dict}:
-            columns[name] = pd.Series(values, dtype=object)
-        elif float in kinds and kinds <= {float, int, type(None)} and _fit_floats(values):
-            columns[name] = np.array(values, dtype=float)
-        else:
-            spelled[name] = spelled_column(values)
     records = np.arange(1, len(next(iter(table.values()))) + 1)
-    grid = build_grid([list(spelled.values())], records, np.empty(0), "record")
-    cells = dict(zip(spelled, grid.columns, strict=True))
-    columns.update(typed_columns(cells, grid.where, Conventions(options), report))
-    return pd.DataFrame(columns, copy=False)
+    check_shape(len(records), len(table))
+    grid = Grid([], records, np.empty(0), "record")
+    for values in table.values():
+        kinds = set(map(type, values))
+        if kinds & {list, dict}:
+            grid.columns.append(json_cells(values))
+        elif float in kinds and kinds <= {float, int, type(None)} and _fit_floats(values):
+            grid.columns.append(pa.array(values, pa.float64(), from_pandas=True))
+        else:
+            add_values(grid, values)
+    return Rows(list(table), lambda: iter([grid]))
 
 
 def _fit_floats(values: list[Any]) -> bool:

@@ -3,25 +3,29 @@
 from toolkiln.errors import TableError
 
 # Part of every cache key: raise it whenever the same file would be read differently.
-READER_VERSION = 8
+READER_VERSION = 9
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson")
 # Lower case, for `name.lower().endswith(TABLE_SUFFIXES)`.
 TABLE_SUFFIXES = (
     *_TEXT_SUFFIXES,
-    *(suffix + packing for suffix in _TEXT_SUFFIXES for packing in (".gz", ".bz2", ".xz", ".zip")),
+    *(suffix + packing for suffix in _TEXT_SUFFIXES for packing in (".gz", ".bz2", ".xz")),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"),
+    *(".dta", ".sav", ".zsav", ".sas7bdat", ".xpt", ".zip"),
 )
 
 MEGABYTE = 1024**2
-MAX_FILE_BYTES = 2048 * MEGABYTE
-MAX_UNPACKED_BYTES = 2048 * MEGABYTE
+# For the formats that are read whole. CSV, Parquet and Arrow are read in batches, at any size.
+MAX_WHOLE_BYTES = 2048 * MEGABYTE
+MAX_SHEET_CELLS = 50_000_000
+# From this size on, of a file or of its cached table, nothing holds it in memory without need.
+LARGE_BYTES = 64 * MEGABYTE
 # Real tables pack 3 to 30 times and bombs about 1,000 times. Small files may pack as well as they like.
 MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 64 * MEGABYTE
 MAX_COLUMNS = 20_000
-MAX_CELLS = 500_000_000
 MAX_CELL_CHARACTERS = 5_000_000
+MAX_THREADS = 8  # Each holds a few batches.
 
 
 def megabytes(size: int) -> str:
@@ -29,19 +33,24 @@ def megabytes(size: int) -> str:
 
 
 def unpacked_limit(packed_bytes: int) -> int:
-    return min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes))
+    return max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_bytes)
 
 
-def check_shape(rows: int, columns: int) -> None:
+def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise TableError(
             f"it has {columns:,} columns and the limit is {MAX_COLUMNS:,}. "
             "Save only the columns you need, or swap rows and columns."
         )
-    if rows * columns > MAX_CELLS:
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """For a table that is held whole."""
+    check_width(columns)
+    if rows * columns > MAX_SHEET_CELLS:
         raise TableError(
-            f"it has {rows:,} rows of {columns:,} columns and the limit is {MAX_CELLS:,} cells. "
-            "Save only the rows and columns you need."
+            f"it has {rows:,} rows of {columns:,} columns and the limit for this format is "
+            f"{MAX_SHEET_CELLS:,} cells. Save it as CSV or Parquet, which have none."
         )
 
 

@@ -3,11 +3,17 @@
 import re
 
 from toolkiln.errors import TableError
-from toolkiln.tables.dialect import sample_rows, usual_width
-from toolkiln.tables.records import ONE_COLUMN, Dialect
+from toolkiln.tables.dialect import usual_width
+from toolkiln.tables.quoting import ONE_COLUMN, Dialect
 from toolkiln.tables.spellings import is_value
 
-_MARKUP = re.compile(r"\s*<(?:!doctype|!--|\?xml|\?php|[a-z][\w:]*(?:\s[^<>]*)?>(?:\s*<|[^<>]*</))", re.I)
+_OTHER_FILES = {
+    b"%PDF-": "a PDF document",
+    b"{\\rtf": "an RTF document",
+    b"SQLite format 3": "a database",
+    b"\x89PNG": "a binary picture",
+}
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _CODE = re.compile(
     r"""\s*(?:\#!|\#include|//\s|/\*|-----BEGIN|\[[\w .-]+\]\s*$|[})\]]+[;,]?\s*$|</?[a-z][^<>]*>\s*$
     |(?:import|package|using)\s+[\w.{*"]+|from\s+[\w.]+\s+import\s|return\b
@@ -21,16 +27,22 @@ _SENTENCE_END = re.compile(r"""[.!?:。！？]["'”’)]?$""")
 _ADVICE = "If it is one, set read_options.delimiter or read_options.header_row."
 
 
-def refuse_markup(text: str) -> None:
-    if _MARKUP.match(text):
+def refuse_other_formats(start: bytes) -> None:
+    for magic, kind in _OTHER_FILES.items():
+        if start.startswith(magic):
+            raise TableError(f"it is {kind}, not a table. Export the table as CSV or Excel.")
+
+
+def refuse_binary(text: bytes) -> None:
+    sample = text[:65_536]
+    if len(_CONTROL.findall(sample)) > 2 + len(sample) / 100:
         raise TableError(
-            "it is an HTML or XML page, not a table. Download the data itself, "
-            "or open it in a spreadsheet program and save it as CSV or xlsx."
+            "it holds binary data, not a table. Save it as CSV, Excel, Parquet or JSON; "
+            "if it is text, set read_options.encoding."
         )
 
 
-def refuse_other_text(lines: list[str], dialect: Dialect, suffix: str) -> None:
-    rows = sample_rows(lines, dialect)
+def refuse_other_text(lines: list[str], rows: list[list[str]], dialect: Dialect, suffix: str) -> None:
     width = usual_width(rows)
     regular = [row for row in rows if len(row) == width]
     written = [line.strip()[:1000] for line in lines if line.strip()]

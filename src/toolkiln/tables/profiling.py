@@ -1,66 +1,112 @@
-"""What the host and the model are told about a table."""
+"""What the host and the model are told about a column, gathered batch by batch."""
 
-import json
 import math
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from toolkiln.tables.loaded import LoadedTable
-from toolkiln.tools.data import Column, ColumnType, Profile, Scalar
+from toolkiln.tables.arrow_file import JSON
+from toolkiln.tables.grid import LARGEST_EXACT
+from toolkiln.tools.data import Column, ColumnType, Scalar
 
 MAX_VALUES = 100
 MAX_VALUE_CHARACTERS = 80
 # A profile crosses a process boundary on every call, so a very wide table lists fewer values a column.
 _VALUES_IN_ALL = 50_000
+# Past both, a column's values are no longer counted, since that would take memory without bound.
+_COUNTED_CELLS = 4_000_000
+_COUNTED_VALUES = 10_000
 _TYPES: dict[str, ColumnType] = {
-    "i": "integer",
-    "u": "integer",
-    "f": "number",
-    "b": "boolean",
-    "M": "date",
-    "m": "duration",
+    "int64": "integer",
+    "double": "number",
+    "bool": "boolean",
+    "timestamp": "date",
+    "duration": "duration",
+    "string": "text",
 }
 
 
-def profile_table(loaded: LoadedTable) -> Profile:
-    frame = loaded.frame
-    most = min(MAX_VALUES, _VALUES_IN_ALL // max(1, frame.shape[1]))
-    columns = [_profile_column(name, column, most) for name, column in frame.items()]
-    return Profile(rows=len(frame), columns=columns, read_as=loaded.read_as, warnings=loaded.warnings)
+class Summary:
+    """Of one batch of a column, until later ones are merged into it."""
+
+    def __init__(self, cells: pa.Array, counting: bool = True) -> None:
+        self._type = _TYPES.get(str(cells.type).partition("[")[0], "other")
+        cells = cells.storage if cells.type == JSON else cells
+        self._rows, self._missing = len(cells), cells.null_count
+        self._ends = None
+        if self._type not in ("text", "boolean", "other"):
+            ends = pc.min_max(cells.view(pa.int64()) if self._type != "number" else cells)
+            self._ends = pa.array([ends[0], ends[1]], ends[0].type).view(cells.type)
+        self.counting = counting
+        counted = cells.value_counts() if counting else cells[:0].value_counts()
+        self._values, self._counts = [counted.field(0)], [counted.field(1).to_numpy()]
+
+    def merge(self, later: "Summary", width: int) -> None:
+        self._rows += later._rows
+        self._missing += later._missing
+        if self._ends is not None:
+            self._ends = Summary(pa.concat_arrays([self._ends, later._ends]), counting=False)._ends
+        if self.counting:
+            self._values += later._values
+            self._counts += later._counts
+            if self._rows * width > _COUNTED_CELLS:
+                self._combine()
+                self.counting = len(self._values[0]) <= _COUNTED_VALUES
+
+    def _combine(self) -> None:
+        if len(self._values) > 1:
+            encoded = pa.concat_arrays(self._values).dictionary_encode(null_encoding="encode")
+            counts = np.bincount(
+                encoded.indices.to_numpy(), np.concatenate(self._counts), len(encoded.dictionary)
+            )
+            self._values, self._counts = [encoded.dictionary], [counts]
+
+    def column(self, name: str, width: int) -> Column:
+        self._combine()
+        present = np.flatnonzero(~self._values[0].is_null().to_numpy(zero_copy_only=False))
+        most = min(MAX_VALUES, _VALUES_IN_ALL // width)
+        frequent = present[np.argsort(-self._counts[0][present], kind="stable")[:most]]
+        ends = _listed(self._ends) if self._ends is not None and self._missing < self._rows else [None, None]
+        values = _listed(self._values[0].take(frequent))
+        as_floats = (
+            self._type == "integer" and self._missing and all(abs(end or 0) < LARGEST_EXACT for end in ends)
+        )
+        if as_floats:
+            values, ends = list(map(float, values)), [end and float(end) for end in ends]
+        return Column(
+            name=name,
+            type="number" if as_floats else self._type,
+            missing=self._missing,
+            distinct=len(present) if self.counting else None,
+            values=list(map(_scalar, values)),
+            minimum=_scalar(ends[0]),
+            maximum=_scalar(ends[1]),
+        )
 
 
-def _profile_column(name: str, column: pd.Series, most: int) -> Column:
-    kind = _column_type(column.dtype)
-    if kind == "other":
-        column = column.map(lambda value: json.dumps(value, ensure_ascii=False), na_action="ignore")
-    counts = column.value_counts(sort=False)
-    counts = counts[counts.to_numpy() > 0]  # A categorical also lists the categories it does not use.
-    frequent = np.argsort(-counts.to_numpy(dtype="int64"), kind="stable")[:most]
-    ranged = kind in ("integer", "number", "date", "duration") and len(counts) > 0
-    return Column(
-        name=name,
-        type=kind,
-        missing=len(column) - int(counts.sum()),
-        distinct=len(counts),
-        values=[_scalar(value) for value in counts.index[frequent].tolist()],
-        minimum=_scalar(counts.index.min()) if ranged else None,
-        maximum=_scalar(counts.index.max()) if ranged else None,
-    )
-
-
-def _column_type(dtype: Any) -> ColumnType:
-    if isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
-        return "text"
-    return _TYPES.get(dtype.kind, "other")
+def _listed(cells: pa.Array) -> list[Any]:
+    return list(cells.to_pandas(use_threads=False) if pa.types.is_temporal(cells.type) else cells.to_pylist())
 
 
 def _scalar(value: Any) -> Scalar:
-    if isinstance(value, np.generic):
-        value = value.item()
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, bool | int) or (isinstance(value, float) and math.isfinite(value)):
+    if value is None or isinstance(value, bool | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return str(value)[:MAX_VALUE_CHARACTERS]
+
+
+def look_alikes(column: Column) -> tuple[str, str] | None:
+    """Two categories that differ only in case, spacing, character width or a final full stop."""
+    seen: dict[str, str] = {}
+    for value in map(str, column.values if column.lists_every_value else ()):
+        key = re.sub(r"\s+", " ", unicodedata.normalize("NFKC", value).casefold()).removesuffix(".")
+        # Case carries meaning in short codes: Aa and AA are genotypes.
+        if 2 < len(key) < MAX_VALUE_CHARACTERS - 1 and (other := seen.setdefault(key, value)) != value:
+            return other, value
+    return None

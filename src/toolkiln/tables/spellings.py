@@ -1,6 +1,7 @@
-"""How people write one number, one date or one missing value."""
+"""How people write one number, one date, one time or one missing value."""
 
 import re
+from datetime import timedelta
 from typing import NamedTuple
 
 # Missing among numbers, dates and booleans. Among text they may be words: NA is Namibia.
@@ -8,7 +9,23 @@ _MARKER_WORDS = (
     "na", "n/a", "n.a.", "n.a", "n/d", "n.d.", "nd", "nan", "-nan", "nat", "null", "(null)", "none", "nil",
     "missing", "#na", "#n/a", "#null!", "<na>", "k.a.", "(blank)", "not available",
 )  # fmt: skip
-_MARKER_SIGNS = ("", "-", "--", "---", "–", "—", "?", ".", "..", "...", "…", ":", "\\N")
+_MARKER_SIGNS = (
+    "",
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    "?",
+    ".",
+    "..",
+    "...",
+    "…",
+    ":",
+    "\\N",
+    "0000-00-00",
+    "0000-00-00 00:00:00",
+)
 MISSING_MARKERS = frozenset(
     {*_MARKER_SIGNS, "NaN", "NaT", "Not available", "k.A."}
     | {spelling for word in _MARKER_WORDS for spelling in (word, word.upper(), word.title())}
@@ -44,6 +61,9 @@ class Number(NamedTuple):
     simple: str  # Matches SIMPLE_NUMBER.
     unit: str = ""  # A currency, or "%".
     decimal: str = ""  # The decimal mark that its thousands separators imply.
+    # What else it is written with: ">", "<" or "+" for a bound, "magnitude", "flag", "cr", "dr" or "measure".
+    extra: str = ""
+    power: int = 0  # Of ten, by its magnitude.
 
 
 def read_number(text: str) -> Number | None:
@@ -68,6 +88,63 @@ def read_number(text: str) -> Number | None:
     whole = grouped["whole"].replace(group, "")
     fraction = f"{grouped['mark']}{grouped['fraction']}" if grouped["mark"] else ""
     return Number(sign + whole + fraction, unit, {",": ".", ".": ","}.get(group, ""))
+
+
+_WITH_EXTRAS = re.compile(
+    r"(?P<bound>[<>]=?|[≤≥])? ?(?P<core>.*?[0-9].*?)(?P<gap>\s?)"
+    r"(?P<suffix>[+*†]+|[(\[][a-z][)\]]|[^\W\d_]{1,11}[.²³]?(?:/[^\W\d_]{1,4})?|° ?[CF]?)?"
+)
+_MAGNITUDES = {
+    **dict.fromkeys(("k", "K", "thousand"), 3),
+    **dict.fromkeys(("M", "MM", "mn", "Mio", "Mio.", "million", "Million"), 6),
+    **dict.fromkeys(("B", "bn", "Bn", "Mrd", "Mrd.", "billion", "Billion"), 9),
+    **dict.fromkeys(("T", "tn", "trillion", "Trillion"), 12),
+}
+_FLAG = re.compile(r" [bcdefnpruz]{1,2}| ?(?:[*†]+|[(\[][a-z][)\]])")  # Such as "p" for provisional.
+
+
+def read_amount(text: str) -> Number | None:
+    """A number, perhaps with a bound, a magnitude, a flag, a ledger's side or a unit of measure."""
+    match = _WITH_EXTRAS.fullmatch(text) if len(text) < 60 else None
+    if (number := read_number(text)) or not match or not (number := read_number(match["core"])):
+        return number
+    suffix = match["suffix"] or ""
+    if match["bound"] or suffix == "+":
+        extra = "+" if not match["bound"] else ">" if match["bound"][0] in ">≥" else "<"
+        known = suffix in ("", "+", *_MAGNITUDES)
+        return number._replace(extra=extra, power=_MAGNITUDES.get(suffix, 0)) if known else None
+    if (side := suffix.lower().rstrip(".")) in ("cr", "dr"):
+        return number._replace(extra=side)
+    if power := _MAGNITUDES.get(suffix.upper() if number.unit and suffix in "mb" else suffix):
+        return number._replace(extra="magnitude", power=power)
+    if _FLAG.fullmatch(match["gap"] + suffix):
+        return number._replace(extra="flag")
+    return None if number.unit else number._replace(extra="measure", unit=suffix)
+
+
+_DURATION = re.compile(
+    r"(?P<sign>-)?(?:(?P<days>\d{1,5}) days?,? )?(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?(?:\s?(?P<half>[ap])\.?m\.?)?"
+)
+_LAP = re.compile(r"(?P<minutes>\d{1,4}):(?P<seconds>[0-5]\d[.,]\d+)")
+_SPELLED_DURATION = re.compile(
+    r"(?:pt)?(?=\d)(?:(?P<days>\d{1,5}) ?d(?:ays?)? ?)?(?:(?P<hours>\d{1,6}) ?h(?:rs?|ours?)? ?)?"
+    r"(?:(?P<minutes>\d{1,6}) ?m(?:ins?|inutes?)? ?)?(?:(?P<seconds>\d{1,8}(?:\.\d+)?) ?s(?:ecs?|econds?)?)?"
+)
+
+
+def read_duration(text: str) -> timedelta | None:
+    """A length of time, or a time of day as the time since midnight. 9:30 has hours and minutes."""
+    text = text.lower()
+    match = _DURATION.fullmatch(text) or _LAP.fullmatch(text) or _SPELLED_DURATION.fullmatch(text)
+    if not match:
+        return None
+    parts = match.groupdict()
+    sign, half = parts.pop("sign", None), parts.pop("half", None)
+    amounts = {name: float((part or "0").replace(",", ".")) for name, part in parts.items()}
+    if half:
+        amounts["hours"] = amounts["hours"] % 12 + 12 * (half == "p")
+    return timedelta(**amounts) * (-1 if sign else 1)
 
 
 _MONTH_NAMES = (
@@ -102,13 +179,24 @@ _DATES = tuple(
         rf"{_MONTH}[-/., ]+(?P<year>\d{{4}})",
     )
 )
+# Hours from UTC. Where a name has several meanings, the local time is right under each.
+ZONE_NAMES = {
+    "HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5,
+    "EST": -5, "EDT": -4, "AST": -4, "ADT": -3, "BRT": -3, "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "BST": 1,
+    "WEST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "IST": 5.5,
+    "SGT": 8, "HKT": 8, "AWST": 8, "JST": 9, "KST": 9, "ACST": 9.5, "AEST": 10, "ACDT": 10.5, "AEDT": 11,
+    "NZST": 12, "NZDT": 13,
+}  # fmt: skip
 # For RE2 as well as Python. The clock is optional, so this splits any one line of text.
 DATE_AND_CLOCK = (
     r"^(?P<date>.*?)(?:(?:T|,? +(?:at )?)(?P<clock>[0-9][0-9]?:[0-9][0-9](?::[0-9][0-9](?:[.,][0-9]+)?)?"
-    r"(?:\s?[AaPp]\.?[Mm]\.?)?) ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+][0-9][0-9](?::?[0-9][0-9])?)?)?$"
+    rf"(?:\s?[AaPp]\.?[Mm]\.?)?) ?(?P<zone>{'|'.join(ZONE_NAMES)}"
+    r"|(?:UTC|GMT)?[-+][0-9][0-9](?::?[0-9][0-9])?)?)?$"
 )
 _DATE_AND_CLOCK = re.compile(DATE_AND_CLOCK)
-_CLOCK_OR_MONTH = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?|\d{4}-\d\d", re.IGNORECASE)
+_CLOCK_OR_MONTH = re.compile(
+    r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?|\d{4}-\d\d|-?\d+ days \d+:[\d:.]+", re.IGNORECASE
+)
 
 
 class Day(NamedTuple):
@@ -116,6 +204,10 @@ class Day(NamedTuple):
     month: int
     day: int
     either: str = ""  # The separator, when the day and the month could be each other's.
+
+    @property
+    def may_start_with_year(self) -> bool:
+        return bool(self.either) and self.year < 100
 
 
 def read_day(text: str) -> Day | None:

@@ -1,171 +1,206 @@
-"""Finds rows that sum up the others, which would double every sum if they were read as data."""
+"""Finds rows that sum up the others, which would double every sum if they were read as data.
+
+Each batch is screened for rows that could be totals. Only if there are any is the table added up.
+"""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from toolkiln.tables.grid import Grid, Mask, as_mask, is_filled
-from toolkiln.tables.loaded import Report
-from toolkiln.tables.numbers import read_numbers
-from toolkiln.tables.spellings import MISSING_MARKERS, is_value, read_number
+from toolkiln.tables.grid import Grid, Numbers, as_mask, buffers, found_in, is_filled
+from toolkiln.tables.header import Header, is_word
+from toolkiln.tables.report import Report, setting
+from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
+from toolkiln.tables.sums import Candidate, Label, Sums
 from toolkiln.wording import counted
 
 _TOTAL = (
     r"(?:grand |sub[- ]?|overall )?totals?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|insgesamt|totaal"
     r"|totale|total g[eé]n[eé]ral|suma|summa|razem|итого|всего|合计|总计|小计|合計|総計|小計|합계"
 )
-_STATISTIC = r"average|avg|mean|median|mittelwert|moyenne|平均"
-_EXACT = re.compile(rf"\W*(?:{_TOTAL}|{_STATISTIC})\W*", re.IGNORECASE)
-_TOTAL_WITHIN = rf"(?i)^\W*(?:{_TOTAL})(?:$|[\s:(,])|\s(?:sub-?)?totals?:?$"
-_LOOSE = re.compile(rf"{_TOTAL_WITHIN}|^(?:all|overall)\b")
-_PLAIN_TOTAL = re.compile(rf"\bsub[- ]?totals?\b|^\W*(?!sum\b)(?:{_TOTAL})\W*$", re.IGNORECASE)
-_LONGEST_REPORT = 100_000  # Rows. Longer files are exports, not reports laid out for people.
-_FOOT_ROWS = 4
+_STEMS = (
+    r"(?i)tot|sum|gesamt|razem|all|[\xd0\xe5\xe7\xed]"  # In bytes, which are quicker to search than cells.
+)
+_LABELLED = rf"(?i)^[^\pL\d]*(?:{_TOTAL})(?:$|[\s:(,*])|\s(?:sub-?)?totals?:?$|^(?:all|overall)\b"
+_STATISTIC = re.compile(
+    r"(?i)\W*(?:average|avg|mean|median|mittelwert|moyenne|平均|min|max|count|std\.? ?dev)\W*"
+)
+_EXACT = re.compile(rf"(?i)\W*(?:{_TOTAL})\W*")
+_SECTION = re.compile(r"(?i).*\b(?:sub[- ]?totals?\b.*|grand totals?\W*)|.+\stotals?:?|zwischensumme.*")
+_LOOSE = re.compile(rf"(?i)\W*(?:{_TOTAL})[\s:(,].*|(?:all|overall)\b.*", re.DOTALL)
+_FOOT_ROWS = 6
+_NEIGHBOURS = 30
 _MOST_COLUMNS = 12
-_LABEL_COLUMNS = 3
-_MOST_SECTIONS = 200
+_MOST_LISTED = 50
+_SOME_GAPS = 20
+_LONGEST_LABEL = 80
 
 
-def without_totals(body: Grid, typed: list[int], report: Report) -> Grid:
-    end = len(body)
-    while end > max(1, len(body) - _FOOT_ROWS) and total_label(body.row(end - 1)) is not None:
-        end -= 1
-    candidates = list(range(end, len(body)))
-    if (
-        len(body) > 2
-        and not candidates
-        and (total_label(body.row(0)) is not None or _lacks_label(body, typed))
-    ):
-        candidates = [0 if total_label(body.row(0)) is not None else len(body) - 1]
-    if not candidates:
-        return _without_inner_totals(body, typed, report)
+class Totals:
+    def __init__(self, header: Header, report: Report) -> None:
+        self._header, self._report = header, report
+        self._typed = header.typed[:_MOST_COLUMNS]
+        self._text = sorted(set(range(len(header.names))) - set(header.typed))[:_MOST_COLUMNS]
+        self._candidates: list[Candidate] | None = []  # None once they have been judged.
+        self._dropped: list[int] = []
+        self.labels: set[str] = set()  # Of the totals, in lower case.
+        self.grand_total: Numbers | None = None
 
-    subtotals = np.zeros(len(body), dtype=bool)
-    for column in {total_label(body.row(index)) or 0 for index in candidates}:
-        subtotals |= as_mask(pc.match_substring_regex(body.columns[column], _TOTAL_WITHIN))
-    others = np.ones(len(body), dtype=bool)
-    others[candidates] = False
-    subtotals &= others
+    def without(self, grid: Grid) -> Grid:
+        return grid.without(np.flatnonzero(np.isin(grid.lines, self._dropped))) if self._dropped else grid
 
-    dropped: set[int] = set()
-    doubtful: list[int] = []
-    for index in candidates:
-        row = body.row(index)
-        label = total_label(row)
-        exact = label is not None and bool(_EXACT.fullmatch(row[label]))
-        alike = [index] if label is None else _rows_with(body, label, row[label])
-        if len(alike) > 1:
-            # One total a section. Or "Total" is a category of a long table, which questions may ask for.
-            sections = _stands_apart(body, index, typed) or re.match("(?i)grand|sub", row[label or 0])
-            if sections and _sums_up(body, alike, others & ~subtotals, exact):
-                dropped.update(alike)
-        elif _sums_up(body, alike, others, exact):
-            dropped.add(index)
-        elif subtotals.any() and _sums_up(body, alike, others & ~subtotals, exact):
-            dropped.update([index, *np.flatnonzero(subtotals).tolist()])
-        elif exact and index > 0 and _stands_apart(body, index, typed):
-            dropped.add(index)
-        kept = exact and index not in dropped and any(map(read_number, row))
-        if kept and re.search(_TOTAL_WITHIN, row[label or 0]):
-            doubtful.extend([index, *np.flatnonzero(subtotals).tolist()])
-    return _reported(body, sorted(dropped), sorted(set(doubtful) - dropped), report)
+    def screen(self, grid: Grid, first: bool, last: bool) -> None:
+        if self._candidates is None or not self._typed or len(grid) < 2:
+            return
+        foot = len(grid) - 1
+        while (
+            last
+            and foot > max(1, len(grid) - _FOOT_ROWS)
+            and all(_is_labelled(grid, foot - up) for up in (0, 1))
+        ):
+            foot -= 1
+        edges = {*([0] if first else []), *(range(foot, len(grid)) if last else [])}
+        labelled = {int(row) for cells in grid.columns[: 2 * _MOST_COLUMNS] for row in _labelled_rows(cells)}
+        gaps = {place: np.flatnonzero(~is_filled(grid.columns[place])) for place in self._text}
+        gaps = {place: rows for place, rows in gaps.items() if 2 * len(rows) <= len(grid)}
+        unlabelled = self._unlabelled(grid, gaps) - labelled
+        suspects = labelled | unlabelled | edges
+        full = [
+            place for place, rows in gaps.items() if len(rows) <= len(suspects) and suspects.issuperset(rows)
+        ]
+        for index in sorted(suspects):
+            row = grid.row(index)
+            if (place := total_label(row)) is None:
+                label, text = Label(index in unlabelled), next(filter(is_word, row), "")
+                if label == Label.OTHER and not self._outweighs(grid, index, 0):
+                    continue
+            else:
+                label, text = _kind_of(row[place]), row[place]
+                recurs = label == Label.STATISTIC and pc.sum(pc.equal(grid.columns[place], text)).as_py() > 1
+                if recurs or (label == Label.STATISTIC and index not in edges):
+                    continue
+            misplaced = place is not None and (place in self._typed or place >= self._header.fields)
+            apart = misplaced or any(not row[column] for column in full)
+            example = grid.example(index) if len(self._candidates) < 10_000 or index in edges else ""
+            self._candidates.append(
+                Candidate(int(grid.lines[index]), label, text, apart, index in edges, example)
+            )
 
+    def _unlabelled(self, grid: Grid, gaps: dict[int, Numbers]) -> set[int]:
+        """Rows that lack a label, if their figures could sum up the rows beside them."""
+        found: set[int] = set()
+        if self._typed[0] == 0 and len(self._typed) > 1:  # A date or a number labels the rows.
+            gaps = {0: np.flatnonzero(~is_filled(grid.columns[0])), **gaps}
+        for rows in list(gaps.values())[:3]:
+            some = pairwise([-1, *rows[:_SOME_GAPS].tolist()])
+            heavy = [row for above, row in some if self._outweighs(grid, row, above + 1)]
+            found.update(
+                heavy if len(rows) <= _SOME_GAPS else rows.tolist() * (len(heavy) >= 0.8 * _SOME_GAPS)
+            )
+        return found
 
-def _without_inner_totals(body: Grid, typed: list[int], report: Report) -> Grid:
-    """With no grand total, each is checked against the rows since the one before."""
-    if not typed or len(body) > _LONGEST_REPORT:
-        return body
-    labelled = np.zeros(len(body), dtype=bool)
-    for cells in body.columns[:_LABEL_COLUMNS]:
-        labelled |= as_mask(pc.match_substring_regex(cells, _TOTAL_WITHIN))
-    dropped, kept, start = [], [], 0
-    for place, index in enumerate(np.flatnonzero(labelled).tolist()):
-        row = body.row(index)
-        if not any(map(read_number, row)):
-            continue
-        section = body.cut(start, index + 1)
-        last = len(section) - 1
-        checkable = place < _MOST_SECTIONS and last > 0 and _stands_apart(section, last, typed)
-        if checkable and _sums_up(section, [last], np.arange(len(section)) < last, labelled=True):
-            dropped.append(index)
-        elif any(_PLAIN_TOTAL.search(cell) for cell in row[:_LABEL_COLUMNS]):
-            kept.append(index)
-        else:
-            continue
-        start = index + 1
-    if kept and dropped:  # Half of them gone would be harder to allow for than none.
-        kept, dropped = sorted(kept + dropped), []
-    return _reported(body, dropped, kept, report)
-
-
-def _reported(body: Grid, dropped: list[int], kept: list[int], report: Report) -> Grid:
-    if kept:
-        report.warn(
-            f"Kept {counted(len(kept), 'row')} labelled as a total ({body.example(kept[-1])}), "
-            "which may be data. Sums and means include such rows unless they are filtered out."
-        )
-    if dropped:
-        report.warn(
-            f"Skipped {counted(len(dropped), 'total row')} ({body.example(dropped[-1])}), "
-            "so that nothing is counted twice."
-        )
-    return body.without(dropped)
-
-
-def closes_table(body: Grid, index: int, typed: list[int]) -> bool:
-    """Whether this row would be skipped as a total, if it were the last."""
-    if total_label(body.row(index)) is None:
+    def _outweighs(self, grid: Grid, index: int, start: int) -> bool:
+        """Whether a figure is at least the sum of the nearest rows from `start` on, or below the first."""
+        near = slice(max(start, index - _NEIGHBOURS), index) if index else slice(1, _NEIGHBOURS)
+        for cells in (grid.columns[place] for place in self._typed):
+            if stated := _rough(cells[index].as_py()):
+                parts = list(map(_rough, cells[near].to_pylist()))
+                # Among figures of both signs any could be the sum, but only a short table is worth adding up.
+                if abs(stated) >= 0.99 * abs(sum(parts)) > 0 or (
+                    min(parts, default=0) < 0 and len(grid) < 10_000
+                ):
+                    return True
         return False
-    return body.lines[index] not in without_totals(body.cut(0, index + 1), typed, Report()).lines
+
+    def judge(self, grids: Iterator[Grid]) -> bool:
+        """Once. True if rows are to be left out."""
+        candidates, self._candidates = self._candidates, None
+        if not candidates:
+            return False
+        verdicts = list(Sums(grids, self._typed, candidates).verdicts())
+        sure, doubtful = (
+            [one for one, verdict in verdicts if verdict == kind] for kind in ("total", "doubt")
+        )
+        if sure:
+            self.labels, self.grand_total = {one.text.lower() for one in sure}, sure[-1].stated
+            self._report.warn(
+                f"Skipped {counted(len(sure), 'total row')} ({sure[-1].example or sure[0].example}), "
+                "so that nothing is counted twice."
+            )
+        if doubtful and self._report.options.skip_rows is None:
+            lines = [one.line for one in doubtful]
+            leave_out = setting(skip_rows=lines) if len(lines) <= _MOST_LISTED else "a filter in the code"
+            text = (
+                f"{counted(len(lines), 'row')} may be a total of other rows, or data "
+                f"({doubtful[0].example}). Leave out totals with {leave_out}, or keep every such row with "
+                f"{setting(skip_rows=[])}."
+            )
+            labels = sorted({one.text for one in doubtful})
+            if self._report.doubt("total", text, labels=labels if all(labels) and len(labels) < 10 else ()):
+                sure += doubtful
+        self._dropped = [one.line for one in sure]
+        return bool(sure)
+
+
+def _labelled_rows(cells: pa.Array) -> Numbers:
+    content = buffers(cells)[1]
+    if len(content) == 0 or content.max() < ord("L") or not found_in(content, _STEMS):
+        return np.empty(0, int)
+    distinct = cells.unique()
+    short = distinct.filter(pc.less(pc.utf8_length(distinct), _LONGEST_LABEL))
+    labels = short.filter(pc.match_substring_regex(short, _LABELLED))
+    return np.flatnonzero(as_mask(pc.is_in(cells, labels))) if len(labels) else np.empty(0, int)
+
+
+def _is_labelled(grid: Grid, index: int) -> bool:
+    return total_label(grid.row(index)) is not None
+
+
+def _rough(text: str) -> float:
+    """A cell's number. Taking 1.234 for thousands errs alike for a total and its parts."""
+    if number := read_number(text):
+        return float(number.simple.replace(",", ".")) * (
+            1000 if re.fullmatch(AMBIGUOUS_NUMBER, number.simple) else 1
+        )
+    return 0
+
+
+def _kind_of(text: str) -> Label:
+    for pattern, label in (
+        (_SECTION, Label.SECTION),
+        (_EXACT, Label.EXACT),
+        (_STATISTIC, Label.STATISTIC),
+        (_LOOSE, Label.LOOSE),
+    ):
+        if pattern.fullmatch(text):
+            return label
+    return Label.OTHER
 
 
 def total_label(row: list[str]) -> int | None:
-    """The column of the row's first words, if they speak of a total."""
-    for column, cell in enumerate(row[:50]):
-        if cell not in MISSING_MARKERS and not is_value(cell):
-            return column if _EXACT.fullmatch(cell) or _LOOSE.search(cell) else None
-    return None
+    """The column whose words speak most plainly of a total."""
+    kinds = {
+        place: _kind_of(cell)
+        for place, cell in enumerate(row[: 2 * _MOST_COLUMNS])
+        if len(cell) < _LONGEST_LABEL and is_word(cell)
+    }
+    first = min(kinds, default=None)
+    kinds = {
+        place: kind for place, kind in kinds.items() if kind and (kind != Label.STATISTIC or place == first)
+    }
+    return max(kinds, key=kinds.__getitem__, default=None)
 
 
-def _lacks_label(body: Grid, typed: list[int]) -> bool:
-    """A last row of numbers alone, under a first column that is otherwise full."""
-    row = body.row(len(body) - 1)
-    numbers_alone = not row[0] and all(column in typed for column, cell in enumerate(row) if cell)
-    return numbers_alone and bool(is_filled(body.columns[0])[:-1].all())
-
-
-def _rows_with(body: Grid, column: int, cell: str) -> list[int]:
-    return [int(row) for row in np.flatnonzero(as_mask(pc.equal(body.columns[column], cell)))]
-
-
-def _sums_up(body: Grid, totals: list[int], parts: Mask, labelled: bool) -> bool:
-    """One column that adds up is proof beside the word "Total"; with a vaguer label, half must."""
-    row = body.row(totals[-1])
-    verdicts = []
-    for column in [column for column, cell in enumerate(row) if read_number(cell)][:_MOST_COLUMNS]:
-        numbers = read_numbers(body.columns[column])
-        agrees = False
-        for decimal in numbers.marks or ".,":
-            values = numbers.values(decimal).astype(float)
-            stated, rest = values[totals].sum(), values[parts & np.isfinite(values)]
-            if stated and np.count_nonzero(rest) >= (1 if labelled else 3):
-                tolerance = abs(stated) * (2e-3 if labelled else 1e-6)
-                computed = [rest.sum(), rest.mean(), np.median(rest)] if _is_statistic(row) else [rest.sum()]
-                agrees |= any(abs(value - stated) <= tolerance for value in computed)
-        verdicts.append(agrees)
-    return any(verdicts) and (labelled or sum(verdicts) >= len(verdicts) / 2)
-
-
-def _is_statistic(row: list[str]) -> bool:
-    return any(re.fullmatch(rf"(?i)\W*(?:{_STATISTIC})\W*", cell) for cell in row)
-
-
-def _stands_apart(body: Grid, index: int, typed: list[int]) -> bool:
-    """Its label stands among numbers or dates, or it leaves out text that every other row has."""
+def closes_table(body: Grid, index: int, header: Header) -> bool:
+    """Whether this row would be skipped as a total, if it were the last."""
     row = body.row(index)
-    if total_label(row) in typed:
-        return True
-    blank = [column for column, cell in enumerate(row) if not cell and column not in typed]
-    above = max(1, min(index, len(body) - _FOOT_ROWS))
-    return any(is_filled(body.columns[column])[:above].all() for column in blank[:_MOST_COLUMNS])
+    if (place := total_label(row)) is None or (_kind_of(row[place]) == Label.LOOSE and all(row)):
+        return False
+    totals, part = Totals(header, Report()), body.cut(0, index + 1)
+    totals.screen(part, first=True, last=True)
+    totals.judge(iter([part]))
+    return body.lines[index] not in totals.without(part).lines

@@ -1,12 +1,11 @@
-"""Excel and OpenDocument sheets as a grid."""
+"""Excel and OpenDocument sheets as grids."""
 
 import io
 import re
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from python_calamine import (
     CalamineError,
@@ -18,80 +17,198 @@ from python_calamine import (
 )
 
 from toolkiln.errors import TableError, did_you_mean
-from toolkiln.tables.grid import Grid, build_grid
+from toolkiln.tables.body import Body
+from toolkiln.tables.cell_formats import Remark, check_extent, remarks
+from toolkiln.tables.column_names import unique_names
+from toolkiln.tables.grid import Grid, Rows, Spelled, grid_of_values
+from toolkiln.tables.header import find_header
 from toolkiln.tables.limits import check_shape
-from toolkiln.tables.loaded import Report
-from toolkiln.tables.numbers import LARGEST_EXACT
-from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
-from toolkiln.tables.xlsx_cells import check_extent, sheet_xml, warn_of_cells_without_value
+from toolkiln.tables.report import Report, setting
 from toolkiln.wording import counted, listed, quoted
 
-_AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
+SOURCE_SHEET = "source_sheet"
+_HEAD_ROWS = 60
 
 
-def read_workbook(data: bytes, kind: str, chosen: str | int | None, report: Report) -> Grid:
+def read_workbook(data: bytes, kind: str, report: Report) -> Rows:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-
-        def open_sheet(name: str) -> CalamineSheet:
-            if kind == "xlsx":
-                check_extent(sheet_xml(data, name))
-            return book.get_sheet_by_name(name)
-
-        sheet = _first_table(book, open_sheet, report) if chosen is None else open_sheet(_named(book, chosen))
-        report.read_as.update(sheet=sheet.name, sheets=book.sheet_names)
-        if sheet.start is None:
-            raise TableError(
-                f"sheet {quoted(sheet.name)} is empty. The sheets are {listed(book.sheet_names, 20)}."
-            )
-        check_shape(sheet.height, sheet.width)
-        rows = sheet.to_python()
+        return _Workbook(data, kind, report).rows()
     except PasswordError:
         raise TableError("the workbook is protected by a password. Save a copy without one.") from None
     except CalamineError as error:
         raise TableError(
             f"it is not a workbook, or a damaged one ({error}). Save it again as xlsx."
         ) from None
-    if kind == "xlsx":
-        warn_of_cells_without_value(sheet_xml(data, sheet.name), report)
-    _fill_merged_cells(sheet, rows, report)
-    return grid_of_values(rows, first=sheet.start[0] + 1)
 
 
-def grid_of_values(rows: Sequence[Sequence[Any]], first: int = 1) -> Grid:
-    """Typed cells are spelled out, so that they take the same way as those of a text file."""
-    width = max(map(len, rows))
-    check_shape(len(rows), width)
-    padded = (row if len(row) == width else [*row, *[None] * (width - len(row))] for row in rows)
-    columns = [spelled_column(values) for values in zip(*padded, strict=True)]
-    return build_grid([columns], np.arange(first, first + len(rows)), np.fromiter(map(len, rows), int), "row")
+class _Workbook:
+    def __init__(self, data: bytes, kind: str, report: Report) -> None:
+        self._data, self._kind, self._report = data, kind, report
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+
+    def rows(self) -> Rows:
+        report, chosen, names = self._report, self._report.options.sheet, self._book.sheet_names
+        report.read_as["sheets"] = names
+        if chosen not in (None, "*"):
+            return self._body(self._open(_named(names, chosen)))
+        heads = self._heads()
+        first = next((name for name, head in heads.items() if head), next(iter(heads)))
+        shared = {name: len(head & heads[first]) for name, head in heads.items() if name != first and head}
+        alike = [
+            name for name, count in shared.items() if 2 * count > max(len(heads[name]), len(heads[first]))
+        ]
+        if chosen is None and alike:
+            text = (
+                f"Sheets {listed([first, *alike], 10)} have the same header. To stack them, set "
+                f"{setting(sheet='*')}; to read one, name it, as in {setting(sheet=first)}."
+            )
+            stacked = report.doubt("sheets", text)
+        else:
+            stacked = chosen == "*"
+        if others := [name for name in heads if name != first and name not in alike]:
+            read = f"sheets {listed([first, *alike], 10)}" if chosen else f"sheet {quoted(first)}"
+            report.warn(
+                f"Read {read}. The workbook also has {listed(others, 10)}; set read_options.sheet to read "
+                "another."
+            )
+        return (
+            self._stacked([first, *alike], labelled=bool(chosen))
+            if stacked
+            else self._body(self._open(first))
+        )
+
+    def _open(self, name: str) -> CalamineSheet:
+        if self._kind == "xlsx":
+            check_extent(self._data, name)
+        return self._book.get_sheet_by_name(name)
+
+    def _heads(self) -> dict[str, set[str]]:
+        """Each sheet that holds anything, visible ones first, with its names if it is a visible table."""
+        worksheets = [sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        worksheets.sort(key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
+        if len(worksheets) == 1:
+            return {worksheets[0].name: set()}
+        heads: dict[str, set[str]] = {}
+        for metadata in worksheets:
+            try:
+                sheet = self._open(metadata.name)
+                if sheet.start is not None:
+                    heads[sheet.name] = set()
+                if sheet.height > 1 and sheet.width > 1 and metadata.visible == SheetVisibleEnum.Visible:
+                    header = find_header(grid_of_values(sheet.to_python(nrows=_HEAD_ROWS)), Report())
+                    heads[sheet.name] = {name.casefold() for name in header.names if name} or {
+                        f"{sheet.width} columns"
+                    }
+            except TableError:
+                if not any(heads.values()):
+                    raise
+                heads[metadata.name] = set()
+        if not heads:
+            raise TableError("every sheet is empty, so it holds no table.")
+        return heads
+
+    def _body(self, sheet: CalamineSheet) -> Body:
+        self._report.read_as["sheet"] = sheet.name
+        if sheet.start is None:
+            raise TableError(
+                f"sheet {quoted(sheet.name)} is empty. The sheets are {listed(self._book.sheet_names, 20)}."
+            )
+        check_shape(sheet.height, sheet.width)
+        rows = sheet.to_python()
+        self._apply_remarks(sheet, rows)
+        _fill_merged_cells(sheet, rows, self._report)
+        grid = grid_of_values(rows, first=sheet.start[0] + 1)
+        return Body(lambda: iter([grid]), self._report)
+
+    def _apply_remarks(self, sheet: CalamineSheet, rows: list[list[Any]]) -> None:
+        (top, left), report = sheet.start or (0, 0), self._report
+        found: dict[str, list[Remark]] = {}
+        for remark in remarks(self._data, self._kind, sheet.name):
+            found.setdefault(remark.kind, []).append(remark)
+
+        def change(remark: Remark, value: Any) -> None:
+            row, column = remark.row - top, remark.column - left
+            if 0 <= row < len(rows) and column >= 0:
+                rows[row] += [""] * (column + 1 - len(rows[row]))
+                rows[row][column] = value(rows[row][column]) if callable(value) else value
+
+        for remark in found.get("percent", []) + found.get("zeros", []):
+            change(remark, lambda value, remark=remark: _as_shown(value, remark))
+        if hidden := found.get("hidden"):
+            report.warn(
+                f"Read {counted(len(hidden), 'row')} that the sheet has hidden or filtered out, the first "
+                f"being row {hidden[0].row + 1}. To leave rows out, set read_options.skip_rows."
+            )
+        if errors := found.get("error"):
+            report.warn(
+                f"Read {counted(len(errors), 'error cell')} as missing, such as {quoted(errors[0].detail)} "
+                f"in cell {_cell(errors[0])}."
+            )
+        if unknown := found.get("uncomputed", []) + ([] if "formula" in found else found.get("zero", [])):
+            text = (
+                f"The sheet has {counted(len(unknown), 'formula')} with no saved result, the first in cell "
+                f"{_cell(unknown[0])}. Open the workbook in a spreadsheet program and save it, which "
+                "computes them."
+            )
+            second = report.doubt("formula", text)
+            for place, remark in enumerate(unknown):
+                change(remark, 1e9 + place if second else "")
+
+    def _stacked(self, sheets: list[str], labelled: bool) -> Rows:
+        """By column name, in any letter case."""
+        parts: list[tuple[Grid, dict[str, int]]] = []
+        names: dict[str, str] = {}
+        for sheet in sheets:
+            body = self._body(self._open(sheet))
+            grid = next(iter(body))
+            body.explain(self._report)
+            own = unique_names(
+                body.names or [f"column_{place + 1}" for place in range(len(grid.columns))], self._report
+            )
+            names = (
+                {name.casefold(): name for name in own} | names
+                if not names
+                else names | {name.casefold(): name for name in own if name.casefold() not in names}
+            )
+            parts.append((grid, {name.casefold(): place for place, name in enumerate(own)}))
+        self._report.read_as["sheet"] = sheets
+        grids = []
+        for sheet, (grid, places) in zip(sheets, parts, strict=True):
+            empty = pa.repeat("", len(grid))
+            columns = [grid.columns[places[name]] if name in places else empty for name in names]
+            declared = {
+                new: grid.declared[places[name]]
+                for new, name in enumerate(names)
+                if places.get(name) in grid.declared
+            }
+            label = [pa.repeat(pa.scalar(sheet, pa.large_string()), len(grid))] * labelled
+            grids.append(
+                replace(grid, columns=columns + label, declared=declared, unit=f"sheet {quoted(sheet)}, row")
+            )
+        return Rows([*names.values(), *[SOURCE_SHEET] * labelled], lambda: iter(grids))
 
 
-def spelled_column(values: Sequence[Any]) -> pa.ChunkedArray:
-    cells = [value if type(value) is str else _spelled(value) for value in values]
-    stored = [index for index, value in enumerate(values) if type(value) is float]
-    if (
-        stored
-        and sum(type(value) is str and value != "" and not read_number(value) for value in values)
-        <= len(stored) + 3
-    ):
-        for index in stored:  # A stored 1.234 is a fraction for certain; a fourth decimal says so.
-            if _AMBIGUOUS.fullmatch(cells[index]):
-                cells[index] += "0"
-    return pa.chunked_array([pa.array(cells, pa.string())])
+def _as_shown(value: Any, remark: Remark) -> Any:
+    if type(value) not in (int, float):
+        return value
+    if remark.kind == "percent":
+        return Spelled(f"{Decimal(f'{value:.15g}').scaleb(2):f}%")
+    width = remark.detail.count("0")
+    if value < 0 or value % 1 or value >= 10**width:
+        return value
+    digits = iter(f"{int(value):0{width}}")
+    return re.sub("0", lambda _: next(digits), remark.detail)
 
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < LARGEST_EXACT:
-        return str(int(value))
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' if value.days < 0 else ''}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-    return "" if value is None else str(value)
+def _cell(remark: Remark) -> str:
+    letters, number = "", remark.column + 1
+    while number:
+        number, rest = divmod(number - 1, 26)
+        letters = chr(ord("A") + rest) + letters
+    return f"{letters}{remark.row + 1}"
 
 
-def _named(book: CalamineWorkbook, chosen: str | int) -> str:
-    names = book.sheet_names
+def _named(names: list[str], chosen: str | int | None) -> str:
     text = str(chosen)
     by_name = [name for name in names if name == text] or [
         name for name in names if name.strip().casefold() == text.strip().casefold()
@@ -103,39 +220,6 @@ def _named(book: CalamineWorkbook, chosen: str | int) -> str:
         f"it has no sheet {quoted(text)}.{did_you_mean(text, names)} Set read_options.sheet to one of "
         f"{listed(names, 20)}, or to its number counting from 1."
     )
-
-
-def _first_table(
-    book: CalamineWorkbook, open_sheet: Callable[[str], CalamineSheet], report: Report
-) -> CalamineSheet:
-    """The first visible sheet with rows and columns, passing over covers and notes."""
-    worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    worksheets.sort(key=lambda sheet: sheet.visible != SheetVisibleEnum.Visible)
-    best: CalamineSheet | None = None
-    used = []
-    for metadata in worksheets:
-        if best and _is_table(best) and best.height * best.width > 100_000:
-            used.append(metadata.name)  # Too slow to open only to see whether it is empty.
-            continue
-        sheet = open_sheet(metadata.name)
-        if sheet.start is not None:
-            used.append(metadata.name)
-            if best is None or (
-                not _is_table(best) and _is_table(sheet) and metadata.visible == SheetVisibleEnum.Visible
-            ):
-                best = sheet
-    if best is None:
-        raise TableError("every sheet is empty, so it holds no table.")
-    if others := [name for name in used if name != best.name]:
-        report.warn(
-            f"Read sheet {quoted(best.name)}. The workbook also has {listed(others, 10)}; "
-            "set read_options.sheet to read another."
-        )
-    return best
-
-
-def _is_table(sheet: CalamineSheet) -> bool:
-    return sheet.height > 1 and sheet.width > 1
 
 
 def _fill_merged_cells(sheet: CalamineSheet, rows: list[list[Any]], report: Report) -> None:

@@ -20,7 +20,7 @@ _KEEP_COLUMNS = word_set(
     "rename replace resample reset_index sample set_index sort_index sort_values tail where"
 )
 # `df.size` is pandas' own attribute, even in a table with a column of that name.
-_FRAME_ATTRIBUTES = word_set(
+FRAME_ATTRIBUTES = word_set(
     "T at attrs axes columns dtypes empty flags groups iat iloc index indices loc ndim ngroups plot shape "
     "size style values"
 )
@@ -162,21 +162,38 @@ class ParsedTool:
                     return self.tables[start.id]
         return MAIN_TABLE
 
-    def is_frame(self, node: ast.AST, seen: tuple[str, ...] = ()) -> bool:
+    def is_frame(self, node: ast.AST) -> bool:
         """Whether `node` is certainly a DataFrame, grouped or not, that has the original columns."""
+        name = self._rows_from(node)
+        return name in self.tables or (name in self.assigned and name not in self._other_variables)
+
+    def _rows_from(self, node: ast.AST) -> str | None:
+        """The variable whose columns `node` keeps."""
         match node:
-            case ast.Name(id=name) if name in self.tables or name in seen:
-                return True
             case ast.Name(id=name):
-                values = self.assigned.get(name, [])
-                return bool(values) and all(self.is_frame(value, (*seen, name)) for value in values)
+                return name
             case ast.Subscript(value=ast.Attribute(attr="loc" | "iloc", value=base), slice=rows):
-                return not isinstance(rows, ast.Tuple) and self.is_frame(base, seen)
-            case ast.Subscript(value=base, slice=key):
-                return not isinstance(self._key_value(key), str) and self.is_frame(base, seen)
-            case ast.Call(func=ast.Attribute(attr=method, value=base)):
-                return method in _KEEP_COLUMNS and self.is_frame(base, seen)
-        return False
+                return None if isinstance(rows, ast.Tuple) else self._rows_from(base)
+            case ast.Subscript(value=base, slice=key) if not isinstance(self._key_value(key), str):
+                return self._rows_from(base)
+            case ast.Call(func=ast.Attribute(attr=method, value=base)) if method in _KEEP_COLUMNS:
+                return self._rows_from(base)
+        return None
+
+    @cached_property
+    def _other_variables(self) -> set[str | None]:
+        """Those that are ever given anything but a table's rows. One sweep, however long a chain is."""
+        takers: dict[str | None, list[str]] = defaultdict(list)
+        for name, values in self.assigned.items():
+            for value in values:
+                takers[self._rows_from(value)].append(name)
+        waiting = [source for source in takers if source not in self.assigned]
+        found: set[str | None] = set()
+        while waiting:
+            if (source := waiting.pop()) not in found and source not in self.tables:
+                found.add(source)
+                waiting += takers.get(source, [])
+        return found
 
     def _key_value(self, key: ast.expr) -> Any:
         if isinstance(key, ast.Name) and self.defaults.get(key.id, "") in (NOT_LITERAL, None):
@@ -194,7 +211,7 @@ class ParsedTool:
         """Like `is_column_attribute`, but also true for `row.age`, where the type of `row` is unknown."""
         parent, base = self.parents[node], node.value
         return not (
-            node.attr in _FRAME_ATTRIBUTES
+            node.attr in FRAME_ATTRIBUTES
             or (isinstance(parent, ast.Call) and parent.func is node)
             or (isinstance(base, ast.Name) and base.id in self.modules)
             or (isinstance(base, ast.Attribute) and base.attr in ("dt", "str", "cat", "index"))

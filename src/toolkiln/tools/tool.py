@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from toolkiln.tools.data import Percent
+
 Verification = Literal["confirmed", "unconfirmed"]
 Language = Literal["pandas", "sql"]
 ValueType = Literal["string", "integer", "number", "boolean", "array", "object", "any", "table"]
@@ -48,6 +50,7 @@ class Evidence(BaseModel):
     data_path: str = ""
     arguments: dict[str, Any] = Field(default_factory=dict)
     detail: str = ""
+    percent: Percent | None = Field(default=None, exclude_if=lambda scale: scale is None)
 
 
 class Testimony(BaseModel):
@@ -77,6 +80,17 @@ class Candidate(BaseModel):
     witnesses: list[Testimony] = Field(default_factory=list)
     checks: list[Check] = Field(default_factory=list)
     model: str | None = None  # None when the caller wrote the code.
+
+    @property
+    def percent(self) -> Percent | None:
+        """The scale of the percentages that it was made with, if that is known."""
+        made_on = self.evidence.data_path
+        return self.evidence.percent or (unrecorded_percent(made_on) if made_on else None)
+
+
+def unrecorded_percent(file_name: str) -> Percent:
+    """A tool with no scale on record was made when 12% was 0.12 in a workbook, and 12 in any other file."""
+    return "fraction" if file_name.lower().endswith((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")) else "points"
 
 
 class ToolVersion(Candidate):

@@ -1,6 +1,5 @@
 """Asks the sandbox about the cells behind a query, for what pandas code shows by being watched."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,14 +7,13 @@ from sqlglot import exp
 
 from toolkiln.prompts.rendering import as_data
 from toolkiln.toolcode.probes import filter_probe
-from toolkiln.toolcode.sql import ORDERINGS, SqlTool, SqlValue
+from toolkiln.toolcode.sql import SqlTool, SqlValue
 from toolkiln.toolcode.syntax import items_of
 from toolkiln.tools.data import Column
 from toolkiln.tools.result import EmptyFilter
 from toolkiln.verify.context import Context
 
 _MOST_PROBES = 32
-_NUMBER = re.compile(r"[-+$€£]?\d[\d,]*(\.\d+)?")
 
 
 def empty_filters(context: Context, sql: SqlTool) -> Iterator[EmptyFilter] | None:
@@ -116,21 +114,6 @@ def dropped_figures(context: Context, sql: SqlTool) -> list[str] | None:
                 "or give strptime() each format."
             )
     return notes if probed else None
-
-
-def ordered_texts(sql: SqlTool) -> list[Column]:
-    """The text columns that a query orders or ranks as they are."""
-    ranked = [node.this for node in sql.find(exp.Ordered, exp.Max, exp.Min, exp.Median, exp.Between)]
-    ranked += [node.expression for node in sql.find(exp.ArgMax, exp.ArgMin)]
-    ranked += [side for node in sql.find(*ORDERINGS) for side in (node.this, node.expression)]
-    sources = filter(None, map(sql.source_column, ranked))
-    return list({column.name: column for _, column in sources if column.type == "text"}.values())
-
-
-def holds_numbers(column: Column) -> bool:
-    """Whether most cells are numbers, of lengths that differ: codes of one length order well as text."""
-    numbers = [text for text in map(str, column.values) if _NUMBER.fullmatch(text.strip())]
-    return len(numbers) * 2 > len(column.values) and len(set(map(len, numbers))) > 1
 
 
 def _name(name: str) -> str:

@@ -4,9 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
-from toolkiln.tables.arrow_file import map_arrow, write_arrow
-from toolkiln.tables.reading import read_table
-from toolkiln.tools.data import ReadOptions
+from tests.support.tables import stored
 
 PYPLOT = "import matplotlib.pyplot as plt\n"
 
@@ -33,8 +31,7 @@ def test_printing_is_capped_but_keeps_the_end(result):
 
 
 def test_code_may_assign_to_a_mapped_frame_without_changing_it(result, people, tmp_path):
-    write_arrow(read_table(people, ReadOptions()), tmp_path / "people.arrow")
-    mapped = map_arrow(tmp_path / "people.arrow")
+    mapped = stored(people, tmp_path).frame()
     before = mapped.copy()
     code = (
         "df.loc[0, 'age'] = 99\ndf.iloc[1, 0] = 'Bo'\ndf['bmi'] *= 2\ndf['new'] = 1\n"

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolkiln.tables.arrow_file import map_arrow, write_arrow
-from toolkiln.tables.loaded import LoadedTable
+from tests.support.tables import stored
 
 
 @pytest.fixture
@@ -184,8 +183,8 @@ def test_every_kind_of_cached_column_comes_back_as_from_pandas(sql, result, tmp_
             "empty": [np.nan] * 3,
         }
     )
-    write_arrow(LoadedTable(frame), tmp_path / "table.arrow")
-    for data in (frame, map_arrow(tmp_path / "table.arrow"), frame.iloc[:0]):
+    frame.to_feather(tmp_path / "table.arrow")
+    for data in (frame, stored(tmp_path / "table.arrow", tmp_path).frame(), frame.iloc[:0]):
         assert sql("FROM df", data=data).tables == result("df", data=data).tables
 
 

@@ -24,7 +24,7 @@ def execute(step: Step) -> str:
         source = f'"""{_escaped(generation.spec.description)}"""\n\n{source}'
         edits.append("Added the tool's description as a docstring.")
     step.services.registry.stage(generation.id, source)
-    outcome = step.run(source, language=attempt.language, trial=False)
+    outcome = step.run(source, language=attempt.language, trial=False, sure=True)
     if outcome.result is None:
         generation.rejection = f"The code passed its trial and then failed: {outcome.fault}. Ask again."
         return "project"

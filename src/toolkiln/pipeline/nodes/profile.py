@@ -3,6 +3,7 @@
 from toolkiln.errors import InputError
 from toolkiln.pipeline.step import Step
 from toolkiln.registry.names import check_name
+from toolkiln.running.runs import reading_progress
 from toolkiln.sources.file_version import all_pinned
 from toolkiln.tools.reply import Request
 
@@ -38,6 +39,8 @@ def profile(step: Step) -> str:
     step.say(f"Reading {step.request.inputs.data.path.name}")
     # Every later step, resumed or not, then reads the same content or fails.
     step.generation.request = step.request.model_copy(update={"inputs": all_pinned(step.request.inputs)})
+    for source in (step.request.inputs.data, *step.request.inputs.tables.values()):
+        step.services.sandbox.profile(source, step.cancel, reading_progress(source, step.say))
     for name, table in step.profiles.items():
         if table.rows == 0:
             source = step.request.inputs.tables.get(name, step.request.inputs.data)

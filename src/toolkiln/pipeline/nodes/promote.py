@@ -57,6 +57,7 @@ def _candidate(step: Step) -> Candidate:
             data_path=str(request.inputs.data.path),
             arguments=defaults | request.arguments,
             detail=generation.confirmed_by or generation.unconfirmed_because,
+            percent=request.inputs.data.options.percent or "points",
         ),
         witnesses=list(_testimony(step)),
         checks=attempt.checks,

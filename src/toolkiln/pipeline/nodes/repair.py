@@ -12,8 +12,12 @@ def repair(step: Step) -> str:
     failed = generation.attempts[-1]
     limit = step.services.settings.validation.max_repair_attempts
     step.say(f"Repair {generation.repairs + 1} of at most {limit}: {failed.problems[0]}")
+    if failed.out_of_memory and failed.language == "pandas":  # SQL streams the table.
+        generation.attempts.append(write_code(step, "fresh", "sql"))
     # A query that its author doubted is seldom one hint away from right.
-    if failed.purpose == "hinted" or failed.cut_off or failed.is_doubted_query or _ignores_hints(generation):
+    elif (
+        failed.purpose == "hinted" or failed.cut_off or failed.is_doubted_query or _ignores_hints(generation)
+    ):
         # The other language shares few mistakes with the one that failed.
         language = "pandas" if failed.asked_in == "sql" else step.first_language
         first_time = all(attempt.asked_in != language for attempt in generation.attempts)

@@ -19,19 +19,23 @@ from pydantic_core import from_json
 from toolkiln import __version__
 from toolkiln.errors import DataChangedError, TableError
 from toolkiln.sandbox.host.task import Input
-from toolkiln.sources.file_version import TICK_NS, content_hash, open_checked, stamp, version_of
+from toolkiln.sandbox.protocol import OnProgress
+from toolkiln.sources.file_version import TICK_NS, content_hash, open_checked, stamp, stamp_at, version_of
 from toolkiln.tables.limits import READER_VERSION
 from toolkiln.tools.cancel import Cancel
-from toolkiln.tools.data import DataSource, Profile, ReadOptions
+from toolkiln.tools.data import DataSource, Profile
 
 _BEFORE_ENTRY = b',"entry":'
 
 # Parses a table. It yields the profile, and an Arrow file that lasts until the block ends.
-Parse = Callable[[DataSource, BinaryIO, Cancel], AbstractContextManager[tuple[Profile, Path]]]
+Parse = Callable[
+    [DataSource, BinaryIO, Cancel, OnProgress | None], AbstractContextManager[tuple[Profile, Path]]
+]
 
 MAX_IN_MEMORY = 128  # Each entry takes two places: by its file's stamp, and by its hash.
 MAX_ENTRIES = 500  # Eviction scans them all whenever one is added.
 READ_ATTEMPTS = 3
+_READINGS_KEPT = 4
 ABANDONED_SECONDS = 3600
 # The workspace may be a folder where the user keeps other things.
 _OWN_NAME = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{32}\.(arrow|json)|\.part)")
@@ -89,16 +93,24 @@ class TableCache:
         self._folder = folder
         self._limit_bytes = limit_bytes
         self._parse = parse
-        self._entries: OrderedDict[tuple[Path, ReadOptions, str], Entry] = OrderedDict()
+        self._entries: OrderedDict[tuple[str, str], Entry] = OrderedDict()
         self._loading: set[DataSource] = set()
         self._changed = threading.Condition()
 
-    def profile(self, source: DataSource, cancel: Cancel) -> Profile:
+    def profile(self, source: DataSource, cancel: Cancel, on_progress: OnProgress | None = None) -> Profile:
         if entry := self._lookup(source):
             return entry.profile
-        table, entry = self._load(source, cancel)
+        table, entry = self._load(source, cancel, on_progress)
         table.file.close()
         return entry.profile
+
+    def holds(self, source: DataSource) -> bool:
+        with suppress(OSError):
+            return (
+                bool(self._lookup(source))
+                or (self._folder / f"{_key(source, stamp_at(source.path))}.json").exists()
+            )
+        return False
 
     def open(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
         """The caller closes the file. Once it is open, eviction cannot take it away."""
@@ -113,15 +125,15 @@ class TableCache:
     def _lookup(self, source: DataSource) -> Entry | None:
         # A file that is known by its hash is never found by its stamp, so it is hashed on every call.
         try:
-            version = source.version or stamp(os.stat(source.path))
+            version = source.version or stamp_at(source.path)
         except OSError:
             return None
-        return self._entries.get((source.path, source.options, version))
+        return self._entries.get((_reading(source), version))
 
     def _remember(self, source: DataSource, version: str, entry: Entry) -> None:
         with self._changed:
             for name in (version, entry.version):
-                self._entries[source.path, source.options, name] = entry
+                self._entries[_reading(source), name] = entry
             while len(self._entries) > MAX_IN_MEMORY:
                 self._entries.popitem(last=False)
 
@@ -136,7 +148,9 @@ class TableCache:
                 return Input(file, entry.key), entry
         return None
 
-    def _load(self, source: DataSource, cancel: Cancel) -> tuple[Input, Entry]:
+    def _load(
+        self, source: DataSource, cancel: Cancel, on_progress: OnProgress | None = None
+    ) -> tuple[Input, Entry]:
         with self._loading_lock(source, cancel):
             for _ in range(READ_ATTEMPTS):
                 with open_checked(source.path) as file:
@@ -147,7 +161,7 @@ class TableCache:
                             "two versions of a file. Ask again, or use a copy."
                         )
                     found = self._open_stored(_key(source, version)) or self._parse_and_store(
-                        source, file, version, cancel
+                        source, file, version, cancel, on_progress
                     )
                 if found:
                     self._remember(source, version, found[1])
@@ -178,11 +192,11 @@ class TableCache:
             return None
 
     def _parse_and_store(
-        self, source: DataSource, file: BinaryIO, version: str, cancel: Cancel
+        self, source: DataSource, file: BinaryIO, version: str, cancel: Cancel, on_progress: OnProgress | None
     ) -> tuple[Input, Entry] | None:
         """None when the file changed meanwhile, since what was read may be half of each version."""
         key = _key(source, version)
-        with self._parse(source, file, cancel) as (profile, arrow):
+        with self._parse(source, file, cancel, on_progress) as (profile, arrow):
             content = content_hash(file)
             if version_of(file) != version:
                 return None
@@ -201,7 +215,10 @@ class TableCache:
             self._evict(keep=key)
 
     def _evict(self, keep: str) -> None:
-        """Drops older versions of the same source, then whatever was used longest ago."""
+        """Drops older versions of the same source, then whatever was used longest ago.
+
+        Other readings of the file just read stay, as one answer may need them all.
+        """
         sizes: dict[str, int] = {}
         used: dict[str, float] = {}
         for entry in [entry for entry in os.scandir(self._folder) if _OWN_NAME.fullmatch(entry.name)]:
@@ -213,17 +230,23 @@ class TableCache:
                     used[key] = max(used.get(key, 0), status.st_mtime)
                 elif time.time() - status.st_mtime > ABANDONED_SECONDS:
                     os.unlink(entry)
-        source = keep.partition("-")[0]
+        source, _, version = keep.partition("-")
         total = sum(sizes.values())
-        for key in sorted(sizes.keys() - {keep}, key=lambda key: (not key.startswith(source), used[key])):
+        recent = sorted((key for key in sizes if key.endswith(version)), key=used.__getitem__)[
+            -_READINGS_KEPT:
+        ]
+        for key in sorted(
+            sizes.keys() - {keep, *recent}, key=lambda key: (not key.startswith(source), used[key])
+        ):
             if key.startswith(source) or total > self._limit_bytes or len(sizes) > MAX_ENTRIES:
                 self.discard(key)
                 total -= sizes.pop(key)
 
 
+def _reading(source: DataSource) -> str:
+    return f"{source.path}\0{source.options.model_dump_json()}{source.variant}"
+
+
 def _key(source: DataSource, version: str) -> str:
-    parts = (
-        f"{source.path}\0{source.options.model_dump_json()}",
-        f"{version}:{READER_VERSION}:{__version__}",
-    )
+    parts = (_reading(source), f"{version}:{READER_VERSION}:{__version__}")
     return "-".join(hashlib.sha256(os.fsencode(part)).hexdigest()[:32] for part in parts)

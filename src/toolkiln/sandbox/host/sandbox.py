@@ -20,18 +20,22 @@ from toolkiln.sandbox.host.modes import choose_launcher
 from toolkiln.sandbox.host.pool import LazyLauncher, Pool
 from toolkiln.sandbox.host.task import MB, Input, Launcher, Limits, Task, WorkerLostError, WorkerOutput
 from toolkiln.sandbox.host.time_zone import with_time_zone
-from toolkiln.sandbox.protocol import Call
+from toolkiln.sandbox.protocol import Call, OnProgress
 from toolkiln.settings import Settings
-from toolkiln.sources.file_version import open_checked, version_of
+from toolkiln.sources.file_version import open_checked, size_of, version_of
+from toolkiln.tables.limits import LARGE_BYTES, MAX_PACKING_RATIO, MAX_THREADS
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Profile
 from toolkiln.tools.result import Fault, Outcome, Result
+from toolkiln.tools.tool import MAIN_TABLE
 
 NOT_ISOLATED = (
     "This run was not isolated: sandbox.mode is 'unconfined', so the code could reach your files "
     "and the network."
 )
 MAX_TABLES = 32
+_READ_IN_TIME_BYTES = 500 * MB  # A larger file gets more time to be read, in proportion.
+_SPILLED_FILES = 10_000
 RESULT_BYTES = 16 * MB
 PROFILE_BYTES = 64 * MB
 INVALID_REPLY = "The worker sent something other than a result, so it was discarded."
@@ -67,9 +71,14 @@ class HostSandbox:
             # The retry goes through the cache, which parses the file again or says why it cannot.
             return outcome or self._run(replace(call, cache=True), cancel) or _invalid_outcome()
 
-    def profile(self, source: DataSource, cancel: Cancel | None = None) -> Profile:
+    def profile(
+        self, source: DataSource, cancel: Cancel | None = None, on_progress: OnProgress | None = None
+    ) -> Profile:
         with storage_errors(self._workspace):
-            return self._cache.profile(source, cancel or Cancel())
+            return self._cache.profile(source, cancel or Cancel(), on_progress)
+
+    def has_read(self, source: DataSource) -> bool:
+        return self._cache.holds(source)
 
     def describe(self) -> str:
         with storage_errors(self._workspace):
@@ -80,8 +89,11 @@ class HostSandbox:
 
     def _run(self, call: Call, cancel: Cancel) -> Outcome | None:
         """Makes one attempt. None when a table was damaged, unreadable or changed meanwhile."""
-        uncached = None if call.cache or (call.data and call.data.version) else call.data
-        cached = ([("", call.data)] if call.data and not uncached else []) + list(call.tables.items())
+        once = (
+            call.data and not (call.cache or call.data.version) and size_of(call.data.path) < LARGE_BYTES / 4
+        )
+        uncached = call.data if once else None
+        cached = ([(MAIN_TABLE, call.data)] if call.data and not uncached else []) + list(call.tables.items())
         limits = replace(self._limits, seconds=call.timeout_seconds) if call.timeout_seconds else self._limits
         with ExitStack() as stack:
             inputs: list[Input] = []
@@ -96,8 +108,15 @@ class HostSandbox:
                 opened.append((table, entry))
                 stack.enter_context(table.file)
                 inputs.append(table)
-                warnings += [f"{name}: {warning}" if name else warning for warning in entry.profile.warnings]
+                prefix = "" if name == MAIN_TABLE else f"{name}: "
+                warnings += [prefix + text for text in entry.profile.warnings_about(call.columns.get(name))]
             task = Task(_run_request(call, uncached), limits, inputs)
+            if call.language == "sql" and (size := task.input_bytes()) > LARGE_BYTES:  # Room to spill.
+                files = limits.output_files + _SPILLED_FILES
+                task = replace(
+                    task,
+                    limits=replace(limits, output_bytes=limits.output_bytes + 8 * size, output_files=files),
+                )
             output = stack.enter_context(self._perform(task, cancel))
             # The tables are memory-mapped, so damage done during the run may have changed the result.
             if not all(entry.matches(table.file) for table, entry in opened):
@@ -117,7 +136,7 @@ class HostSandbox:
             if not uncached:
                 outcome.profile = None
             elif outcome.profile:
-                warnings = outcome.profile.warnings + warnings
+                warnings = outcome.profile.warnings_about(call.columns.get(MAIN_TABLE)) + warnings
             if outcome.result:
                 self._finish(outcome.result, call, output, warnings)
             return outcome
@@ -132,19 +151,31 @@ class HostSandbox:
         result.warnings = list(dict.fromkeys(notice + warnings + result.warnings))
 
     @contextmanager
-    def _parse(self, source: DataSource, file: BinaryIO, cancel: Cancel) -> Iterator[tuple[Profile, Path]]:
+    def _parse(
+        self, source: DataSource, file: BinaryIO, cancel: Cancel, on_progress: OnProgress | None
+    ) -> Iterator[tuple[Profile, Path]]:
         """Parses a table in a worker of its own, so that no generated code can write to the cache."""
         name = source.path.name
         request = {"do": "parse", "read": _read_request(source)}
-        # The Arrow file is written from memory, so that limit bounds it too.
-        room = 2 * (self._limits.memory_bytes + os.fstat(file.fileno()).st_size)
-        limits = replace(self._limits, output_bytes=room, reply_bytes=PROFILE_BYTES)
-        with self._perform(Task(request, limits, [Input(file)]), cancel) as output:
+        size = os.fstat(file.fileno()).st_size
+        limits = replace(
+            self._limits,
+            seconds=self._limits.seconds * max(1, size / _READ_IN_TIME_BYTES),
+            output_bytes=2 * self._limits.memory_bytes + MAX_PACKING_RATIO * size,
+            reply_bytes=PROFILE_BYTES,
+            threads=MAX_THREADS,
+        )
+        with self._perform(Task(request, limits, [Input(file)], on_progress), cancel) as output:
             message = output.message()
             fault = limits.memory_fault() if message.get("out_of_memory") else output.fault
             if fault and fault.kind == "timeout":
                 raise TableError(
                     f"Reading {name} took over {limits.seconds:g} seconds. Raise sandbox.timeout_seconds."
+                )
+            if fault and fault.kind == "memory":
+                raise TableError(
+                    f"Cannot read {name}. Out of memory, at the limit of {limits.memory_bytes // MB} MB. CSV "
+                    "and Parquet need the least: save it as one of those, or raise sandbox.memory_limit_mb."
                 )
             if fault:
                 raise TableError(f"Cannot read {name}. {fault.message}")
@@ -184,7 +215,7 @@ class HostSandbox:
 
 
 def _read_request(source: DataSource) -> dict[str, Any]:
-    return {"name": source.path.name, "options": source.options.model_dump()}
+    return {"name": source.path.name, "options": source.options.model_dump(), "variant": source.variant}
 
 
 def _run_request(call: Call, uncached: DataSource | None) -> dict[str, Any]:
@@ -197,6 +228,7 @@ def _run_request(call: Call, uncached: DataSource | None) -> dict[str, Any]:
         "has_frame": call.data is not None,
         "tables": list(call.tables),
         "arguments": call.arguments,
+        "columns": call.columns,
         "perturbation": call.perturbation,
         "keep_files": call.keep_files,
     }

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, Protocol
 
 from pydantic_core import from_json
 
+from toolkiln.sandbox.protocol import OnProgress
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.result import Fault
 
@@ -23,6 +24,7 @@ class Limits:
     output_bytes: int
     output_files: int
     reply_bytes: int
+    threads: int = 1  # That may work at once, which the limit on processor time allows for.
 
     def timeout_fault(self) -> Fault:
         return Fault(
@@ -35,7 +37,8 @@ class Limits:
         return Fault(
             kind="memory",
             message=f"Out of memory: stopped at the memory limit of {self.memory_bytes // MB} MB. "
-            "Work on less data at a time, or raise sandbox.memory_limit_mb.",
+            "One SQL SELECT can do with far less than pandas. Else work on less data at a time, or raise "
+            "sandbox.memory_limit_mb.",
         )
 
     def output_fault(self) -> Fault:
@@ -85,6 +88,7 @@ class Task:
     request: dict[str, Any]
     limits: Limits
     inputs: Sequence[Input] = ()
+    on_progress: OnProgress | None = None
 
     def input_bytes(self) -> int:
         return sum(os.fstat(given.file.fileno()).st_size for given in self.inputs)

@@ -32,6 +32,7 @@ from toolkiln.sandbox.worker.results.json_values import encodable
 from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE
 from toolkiln.sandbox.worker.watch.numpy_calls import with_checks
 from toolkiln.sandbox.worker.watch.watcher import Watch
+from toolkiln.tables.arrow_file import StoredTable
 from toolkiln.wording import lost_assignment, quoted, shortened
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ def execute(
     tables: dict[str, pd.DataFrame],
     arguments: dict[str, Any],
     output_dir: Path,
+    streamed: dict[str, StoredTable] | None = None,
+    memory_bytes: int = 0,
     language: str = "pandas",
     perturbation: str | None = None,
     keep_files: bool = True,
@@ -66,12 +69,12 @@ def execute(
         inputs = {name: perturbed(table, perturbation) for name, table in inputs.items()}
     folder = output_dir if keep_files else None
     capture, charts, buffer = Capture(), Charts(folder), ResultBuffer(folder)
-    watch = Watch(code, inputs, arguments, charts)
+    watch = Watch(code, inputs, arguments, charts, streamed or {})
     # A real module, because dataclasses and type hints look their own module up by name.
     module = sys.modules[_MODULE_NAMES[kind]] = ModuleType(_MODULE_NAMES[kind])
     try:
         with capture.capturing(), watch.guarding(), ExitStack() as stack:
-            sql = _open_sql(watch, stack) if language == "sql" else None
+            sql = _open_sql(watch, output_dir, memory_bytes, stack) if language == "sql" else None
             with watch.watching():
                 if sql and kind == "tool":
                     returned = _defined_run(code, vars(module), "db")(sql.db, **arguments)
@@ -107,17 +110,17 @@ def execute(
         "warnings": _capped_warnings(
             [*watch.warnings(), *capture.warnings, *buffer.warnings, *charts.warnings]
         ),
-        "rows_read": len(inputs[MAIN_TABLE]) if frame is not None else None,
+        "rows_read": watch.rows(MAIN_TABLE) if frame is not None else None,
     }
     nothing = returned is None and not charts.plots
     seen = watch.observations() | {"returned_none": nothing, "lost_assignments": capture.lost_assignments}
     return {"result": result, "fault": None, "observations": seen}
 
 
-def _open_sql(watch: Watch, stack: ExitStack) -> "Session":
+def _open_sql(watch: Watch, folder: Path, memory_bytes: int, stack: ExitStack) -> "Session":
     from toolkiln.sandbox.worker.sql.session import Session  # Only a call in SQL pays for DuckDB.
 
-    session = Session(watch)
+    session = Session(watch, folder, memory_bytes)
     stack.enter_context(session.explaining())
     return session
 

@@ -28,6 +28,10 @@ _OWN_PATH = re.compile(
 )
 
 
+class TextAmountError(Exception):
+    """Text that stands for amounts or times was ordered or summed. No library catches this."""
+
+
 class NoAnswerError(Exception):
     """The code ran, but what it gave cannot be shown as an answer."""
 

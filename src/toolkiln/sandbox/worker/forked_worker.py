@@ -102,7 +102,7 @@ def _request_is_waiting(channel: socket.socket) -> bool:
 
 def _set_limits(limits: dict[str, Any], baseline: int | None, mapped: int) -> None:
     used = resource.getrusage(resource.RUSAGE_SELF)
-    cpu = math.ceil(used.ru_utime + used.ru_stime + limits["seconds"])
+    cpu = math.ceil(used.ru_utime + used.ru_stime + limits["seconds"] * limits["threads"])
     _lower(resource.RLIMIT_CPU, cpu, cpu + 1)
     _lower(resource.RLIMIT_CORE, 0)
     _lower(resource.RLIMIT_FSIZE, limits["output_bytes"])

@@ -1,22 +1,25 @@
 """The three requests that a worker handles: run code, parse a table, and the self-test."""
 
+import errno
+import io
 import os
 import random
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
 from toolkiln.errors import TableError
 from toolkiln.sandbox import wire
 from toolkiln.sandbox.worker.confinement.selftest import attempt_escapes
 from toolkiln.sandbox.worker.execution import execute
-from toolkiln.tables.arrow_file import map_arrow, write_arrow
-from toolkiln.tables.loaded import LoadedTable
-from toolkiln.tables.profiling import profile_table
+from toolkiln.sandbox.worker.perturb import COPIED_ROWS
+from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE
+from toolkiln.tables.arrow_file import StoredTable
 from toolkiln.tables.reading import read_table
 from toolkiln.tools.data import ReadOptions
 
@@ -48,15 +51,26 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
     zone = request["time_zone"]
     if zone is None:  # Its file comes after the tables.
         inputs, zone = inputs[:-1], f":{inputs[-1]}"
-    frames, profile = [], None
+    stored, profile = [], None
     if request["read"]:
-        loaded, profile = _read(inputs[0], **request["read"])
-        frames.append(loaded.frame)
+        sink = io.BytesIO()
+        profile = _read(inputs[0], sink, None, **request["read"])
+        stored.append(StoredTable(sink.getbuffer()))
+    names = [MAIN_TABLE] * request["has_frame"] + request["tables"]
     try:
-        frames += [map_arrow(path) for path in inputs[len(frames) :]]
+        stored += map(StoredTable.mapped, inputs[len(stored) :])
+        tables = dict(zip(names, stored, strict=True))
+        streams = request["language"] == "sql" and request["perturbation"] is None
+        streamed = {name: table for name, table in tables.items() if streams and table.is_large}
+        frames = {
+            name: table.head() if name in streamed else _frame(table, name, request)
+            for name, table in tables.items()
+        }
     except MemoryError:
         raise
-    except Exception:
+    except Exception as error:
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            raise MemoryError from None
         return {"damaged": True}
     if sys.platform != "win32":  # Only now: how a table is read must not depend on who reads it.
         os.environ["TZ"] = zone
@@ -65,8 +79,10 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
         code=request["code"],
         kind=request["kind"],
         language=request["language"],
-        frame=frames[0] if request["has_frame"] else None,
-        tables=dict(zip(request["tables"], frames[request["has_frame"] :], strict=True)),
+        frame=frames.pop(MAIN_TABLE) if request["has_frame"] else None,
+        tables=frames,
+        streamed=streamed,
+        memory_bytes=request["limits"]["memory_bytes"] if streamed else 0,
         arguments=request["arguments"],
         output_dir=folder,
         perturbation=request["perturbation"],
@@ -75,24 +91,38 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
     return {**outcome, "profile": profile}
 
 
+def _frame(table: StoredTable, name: str, request: dict[str, Any]) -> pd.DataFrame:
+    if not table.is_large:
+        return table.frame()
+    return table.sample(COPIED_ROWS) if request["perturbation"] else table.frame(request["columns"].get(name))
+
+
 def _parse(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
-    loaded, profile = _read(inputs[0], **request["read"])
-    try:
-        write_arrow(loaded, folder / "table.arrow")
-    except OSError as error:
-        if error.errno in wire.DISK_FULL_ERRORS:
-            raise
-        raise TableError(f"Cannot cache {request['read']['name']}: {error}.") from None
-    return {"profile": profile}
+    with open(folder / "table.arrow", "wb") as sink:
+        return {"profile": _read(inputs[0], sink, folder / wire.PROGRESS_FILE, **request["read"])}
 
 
-def _read(path: Path, name: str, options: dict[str, Any]) -> tuple[LoadedTable, dict[str, Any]]:
+def _read(
+    path: Path, sink: IO[bytes], progress: Path | None, name: str, options: dict[str, Any], variant: list[str]
+) -> dict[str, Any]:
+    told = 0
+
+    def tell(share: float) -> None:
+        nonlocal told
+        if progress and int(100 * share) not in (told, 100):
+            told = int(100 * share)
+            progress.write_text(str(told))
+
     try:
-        loaded = read_table(path, ReadOptions(**options), name=name)
-        return loaded, profile_table(loaded).model_dump(mode="json")
+        profile = read_table(
+            path, ReadOptions(**options), sink, name=name, variant=tuple(variant), on_progress=tell
+        )
+        return profile.model_dump(mode="json")
     except (TableError, MemoryError):
         raise
     except Exception as error:
+        if getattr(error, "errno", None) in wire.DISK_FULL_ERRORS:
+            raise
         cause = f"{type(error).__name__}: {error}"[:300]
         raise TableError(
             f"Cannot read {name} as a table ({cause}). Save it again, as CSV or Parquet."

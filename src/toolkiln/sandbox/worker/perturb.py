@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 _FEW_VALUES = 12  # Numbers this repetitive are codes and flags, which filters name and must still find.
-_LARGE = 200_000
+COPIED_ROWS = 200_000
 _KEY_SAMPLE = 2_000
 _PLANTED_ROWS = 1_000
 _THINNED_ROWS = 6
@@ -55,7 +55,11 @@ def perturbed(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def _rows(frame: pd.DataFrame, random: np.random.Generator, name: str) -> np.ndarray:
     count = len(frame)
-    kept = np.flatnonzero(random.random(count) < min(0.8, _LARGE / count)) if count > 20 else np.arange(count)
+    kept = (
+        np.flatnonzero(random.random(count) < min(0.8, COPIED_ROWS / count))
+        if count > 20
+        else np.arange(count)
+    )
     if name == "scrambled" or not _has_key(frame.iloc[kept[:_KEY_SAMPLE]]):
         return np.sort(np.concatenate([kept, random.choice(kept, size=max(1, len(kept) // 8))]))
     # Right code relies on a key staying unique, to look it up or to count by it.

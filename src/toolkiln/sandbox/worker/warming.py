@@ -13,8 +13,8 @@ from toolkiln.sandbox.wire import Extras
 from toolkiln.sandbox.worker import handlers
 from toolkiln.sandbox.worker.execution import execute
 from toolkiln.sandbox.worker.watch.watcher import install_figure_watchers
-from toolkiln.tables.arrow_file import write_arrow
-from toolkiln.tables.loaded import LoadedTable
+from toolkiln.tables.reading import read_table
+from toolkiln.tools.data import ReadOptions
 
 _LIBRARIES = (
     "scipy.stats", "scipy.optimize", "statsmodels.api", "statsmodels.formula.api",
@@ -48,6 +48,7 @@ _PREFAULT_REQUEST: dict[str, object] = {
     "has_frame": True,
     "tables": [],
     "arguments": {},
+    "columns": {},
     "perturbation": None,
     "keep_files": False,
     "time_zone": "UTC0",
@@ -145,12 +146,13 @@ class Prefaulter:
     def __init__(self, folder: Path) -> None:
         self._table = folder / "prefault.arrow"
         frame = pd.DataFrame({"kind": list("abcabc"), "count": range(6), "amount": 0.5})
+        # Not CSV, whose reader starts a thread.
+        text = folder / "prefault.json"
+        frame.assign(day="2024-01-31").to_json(text, orient="split", index=False)
         if not self._table.exists():
-            write_arrow(LoadedTable(frame), self._table)
-        # Small enough that reading it starts no thread.
-        text = folder / "prefault.csv"
-        frame.assign(day="2024-01-31").to_csv(text, index=False)
-        reading = {**_PREFAULT_REQUEST, "read": {"name": text.name, "options": {}}}
+            with self._table.open("wb") as sink:
+                read_table(text, ReadOptions(), sink)
+        reading = {**_PREFAULT_REQUEST, "read": {"name": text.name, "options": {}, "variant": []}}
         for _ in range(_SPECIALISING_RUNS):
             self.run()
             handlers.handle(reading, [text], folder)

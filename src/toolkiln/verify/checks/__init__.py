@@ -8,7 +8,6 @@ from toolkiln.verify.checks import (
     expected,
     filters,
     missing,
-    ordering,
     pandas3,
     repeatable,
 )
@@ -22,7 +21,6 @@ CHECKS = (
     derived.not_from_the_table,
     missing.undefined_statistics,
     conversions.lost_figures,
-    ordering.numbers_as_text,
     repeatable.changing_result,
     pandas3.missed_text_columns,
     expected.unexpected_answer,

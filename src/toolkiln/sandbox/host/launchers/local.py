@@ -98,7 +98,9 @@ def _supervise(worker: Worker, frame: bytes, task: Task) -> WorkerOutput | None:
                 next_check = now + CHECK_SECONDS
                 if now >= deadline:
                     raise LimitExceededError(limits.timeout_fault())
-                _checked_files(worker.folder, limits)
+                progress = _checked_files(worker.folder, limits).get(wire.PROGRESS_FILE)
+                if progress and task.on_progress and (percent := progress.read_bytes()[:3]).isdigit():
+                    task.on_progress(int(percent))
                 if ceiling is not None and resident_bytes(pid) > ceiling:
                     raise LimitExceededError(limits.memory_fault())
             if part is not None:

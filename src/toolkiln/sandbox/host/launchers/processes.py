@@ -28,6 +28,10 @@ REQUIRED_PACKAGES = (
     "pyarrow",
     "pydantic",
     "python_calamine",
+    "lxml",
+    "narwhals",
+    "pyreadstat",
+    "xlrd",
     "charset_normalizer",
 )
 # What the interpreter needs to start and to find the user's fonts, and nothing that could be a secret.

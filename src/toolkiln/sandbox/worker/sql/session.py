@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -31,12 +32,12 @@ _NOISE = re.compile(
 
 
 class Session:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, folder: Path, memory_bytes: int) -> None:
         watcher.install()
         self._names = {table: sql_names(frame.columns) for table, frame in record.inputs.items()}
         self._zone, name = time_zone(record)
-        self.db = connection.connect(name)
-        create_views(self.db, record.inputs)
+        self.db = connection.connect(name, folder if record.streamed else None, memory_bytes)
+        create_views(self.db, record.inputs, record.streamed)
 
     def select(self, text: str, arguments: dict[str, Any]) -> duckdb.DuckDBPyRelation:
         """The relation of a snippet, which must be one SELECT."""

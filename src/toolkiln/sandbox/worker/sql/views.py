@@ -6,6 +6,7 @@ They go through Arrow. DuckDB's own scan of a frame guesses types from a sample 
 import json
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import duckdb
@@ -15,6 +16,7 @@ import pyarrow as pa
 
 from toolkiln.errors import InputError
 from toolkiln.sandbox.worker.results.json_values import encodable
+from toolkiln.tables.arrow_file import StoredTable
 from toolkiln.wording import listed
 
 _MICROSECONDS_A_DAY = 86_400_000_000
@@ -47,16 +49,46 @@ def is_ordered(column: pd.Series) -> bool:
     return isinstance(kind, pd.CategoricalDtype) and bool(kind.ordered) and len(kind.categories) > 0
 
 
-def create_views(db: duckdb.DuckDBPyConnection, tables: dict[str, pd.DataFrame]) -> None:
+def create_views(
+    db: duckdb.DuckDBPyConnection, tables: dict[str, pd.DataFrame], streamed: dict[str, StoredTable]
+) -> None:
     if alike := [name for name, in_sql in sql_names(tables).items() if name != in_sql]:
         raise InputError(f"SQL cannot tell the tables {listed(alike)} apart, as it ignores case. Rename one.")
     for table, frame in tables.items():
         names = sql_names(frame.columns)
-        arrow = pa.table({names[name]: _arrow(column) for name, column in frame.items()})
+        arrow = scannable(frame, streamed.get(table), names)
         enums = [_as_enum(names[name], column) for name, column in frame.items() if is_ordered(column)]
         db.register(
             table, db.from_arrow(arrow).project(f"* REPLACE ({', '.join(enums)})") if enums else arrow
         )
+
+
+def scannable(frame: pd.DataFrame, stream: StoredTable | None, names: dict[str, str]) -> Any:
+    """These columns of a table under new names, for DuckDB to scan as often as it likes."""
+    if stream:
+        return _Stream(stream, names)
+    return pa.table({new: _arrow(frame[name]) for name, new in names.items()})
+
+
+class _Stream:
+    """A large table, a batch at a time. Lists and objects stay JSON text, as batches may differ."""
+
+    def __init__(self, table: StoredTable, names: dict[str, str]) -> None:
+        self._table, self._names = table, names
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        batches = map(self._converted, self._table.batches())
+        first = next(batches)
+        return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches)).__arrow_c_stream__()
+
+    def _converted(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = {new: batch[name] for name, new in self._names.items()}
+        for name, cells in columns.items():
+            if pa.types.is_duration(cells.type):
+                columns[name] = _intervals(cells.to_pandas(use_threads=False))
+            elif pa.types.is_timestamp(cells.type):
+                columns[name] = cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
+        return pa.record_batch(columns)
 
 
 def _as_enum(name: str, column: pd.Series) -> str:

@@ -4,7 +4,7 @@ It reads the query and the tables, so it speaks only of a table's own columns, n
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
@@ -12,15 +12,16 @@ from typing import Any
 
 import duckdb
 import pandas as pd
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from toolkiln.sandbox.worker.faults import NoAnswerError, source_line
 from toolkiln.sandbox.worker.sql.queries import Node, column_name, expression_text, nodes, parse
-from toolkiln.sandbox.worker.sql.views import folded, is_ordered, sql_names
+from toolkiln.sandbox.worker.sql.views import folded, is_ordered, scannable, sql_names
 from toolkiln.sandbox.worker.watch.data_loss import Side, join_effects
 from toolkiln.sandbox.worker.watch.filter_warnings import explained
 from toolkiln.sandbox.worker.watch.filters import Condition, EmptyMatch
 from toolkiln.sandbox.worker.watch.hooks import Record, observe
+from toolkiln.sandbox.worker.watch.text_amounts import problem, refuse
 from toolkiln.wording import counted, listed, quoted
 
 _MOST_QUERIES = 50
@@ -43,16 +44,19 @@ def _on_query(record: Record, caller: FrameType, result: Any, args: Any, kwargs:
     if not isinstance(text, str) or identity in record.queries or len(record.queries) >= _MOST_QUERIES:
         return
     record.queries.add(identity)
-    query = _Query(record, parse(db, text), values, source_line(caller))
+    query = _Query(record, db, parse(db, text), values, source_line(caller))
     query.note_columns()
+    query.refuse_ordered_amounts()
     query.note_comparisons()
-    query.note_conversions(db)
-    query.note_joins()
+    query.note_conversions()
+    with suppress(duckdb.Error):  # Keys whose types do not compare, which the query itself will report.
+        query.note_joins()
 
 
 @dataclass
 class _Query:
     record: Record
+    db: duckdb.DuckDBPyConnection
     tree: Node
     parameters: dict[str, Any]
     line: int | None
@@ -77,6 +81,12 @@ class _Query:
             for name in filter(None, [column_name(node), *node.get("using_columns", ())]):
                 self.record.used |= dict.fromkeys(self._columns.get(folded(name), ()))
 
+    def refuse_ordered_amounts(self) -> None:
+        for node in self._nodes:
+            for key, beside in _ordered(node, self._value):
+                for _, cells in self._cells(key, aliased=True):
+                    refuse(cells.name, problem(cells, beside=beside))
+
     def note_comparisons(self) -> None:
         either = [node for node in self._nodes if node.get("type") in ("CONJUNCTION_OR", "OPERATOR_NOT")]
         excused = {id(part) for node in either for part in nodes(node)}
@@ -91,15 +101,16 @@ class _Query:
             texts = [text for side in sides if isinstance(text := self._value(side), str)]
             if len(columns) != 1 or not texts:
                 continue
-            if kind.startswith(_INEQUALITIES) and is_ordered(columns[0]):
+            table, cells = columns[0]
+            if kind.startswith(_INEQUALITIES) and is_ordered(cells):
                 raise NoAnswerError(
-                    f"SQL would compare {quoted(columns[0].name)} with {quoted(texts[0])} by the alphabet, "
-                    f"not in the order {listed(columns[0].cat.categories)}. List the values with IN (...)."
+                    f"SQL would compare {quoted(cells.name)} with {quoted(texts[0])} by the alphabet, "
+                    f"not in the order {listed(cells.cat.categories)}. List the values with IN (...)."
                 )
             if kind in _OPERATORS:
-                self._note_absent(columns[0], _OPERATORS[kind], texts, id(node) in excused)
+                self._note_absent(table, cells, _OPERATORS[kind], texts, id(node) in excused)
 
-    def note_conversions(self, db: duckdb.DuckDBPyConnection) -> None:
+    def note_conversions(self) -> None:
         for node in self._nodes:
             forgiving = node.get("try_cast") or node.get("type") == "OPERATOR_TRY"
             if forgiving or node.get("function_name") == "try_strptime":
@@ -108,9 +119,9 @@ class _Query:
                 }
                 if len(read) == 1:
                     name, columns = read.popitem()
-                    if len(columns) == 1 and isinstance(columns[0].dtype, pd.StringDtype):
+                    if len(columns) == 1 and isinstance(columns[0][1].dtype, pd.StringDtype):
                         with suppress(duckdb.Error):  # As when it needs the rest of the query.
-                            self._note_lost(db, expression_text(db, node), str(name), columns[0])
+                            self._note_lost(expression_text(self.db, node), str(name), *columns[0])
 
     def note_joins(self) -> None:
         for select in self._nodes:
@@ -124,10 +135,21 @@ class _Query:
         plain = node.get("type") == "BASE_TABLE" and not node.get("column_name_alias")
         return self._tables.get(folded(node["table_name"])) if plain else None
 
-    def _cells(self, node: Node) -> Iterator[pd.Series]:
+    def _cells(self, node: Node, aliased: bool = False) -> Iterator[tuple[str, pd.Series]]:
+        """The tables' columns that a node may name. `aliased`: also through a new name for the same cells."""
         name = folded(column_name(node) or "")
-        for table, column in () if name in self._aliases else self._columns.get(name, ()):
-            yield self.record.inputs[table][column]
+        if aliased and name in self._aliases:
+            named = [one for one in self._nodes if "class" in one and folded(one.get("alias", "")) == name]
+            names = [folded(column_name(one) or "") for one in named]
+        else:
+            names = [] if name in self._aliases else [name]
+        for table, column in (pair for name in names for pair in self._columns.get(name, ())):
+            yield table, self.record.inputs[table][column]
+
+    def _relation(
+        self, cursor: duckdb.DuckDBPyConnection, table: str, names: dict[str, str]
+    ) -> duckdb.DuckDBPyRelation:
+        return cursor.from_arrow(scannable(self.record.inputs[table], self.record.streamed.get(table), names))
 
     def _value(self, node: Node) -> Any:
         if node.get("class") == "PARAMETER":
@@ -135,10 +157,18 @@ class _Query:
         literal = node.get("literal") or {}
         return literal.get("text", "") if literal.get("kind") == "STRING" else None
 
-    def _note_absent(self, cells: pd.Series, operator: str, texts: list[str], excused: bool) -> None:
+    def _note_absent(
+        self, table: str, cells: pd.Series, operator: str, texts: list[str], excused: bool
+    ) -> None:
         if not isinstance(cells.dtype, pd.StringDtype | pd.CategoricalDtype) or cells.empty:
             return
         held = [bool((cells == text).any()) for text in texts]
+        if stream := self.record.streamed.get(table):
+            held = [
+                found or any(pc.any(pc.equal(batch[cells.name], text)).as_py() for batch in stream.batches())
+                for found, text in zip(held, texts, strict=True)
+            ]
+            texts = [text for found, text in zip(held, texts, strict=True) if not found or operator != "isin"]
         if not all(held):
             condition = Condition(
                 None, cells.name, operator, texts if operator == "isin" else texts[0], self.line
@@ -146,17 +176,19 @@ class _Query:
             empty = EmptyMatch(condition, cells, only_if_misspelt=excused or operator == "!=" or any(held))
             self.record.notes += [warning for _, warning in explained(empty, self.record)]
 
-    def _note_lost(self, db: duckdb.DuckDBPyConnection, conversion: str, name: str, cells: pd.Series) -> None:
-        column = db.cursor().from_arrow(pa.table({name: pa.array(cells)}))
+    def _note_lost(self, conversion: str, name: str, table: str, cells: pd.Series) -> None:
+        cursor = self.db.cursor()
         lost = (
-            column.filter(f"({conversion}) IS NULL").to_arrow_table().column(0).to_pandas(use_threads=False)
+            self._relation(cursor, table, {cells.name: name})
+            .filter(f"({conversion}) IS NULL")
+            .project("#1 AS cell")
         )
-        lost = lost[lost.str.strip().str.len() > 0]
-        if len(lost):
-            # "unknown" only means missing, but "$1,200" is a lost number.
-            example = lost.iloc[lost.str.contains(r"\d").argmax()]
+        # "unknown" only means missing, but "$1,200" is a lost number.
+        first = "coalesce(first(cell) FILTER (regexp_matches(cell, '[0-9]')), first(cell))"
+        ((count, example),) = lost.filter("trim(cell) <> ''").aggregate(f"count(*), {first}").fetchall()
+        if count:
             self.record.notes.append(
-                f"{conversion} cannot read {counted(len(lost), 'value')} of {quoted(cells.name)}, "
+                f"{conversion} cannot read {counted(count, 'value')} of {quoted(cells.name)}, "
                 f"such as {quoted(example)}, and makes them missing."
             )
 
@@ -175,8 +207,9 @@ class _Query:
         }
         if tables[1] in filtered:  # The filter may leave one match for each row, or ask for those with none.
             return
+        cursor = self.db.cursor()
         first, second = (
-            self.record.inputs[table][names].set_axis(range(len(names)), axis=1)
+            self._relation(cursor, table, {name: f"key{place}" for place, name in enumerate(names)})
             for table, names in zip(tables, keys, strict=True)
         )
         main = _side(tables[0], first, second, kept=join["join_type"] != "INNER")
@@ -205,15 +238,48 @@ class _Query:
         return pairs
 
 
-def _side(table: str, own: pd.DataFrame, other: pd.DataFrame, kept: bool) -> Side:
+def _ordered(node: Node, value_of: Callable[[Node], Any]) -> Iterator[tuple[Node, tuple[str, ...]]]:
+    """What this node puts in order, and the texts that it is compared with."""
+    kind, name = str(node.get("type")), node.get("function_name")
+    children = [
+        child.get("expression", child) for child in node.get("children") or node.get("arguments") or ()
+    ]
+    if kind.startswith(_INEQUALITIES):
+        sides = children or [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]
+        texts = tuple(text for side in sides if isinstance(text := value_of(side), str))
+        yield from ((side, texts) for side in sides)
+    elif name in ("min", "max", "median", "quantile_disc", "greatest", "least"):
+        yield from ((child, ()) for child in children)
+    elif name in ("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by"):
+        yield from ((child, ()) for child in children[1:2])
+    # A SELECT answers for its ORDER BY, which may name a column by its place.
+    holders = node.get("modifiers") or (
+        [] if kind == "ORDER_MODIFIER" else [node, node.get("order_bys") or {}]
+    )
+    shown = node.get("select_list", [])
+    for order in (order for holder in holders for order in holder.get("orders", ())):
+        key = order["expression"]
+        place = str((key.get("literal") or {}).get("text", ""))
+        chosen = (
+            shown
+            if key.get("class") == "STAR"
+            else shown[int(place) - 1 : int(place)]
+            if place.isdigit()
+            else [key]
+        )
+        yield from ((one, ()) for one in chosen)
+
+
+def _side(table: str, own: duckdb.DuckDBPyRelation, other: duckdb.DuckDBPyRelation, kept: bool) -> Side:
     """Counts each row's matches without making the join. A missing key matches nothing."""
-    counts = other.dropna().groupby(list(other.columns), observed=True).size().rename("matches").reset_index()
-    matches = own.merge(counts, how="left")["matches"]
-    lonely = int(matches.isna().sum())
+    keys = ", ".join(own.columns)
+    counts = other.aggregate(f"{keys}, count(*) AS matches", keys).set_alias("other")
+    totals = "count(*), count(*) FILTER (matches IS NULL), count(*) FILTER (matches > 1)"
+    ((rows, lonely, repeated),) = own.join(counts, keys, "left").aggregate(totals).fetchall()
     return Side(
         title=f"table {quoted(table)}",
-        rows=len(own),
+        rows=rows,
         absent=0 if kept else lonely,
-        repeated=int((matches > 1).sum()),
+        repeated=repeated,
         unmatched=lonely if kept else 0,
     )

@@ -196,8 +196,8 @@ def missing_value_warnings(record: Record, used: list[tuple[str, str]]) -> list[
     warnings = []
     dropped = dict(record.dropped_by_key)
     for table, name in used:
-        frame = record.inputs[table]
-        if missing := _count_missing(frame, name):
+        stream = record.streamed.get(table)
+        if missing := stream.missing(name) if stream else _count_missing(record.inputs[table], name):
             where = "" if table == MAIN_TABLE else f" of table {quoted(table)}"
             effect = "most statistics skip them, and tests such as > or == never match them"
             if dropped.get(name) == missing:
@@ -205,7 +205,7 @@ def missing_value_warnings(record: Record, used: list[tuple[str, str]]) -> list[
                 effect = "grouping by it left those rows out"
             warnings.append(
                 f"Column {quoted(name)}{where} has {counted(missing, 'missing value')} "
-                f"in {counted(len(frame), 'row')}; {effect}."
+                f"in {counted(record.rows(table), 'row')}; {effect}."
             )
     if len(warnings) > _MOST_NAMED + 1:
         warnings[_MOST_NAMED:] = [

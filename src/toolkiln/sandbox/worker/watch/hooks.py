@@ -16,6 +16,7 @@ import pandas as pd
 
 from toolkiln.sandbox.worker.faults import in_source
 from toolkiln.sandbox.worker.results.charts import Charts
+from toolkiln.tables.arrow_file import StoredTable
 
 MAIN_TABLE = "df"
 
@@ -30,6 +31,9 @@ class Record:
     inputs: dict[str, pd.DataFrame]  # As loaded, and never changed.
     arguments: dict[str, Any]
     charts: Charts
+    streamed: dict[str, StoredTable] = field(
+        default_factory=dict
+    )  # Of these, `inputs` has only the first rows.
     copies: dict[str, pd.DataFrame] = field(init=False)  # What the code gets.
     used: dict[tuple[str | None, str], None] = field(default_factory=dict)  # (table if known, column)
     touched: set[str] = field(default_factory=set)  # Labels that a library looked up, for whatever reason.
@@ -44,6 +48,9 @@ class Record:
     def __post_init__(self) -> None:
         # Copy-on-write lets the code assign to its copy even when the original is mapped read-only.
         self.copies = {name: table.copy(deep=False) for name, table in self.inputs.items()}
+
+    def rows(self, table: str) -> int:
+        return self.streamed[table].rows() if table in self.streamed else len(self.inputs[table])
 
     def table_name(self, frame: Any) -> str | None:
         for name, copy in self.copies.items():

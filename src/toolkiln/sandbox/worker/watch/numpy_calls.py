@@ -17,6 +17,7 @@ import pandas as pd
 
 from toolkiln.sandbox.worker.watch.long_integers import holds_long, may_be_rounded
 from toolkiln.sandbox.worker.watch.overflow import DEGREES, check_cast, checked, overflow_error
+from toolkiln.sandbox.worker.watch.text_amounts import BUILTINS
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.MatMult: "matmul"}
 _CASTS = {"astype", "to_numpy", "array", "asarray"} | {
@@ -29,7 +30,7 @@ _NUMPY = (np.ndarray, np.generic)
 
 def with_checks(tree: ast.Module, namespace: dict[str, Any]) -> ast.Module:
     """Adds the checks to the tree, and what they call to the namespace that it will run in."""
-    namespace |= _HELPERS
+    namespace |= _HELPERS | BUILTINS
     _Checks().visit(tree)
     return tree
 

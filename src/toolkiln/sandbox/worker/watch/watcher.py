@@ -8,7 +8,7 @@ from typing import Any
 
 from toolkiln.sandbox.worker.results import row_numbers
 from toolkiln.sandbox.worker.results.charts import close_figures, open_figures
-from toolkiln.sandbox.worker.watch import columns, data_loss, filters, long_integers, overflow
+from toolkiln.sandbox.worker.watch import columns, data_loss, filters, long_integers, overflow, text_amounts
 from toolkiln.sandbox.worker.watch.filter_warnings import empty_filters
 from toolkiln.sandbox.worker.watch.hooks import Guards, Record
 
@@ -16,7 +16,7 @@ from toolkiln.sandbox.worker.watch.hooks import Guards, Record
 @functools.cache
 def _install_watchers() -> None:
     """Patches pandas, once. Outside a run the patches only pass each call on."""
-    for part in (columns, data_loss, filters, overflow, long_integers, row_numbers):
+    for part in (columns, data_loss, filters, overflow, long_integers, text_amounts, row_numbers):
         part.install()
 
 

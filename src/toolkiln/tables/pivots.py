@@ -1,0 +1,112 @@
+"""Pivot tables: labels that are shown once for several rows, and rows that head and sum up a group."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from toolkiln.tables.grid import Grid, Numbers, is_filled
+from toolkiln.tables.header import Header
+from toolkiln.tables.numbers import figures
+from toolkiln.tables.report import Report, setting
+from toolkiln.wording import counted, quoted
+
+_MOST_LEVELS = 4
+
+
+def filled_down(cells: pa.Array, above: str) -> pa.Array:
+    return pc.fill_null_forward(pc.if_else(is_filled(cells), cells, None)).fill_null(above)
+
+
+def labels_shown_once(
+    body: Grid, header: Header, names: dict[int, str], totals: set[str], report: Report
+) -> list[int]:
+    """The leading columns in which each label starts a run of empty cells. `totals` are labels."""
+    found: list[int] = []
+    starts = np.zeros(len(body), dtype=bool)  # Where a label to the left changes.
+    for place in list(names)[:_MOST_LEVELS]:
+        filled = is_filled(body.columns[place])
+        if filled.all():
+            break
+        labels = body.columns[place].filter(filled).to_pylist()
+        once = len(set(zip(np.cumsum(starts)[filled], labels, strict=True))) == len(labels)
+        if not (once and filled[0] and filled[starts].all() and 1 < len(labels) <= 0.75 * len(body)):
+            return []
+        found.append(place)
+        starts |= filled
+    else:
+        return []
+    if not found:
+        return []
+    first = body.columns[found[0]]
+    example = body.example(int(is_filled(first).argmin()))
+    pivot = any(name.startswith(("Sum of ", "Count of ", "Average of ")) for name in names.values())
+    if pivot or f"{first[0]} total".lower() in totals or f"total {first[0]}".lower() in totals:
+        for place in found:
+            report.warn(
+                f"shows each label once, so it was carried down to the rows below ({example}).", names[place]
+            )
+        return found
+    text = (
+        f"has empty cells below each label, which may mean the same as above ({example}). If so, set "
+        f"{setting(fill_down=[names[place] for place in found])}; if they are missing, "
+        f"{setting(fill_down=[])}."
+    )
+    return [place for place in found if report.doubt("fill_down", text, names[place])]
+
+
+def without_group_rows(
+    body: Grid, header: Header, grand_total: Numbers | None, report: Report
+) -> tuple[Grid, list[pa.Array]]:
+    """In a compact pivot table a group's row stands above its parts. Its label gets a column instead."""
+    labels = [place for place, name in enumerate(header.names) if name and place not in header.typed]
+    if not (labels and header.typed and len(body) > 3) or report.options.skip_rows is not None:
+        return body, []
+    values = np.nan_to_num(figures(body.columns[header.typed[-1]])[:, 0])
+    for depth in range(1, _MOST_LEVELS):
+        levels = np.full(len(body), depth)
+        tiled = _tiles(values, levels, 0, len(body), 0, depth) and (levels == 0).sum() > 1
+        proven = (
+            grand_total is not None and np.isclose((depth + 1) * grand_total[-1], values.sum(), 2e-3).any()
+        )
+        parts = np.count_nonzero(values[levels == depth]) - (levels == depth - 1).sum()
+        if proven or (tiled and parts > 1 - (header.names[labels[0]] == "Row Labels")):
+            break
+    else:
+        return body, []
+    groups = np.flatnonzero(levels < depth) if tiled else np.zeros(1, int)
+    if not (tiled and (proven or header.names[labels[0]] == "Row Labels")):
+        cause = f"The rows add up to {depth + 1} times their total. List subtotals in read_options.skip_rows"
+        if tiled:
+            cause = (
+                f"{counted(len(groups), 'row')} each add up the rows below, and may be subtotals "
+                f"({body.example(groups[0])}). If so, set {setting(skip_rows=body.lines[groups].tolist())}"
+            )
+        second = report.doubt("total", f"{cause}; to keep every row, set {setting(skip_rows=[])}.")
+        return body.without(groups) if second else body, []
+    report.warn(
+        f"Skipped {counted(len(groups), 'subtotal row')} above their parts ({body.example(groups[0])}). "
+        f"Their labels are in the column {quoted('group')}."
+    )
+    cells = body.columns[labels[0]]
+    outer = [
+        filled_down(pc.if_else(levels == level, cells, ""), "").filter(levels == depth)
+        for level in range(depth)
+    ]
+    return body.without(groups), outer
+
+
+def _tiles(values: Numbers, levels: Numbers, start: int, stop: int, level: int, depth: int) -> bool:
+    """Whether these rows are all groups of this level. Each level below a group adds up to it once more."""
+    while start < stop and level < depth:
+        target, running, end = values[start] * (depth - level), 0.0, start + 1
+        while end < stop and target > 0 and running < target * (1 - 1e-6):
+            running, end = running + values[end], end + 1
+        while end < stop and values[end] == 0:
+            end += 1
+        if target <= 0 or running > target * (1 + 1e-6) or running < target * (1 - 1e-6):
+            return False
+        levels[start] = level
+        if not _tiles(values, levels, start + 1, end, level + 1, depth):
+            return False
+        start = end
+    return True

@@ -220,7 +220,7 @@ def test_text_that_holds_numbers(kiln, tmp_path):
     path = written(tmp_path, "full name,guess\nA,9\nB,10\nC,about 15\nD,100\nE,7 or so\n")
     for code, said in [
         ("SELECT avg(TRY_CAST(guess AS DOUBLE)) FROM df", 'could not read 2 of the values of "guess"'),
-        ("SELECT max(guess) FROM df", "first digit"),
+        ("SELECT max(guess) FROM df", "ordered by the alphabet"),
         ("SELECT max(full name) FROM df", '"full name" in double quotes'),
     ]:
         assert said in problems(kiln.generate("Guess", path, code=code))

@@ -6,7 +6,6 @@ import pytest
 
 from toolkiln.errors import InputError, TableError
 from toolkiln.sources.locate import open_inputs, resolve_path
-from toolkiln.tables.limits import MAX_FILE_BYTES
 from toolkiln.tools.data import ReadOptions
 
 
@@ -45,12 +44,9 @@ def test_a_missing_file_says_where_it_was_looked_for(table, tmp_path, monkeypatc
 def test_what_cannot_be_a_table_is_refused_unopened(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "empty").touch()
-    with open(tmp_path / "huge", "wb") as huge:
-        huge.truncate(MAX_FILE_BYTES + 1)
     cases = {
         "pipe": "is a pipe",
         "empty": "is empty",
-        "huge": "too large",
         ".": "is a folder",
         os.devnull: "is a device",
     }

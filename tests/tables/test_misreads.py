@@ -253,6 +253,7 @@ def test_sheets_with_one_header(read):
         ("land,n\nPeru,70\nChad,40\nTotal Wine,5\nCuba,5\nAll Saints,9\n", ["land", "n"], 5),
         ("firm,land,n\nShell,UK,70\nTotal,FR,40\nEni,IT,5\n", ["firm", "land", "n"], 3),
         ("name,grade,n\nAda,Good,4\nBen,Average,3\nCy,Good,2\nDi,Average,3\n", ["name", "grade", "n"], 4),
+        ("k,n,m\na,1,2\nb,2,4\nc,3,6\nd,4,8\ne,10,20\n", ["k", "n", "m"], 5),
         ("k,n\na,10\nb,20\nc,30\nd,60\n", ["k", "n"], 4),
         ("k,a,b,c\n" + "p,x,1,2\n" * 4 + "Seen,,,\n,,by us,\n", ["k", "a", "b", "c"], 4),
         ("k,a,b,c\n" + "p,x,1,2\n" * 4 + "Seen,,,\n", ["k", "a", "b", "c"], 5),

@@ -91,3 +91,9 @@ def test_cell_length(read):
 def test_a_delimiter_that_cannot_be_one(read):
     with pytest.raises(TableError, match=r"read_options\.delimiter"):
         read("a,b\n1,2\n", delimiter="ab")
+
+
+def test_a_format_that_is_read_whole_has_a_limit(read, monkeypatch):
+    monkeypatch.setattr("toolkiln.tables.unpacking.MAX_WHOLE_BYTES", 5)
+    with pytest.raises(TableError, match=r"too large.*CSV or Parquet"):
+        read('[{"a": 1}]', "t.json")

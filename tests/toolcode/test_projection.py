@@ -67,7 +67,7 @@ def test_an_argument_names_a_column_too():
         "SELECT t FROM df t",
         "SELECT x FROM df t(w, x)",
         "SELECT a FROM df NATURAL JOIN df other",
-        "SELECT #2 FROM df",
+        "SELECT a, #2 FROM df",
         "SUMMARIZE df",
         "PIVOT df ON a",
         "def run(db):\n    db.sql('SELECT a FROM df')\n    return db.table('df')",

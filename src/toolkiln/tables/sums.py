@@ -40,18 +40,18 @@ class Candidate:
     index: int = 0  # Among the table's rows.
     stated: Numbers = field(default_factory=lambda: np.empty(0))  # By column, under either decimal mark.
     before: Numbers = field(default_factory=lambda: np.empty(0))  # The sums of all rows above it.
-    columns: int = 0  # In how many it is the sum of other rows...
+    adding: list[float] = field(default_factory=list)  # Its figures that are the sums of other rows...
     parts: int = 0  # ...and of how many rows.
 
     @property
     def mostly_adds_up(self) -> bool:
-        return self.columns >= max(1, int(np.count_nonzero(self.stated[:, 0])) / 2)
+        return len(self.adding) >= max(1, int(np.count_nonzero(self.stated[:, 0])) / 2)
 
     @property
     def is_striking(self) -> bool:
         """Small or round numbers add up by chance."""
-        digits = (f"{abs(value):.9g}".replace(".", "").strip("0") for value in self.stated[:, 0])
-        return self.parts >= 3 and (self.columns > 1 or any(len(figure) > 2 for figure in digits))
+        digits = sum(len(f"{abs(value):.9g}".replace(".", "").strip("0")) for value in set(self.adding))
+        return self.parts >= 3 and digits > 2
 
 
 class Sums:
@@ -70,7 +70,7 @@ class Sums:
         self._alike = Counter(one.text for one in candidates)
         kinds, adding = (
             Counter(one.label for one in candidates),
-            Counter(one.label for one in candidates if one.columns),
+            Counter(one.label for one in candidates if one.adding),
         )
         self._regular = {label for label, count in kinds.items() if adding[label] >= max(2, 0.8 * count)}
         self._data = self._all - sum(one.stated for one in candidates if one.label >= Label.STATISTIC)
@@ -106,10 +106,11 @@ class Sums:
             tried = np.array([depth - 1])
             if not _agreeing(one.stated, so_far - sums[tried], tolerance).any():
                 tried = np.append(np.arange(depth - 1, max(0, depth - _MOST_SECTIONS), -1), 0)
-            agreeing = _agreeing(one.stated, so_far - sums[tried], tolerance).sum(axis=-1)
+            agreeing = _agreeing(one.stated, so_far - sums[tried], tolerance)
             if agreeing.any():
-                depth = tried[agreeing.argmax()] + 1
-                one.columns, one.parts = int(agreeing.max()), row - starts[depth - 1]
+                best = agreeing.sum(axis=-1).argmax()
+                depth = tried[best] + 1
+                one.adding, one.parts = one.stated[agreeing[best], 0].tolist(), row - starts[depth - 1]
             else:
                 later = following.get(one.line)
                 below = (later.before if later else self._all) - one.before - one.stated
@@ -117,11 +118,10 @@ class Sums:
                 if one.index == 0:
                     rest = self._all - one.stated - sum(other.stated for other in named if other is not one)
                     spans.append((rest, self._rows - 1))
-                matches = [
-                    (int(_agreeing(one.stated, total, tolerance).sum()), parts) for total, parts in spans
-                ]
-                one.columns, one.parts = max(matches) if max(matches)[0] else (0, 0)
-            if one.columns or one.label >= Label.STATISTIC:
+                for total, parts in spans:
+                    if (agreeing := _agreeing(one.stated, total, tolerance)).sum() > len(one.adding):
+                        one.adding, one.parts = one.stated[agreeing, 0].tolist(), parts
+            if one.adding or one.label >= Label.STATISTIC:
                 left_out, gone = left_out + one.stated, gone + 1
                 starts[depth], sums[depth] = row, so_far
                 depth += 1
@@ -153,7 +153,7 @@ class Sums:
         """Whether it is a total, and whether it may be."""
         alone_at_edge = one.at_edge and self._alike[one.text] == 1
         says_so = bool(re.match(r"(?i)\W*(?:sub|grand)", one.text))
-        if one.columns and (one.apart or one.label == Label.SECTION or alone_at_edge):
+        if one.adding and (one.apart or one.label == Label.SECTION or alone_at_edge):
             return True, True
         # Subtotals among the rows repeat the total. Counts of distinct things, and rates, are no sums at all.
         repeated = (
@@ -164,7 +164,7 @@ class Sums:
         sure = repeated or (one.at_edge and (says_so or (one.apart and one.index > 0)))
         exact = alone_at_edge and one.label == Label.EXACT and one.stated.any()
         largest = (one.stated > self._largest).any() and (one.stated >= self._largest)[one.stated != 0].all()
-        return sure, bool(one.columns or one.apart or says_so or exact or largest or self._is_category(one))
+        return sure, bool(one.adding or one.apart or says_so or exact or largest or self._is_category(one))
 
     def _loosely_labelled(self, one: Candidate) -> tuple[bool, bool]:
         regular, alone = one.label in self._regular, self._alike[one.text] == 1

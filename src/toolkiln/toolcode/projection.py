@@ -72,7 +72,6 @@ def _sql_words(code: str, tables: list[str]) -> set[str] | None:
         or any(
             tool.find(exp.Columns, exp.Summarize, exp.Describe, exp.PositionalColumn, exp.Pivot, exp.Command)
         )
-        or "#" in code
         or not all(isinstance(statement, exp.Query) for statement in tool.statements)
         or any(join.method for join in tool.find(exp.Join))
         or any(alias.columns for alias in tool.find(exp.TableAlias))

@@ -27,7 +27,7 @@ class CopyingParser:
         self.meanwhile = lambda: None
 
     @contextmanager
-    def __call__(self, source, file, cancel):
+    def __call__(self, source, file, cancel, on_progress):
         self.calls += 1
         copy = self.folder / uuid4().hex
         copy.write_bytes(os.pread(file.fileno(), 1 << 20, 0))

@@ -163,7 +163,8 @@ class Cells:
         if self._plain is not None:
             for trait in ("number", *(() if whole else ("fraction",))):
                 self._add(trait, self._present)
-            self._add("bare", self._present & as_mask(pc.not_equal(self._plain, 0)))
+            if any(pc.min_max(self._plain).as_py().values()):
+                self._add("bare", self._present)
             if point and (self._declared is None or not (self._declared == STORED).any()):
                 self.evidence.traits.add("mark:.", 1, lambda: self._example(self._cells.index(point).as_py()))
         else:

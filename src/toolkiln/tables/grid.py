@@ -123,13 +123,6 @@ def text_of(offsets: Numbers, content: Numbers) -> pa.Array:
     )
 
 
-def found_in(content: bytes | Numbers, pattern: str) -> bool:
-    """RE2 is linear and releases the GIL. It takes each byte for a character."""
-    offsets = pa.py_buffer(np.array([0, len(content)], np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(content)])
-    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
-
-
 def tidied(cells: pa.Array, where: Callable[[int], str]) -> pa.Array:
     """Without surrounding spaces, and with accents composed, as macOS and Windows spell them differently."""
     offsets, content = buffers(cells)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -116,7 +115,6 @@ class Shapes:
         return rows
 
 
-@lru_cache(maxsize=4096)
 def _read(text: str) -> Number | None:
     infinity = _INFINITIES.get(text.lower())
     return Number(infinity) if infinity else read_amount(text)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from toolkiln.tables.grid import found_in
+import numpy as np
+
 from toolkiln.tables.limits import MAX_CELL_CHARACTERS, MEGABYTE, cell_too_long
 
 ONE_COLUMN = "\x1f"  # The delimiter of a file that has none: ASCII's own, which people never type.
@@ -61,7 +62,7 @@ def _whole_records(text: bytes, dialect: Dialect, final: bool) -> tuple[Block, b
         either = rb'("[^"]*")|' + re.escape(dialect.delimiter.encode())
         text = re.sub(either, lambda match: match[1] or separator, text)
     grammar = _grammar(dialect.separator, dialect.quote)
-    if quote not in text or found_in(text, grammar.all_records):
+    if quote not in text or _quotes_are_in_place(text, quote, separator):
         return Block(text, []), b""
     parts, misquoted, line, position = [], [], 0, 0
     while position < len(text):
@@ -85,11 +86,25 @@ def _whole_records(text: bytes, dialect: Dialect, final: bool) -> tuple[Block, b
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+    content = np.frombuffer(text, np.uint8)
+    ends = content == ord("\n")
+    if b"\r" in text:
+        ends[:-1] |= (content[:-1] == ord("\r")) & ~ends[1:]
+        ends[-1] |= text.endswith(b"\r")
+    return int(np.count_nonzero(ends))
+
+
+def _quotes_are_in_place(text: bytes, quote: bytes, separator: bytes) -> bool:
+    """The quick test: they come in pairs, and each stands at the edge of a cell or beside another."""
+    content = np.frombuffer(text, np.uint8)
+    places = np.flatnonzero(content == ord(quote))
+    is_edge = np.zeros(256, bool)
+    is_edge[[*quote, *separator, *b"\r\n"]] = True
+    beside = (content.take(side, mode="clip") for side in (places[::2] - 1, places[1::2] + 1))
+    return len(places) % 2 == 0 and all(is_edge.take(bytes_).all() for bytes_ in beside)
 
 
 class _Grammar(NamedTuple):
-    all_records: str  # For RE2.
     records: re.Pattern[bytes]
     padded: re.Pattern[bytes]  # One record, with spaces around its quoted cells.
     unfinished: re.Pattern[bytes]
@@ -100,7 +115,6 @@ class _Grammar(NamedTuple):
 def _grammar(separator: str, q: str) -> _Grammar:
     d, end = f"\\x{ord(separator):02x}", r"(?:\r\n|\r|\n|\Z)"
     bare = rf" *(?:[^ {q}{d}\r\n][^{d}\r\n]*)?"
-    plain = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|{bare})"
     opened = rf"{q}(?:[^{q}]++|{q}{q})*+"
     field, padded = rf"(?>{opened}{q}|{bare})", rf"(?> *{opened}{q} *|{bare})"
     patterns = (
@@ -110,7 +124,7 @@ def _grammar(separator: str, q: str) -> _Grammar:
         rf"(?s) *(?:{q}(?P<quoted>(?:{q}{q}|[^{q}])*+(?={q} *(?:{d}|\Z))|(?>{q}{q}|\\{q}|.)*?){q} *"
         rf"|(?P<bare>[^{d}]*))(?P<end>{d}|\Z)",
     )
-    return _Grammar(rf"^{plain}(?:[{d}\r\n]{plain})*$", *(re.compile(text.encode()) for text in patterns))
+    return _Grammar(*(re.compile(text.encode()) for text in patterns))
 
 
 def _requoted(line: bytes, grammar: _Grammar, quote: bytes, separator: bytes) -> tuple[bytes, bool]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 # Missing among numbers, dates and booleans. Among text they may be words: NA is Namibia.
@@ -103,6 +104,7 @@ _MAGNITUDES = {
 _FLAG = re.compile(r" [bcdefnpruz]{1,2}| ?(?:[*†]+|[(\[][a-z][)\]])")  # Such as "p" for provisional.
 
 
+@lru_cache(maxsize=4096)
 def read_amount(text: str) -> Number | None:
     """A number, perhaps with a bound, a magnitude, a flag, a ledger's side or a unit of measure."""
     match = _WITH_EXTRAS.fullmatch(text) if len(text) < 60 else None

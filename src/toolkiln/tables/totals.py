@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toolkiln.tables.grid import Grid, Numbers, as_mask, buffers, found_in, is_filled
+from toolkiln.tables.grid import Grid, Numbers, as_mask, buffers, is_filled
 from toolkiln.tables.header import Header, is_word
 from toolkiln.tables.report import Report, setting
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
@@ -21,9 +21,6 @@ from toolkiln.wording import counted
 _TOTAL = (
     r"(?:grand |sub[- ]?|overall )?totals?|sum|summe|zwischensumme|gesamt(?:summe|ergebnis)?|insgesamt|totaal"
     r"|totale|total g[eé]n[eé]ral|suma|summa|razem|итого|всего|合计|总计|小计|合計|総計|小計|합계"
-)
-_STEMS = (
-    r"(?i)tot|sum|gesamt|razem|all|[\xd0\xe5\xe7\xed]"  # In bytes, which are quicker to search than cells.
 )
 _LABELLED = rf"(?i)^[^\pL\d]*(?:{_TOTAL})(?:$|[\s:(,*])|\s(?:sub-?)?totals?:?$|^(?:all|overall)\b"
 _STATISTIC = re.compile(
@@ -148,7 +145,7 @@ class Totals:
 
 def _labelled_rows(cells: pa.Array) -> Numbers:
     content = buffers(cells)[1]
-    if len(content) == 0 or content.max() < ord("L") or not found_in(content, _STEMS):
+    if len(content) == 0 or content.max() < ord("L"):
         return np.empty(0, int)
     distinct = cells.unique()
     short = distinct.filter(pc.less(pc.utf8_length(distinct), _LONGEST_LABEL))

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from tests.support.tables import workbook
+from toolkiln import Kiln
 from toolkiln.errors import DoubtError, TableError, ToolFailedError
+from toolkiln.settings import load_settings
+from toolkiln.tools.tool import Candidate, Evidence
 
 DATES = "day,shop,n\n01/02/2024,a,1\n03/04/2024,b,2\n"
 AMOUNTS = "k,load,at,code\na,9 kg,9:30,07\nb,100 kg,17:05,10\nc,12 kg,8:15,09\n"
@@ -197,8 +200,6 @@ def test_a_tool_keeps_the_scale_of_percentages_that_it_was_made_with(kiln, saved
 
 @pytest.mark.parametrize(("made_on", "expected"), [("/books/t.xlsx", 0.07), ("/books/t.csv", 7)])
 def test_a_tool_with_no_scale_on_record_has_that_of_its_checked_file(kiln, saved, made_on, expected):
-    from toolkiln.tools.tool import Candidate, Evidence
-
     source = "def run(df):\n    return df['rate'].max()"
     tool = Candidate(
         name="top", description="", source=source, question="Top", evidence=Evidence(data_path=made_on)
@@ -252,3 +253,17 @@ def test_warnings_on_a_streamed_table_count_every_row(kiln, large):
         "150,000 missing values in 1,500,000 rows"
         in kiln.run_code("SELECT avg(n) FROM df", large).result.warnings[0]
     )
+
+
+def test_a_wide_table_is_read_within_the_memory_limit(kiln, saved):
+    row = ",".join(str(n % 97) for n in range(1000)) + "\n"
+    path = saved(",".join(f"c{n}" for n in range(1000)) + "\n" + row * 1500)
+    assert value(kiln.run_code("df['c7'].sum()", path)) == 10_500
+
+
+def test_a_query_that_does_not_fit_in_memory_spills_to_disk(large):
+    query = "SELECT sum(n) FROM (SELECT row_number() OVER (ORDER BY md5(a::TEXT), repeat('x', 60) || b) n FROM df)"
+    with Kiln() as roomy:
+        roomy.describe(large)
+    with Kiln(settings=load_settings(overrides={"sandbox.memory_limit_mb": 200})) as tight:
+        assert value(tight.run_code(query, large)) == 1_500_000 * 1_500_001 // 2

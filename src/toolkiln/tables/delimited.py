@@ -26,6 +26,7 @@ _SEP_LINE = re.compile(rb'"?sep=([^\r\n"\w])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE
 _FORMULA_TEXT = '^="([^"]*)"$'  # How exports keep a spreadsheet from dropping leading zeros.
 _SAMPLE_LINES = 400
 BLOCK_BYTES = 8 * MEGABYTE
+_MOST_RESERVED = 96 * MEGABYTE
 _BLOCK_BYTES_A_COLUMN = 8192  # Each column of each block has a cost of its own.
 
 
@@ -100,6 +101,8 @@ def _columns(text: bytes, dialect: Dialect, width: int) -> tuple[list[pa.Array],
     pa.enable_signal_handlers(False)  # They need a pipe, which the sandbox forbids.
     # Arrow wants the end of the first line.
     text = text if text.endswith(b"\n") else text + b"\n"
+    # For plain text, Arrow reserves the whole block's size for each column, which counts against the limit.
+    kind = pa.string() if width * len(text) < _MOST_RESERVED else pa.dictionary(pa.int32(), pa.string())
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
@@ -109,9 +112,10 @@ def _columns(text: bytes, dialect: Dialect, width: int) -> tuple[list[pa.Array],
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, kind), check_utf8=False),
     )
     columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
+    columns = [cells.cast(pa.string()) for cells in columns]
     fields = np.full(table.num_rows + len(ragged), width, np.int32)
     if not ragged:
         return columns, fields

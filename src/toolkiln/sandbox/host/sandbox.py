@@ -115,7 +115,9 @@ class HostSandbox:
                 files = limits.output_files + _SPILLED_FILES
                 task = replace(
                     task,
-                    limits=replace(limits, output_bytes=limits.output_bytes + 8 * size, output_files=files),
+                    limits=replace(
+                        limits, output_bytes=limits.output_bytes + 8 * size, output_files=files, spills=True
+                    ),
                 )
             output = stack.enter_context(self._perform(task, cancel))
             # The tables are memory-mapped, so damage done during the run may have changed the result.

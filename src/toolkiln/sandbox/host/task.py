@@ -24,6 +24,7 @@ class Limits:
     output_bytes: int
     output_files: int
     reply_bytes: int
+    spills: bool = False  # Whether DuckDB may write temporary files.
     threads: int = 1  # That may work at once, which the limit on processor time allows for.
 
     def timeout_fault(self) -> Fault:

@@ -27,7 +27,7 @@ class Jail(Protocol):
     def prepare(self, folder: str) -> None:
         """Does what can be done before the request is known."""
 
-    def lock(self, inputs: list[int]) -> None:
+    def lock(self, inputs: list[int], spills: bool = False) -> None:
         """From here on, the process reads only the libraries and these files."""
 
 
@@ -83,7 +83,7 @@ class Runtime:
         ]
         _set_limits(request["limits"], baseline, sum(os.fstat(fd).st_size for fd in inputs))
         if self._jail:
-            self._jail.lock(inputs)
+            self._jail.lock(inputs, request["limits"]["spills"])
         for standard in (0, 1, 2):  # Only now, so that a failure to confine reaches the log.
             os.dup2(null, standard)
         if wire.Extras.SCIENCE not in self.extras:

@@ -12,7 +12,7 @@ from functools import cache
 
 from toolkiln.sandbox.worker.confinement import seccomp
 
-PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_NO_NEW_PRIVS = 1, 4, 38
 SECCOMP_MODE_FILTER = 2
 CAPABILITY_VERSION_3 = 0x20080522
 CAP_DAC_READ_SEARCH = 1 << 2
@@ -89,12 +89,11 @@ class LinuxJail:
         self._allow_path(folder, READ_FILE | READ_DIR | WRITE_FILE | MAKE_REG | TRUNCATE)
         _call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _drop_capabilities()
-        code = self._filter.for_process(os.getpid())
-        instructions = ctypes.create_string_buffer(code, len(code))
-        program = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(instructions))
-        _call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
+        _install(self._filter.for_process(os.getpid()))
 
-    def lock(self, inputs: list[int]) -> None:
+    def lock(self, inputs: list[int], spills: bool = False) -> None:
+        if spills:  # DuckDB fails if it cannot remove its files. They stay, where the host counts them.
+            _install(seccomp.pretending_to_unlink(platform.machine()))
         for descriptor in inputs:
             self._allow(descriptor, READ_FILE)
         _call("syscall", RESTRICT_SELF, self._ruleset, 0)
@@ -112,6 +111,12 @@ class LinuxJail:
     def _allow(self, descriptor: int, access: int) -> None:
         rule = struct.pack("=Qi", access & self._handled, descriptor)
         _call("syscall", ADD_RULE, self._ruleset, RULE_PATH_BENEATH, rule, 0)
+
+
+def _install(code: bytes) -> None:
+    instructions = ctypes.create_string_buffer(code, len(code))
+    program = struct.pack("HP", len(code) // seccomp.INSTRUCTION.size, ctypes.addressof(instructions))
+    _call("prctl", seccomp.PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
 
 
 def _drop_capabilities() -> None:

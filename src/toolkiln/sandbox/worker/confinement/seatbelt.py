@@ -17,8 +17,10 @@ class SeatbeltJail:
     def prepare(self, folder: str) -> None:
         self._folder = folder
 
-    def lock(self, inputs: list[int]) -> None:
+    def lock(self, inputs: list[int], spills: bool = False) -> None:
         text = profile(self._readable, [path_of(descriptor) for descriptor in inputs], self._folder)
+        if spills:  # DuckDB fails if it cannot remove its files.
+            text += f"\n(allow file-write-unlink (subpath {_literal(self._folder)}))"
         error = ctypes.c_char_p()
         system = ctypes.CDLL("/usr/lib/libSystem.B.dylib")
         if system.sandbox_init(os.fsencode(text), ctypes.c_uint64(0), ctypes.byref(error)) != 0:

@@ -58,6 +58,7 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "openat": (257, 56),
     "poll": (7, None),
     "ppoll": (271, 73),
+    "prctl": (157, 167),
     "pread64": (17, 67),
     "prlimit64": (302, 261),
     "pselect6": (270, 72),
@@ -101,6 +102,8 @@ ALLOW: Instruction = (RETURN, 0, 0, 0x7FFF0000)
 KILL: Instruction = (RETURN, 0, 0, 0x80000000)
 OWN_PID = 0x7FFFFFF1  # Above any real pid; each worker puts its own in its place.
 
+UNLINK_CALLS = {"x86_64": (87, 263), "aarch64": (35,)}
+PR_SET_SECCOMP = 22
 CLONE_THREAD = 0x10000
 O_ACCMODE, O_TRUNC, O_TMPFILE = 0o3, 0o1000, 0o20000000
 # Duplicating, and getting or setting flags. Not owners or leases, which signal, and not locks.
@@ -145,11 +148,20 @@ CONDITIONS: dict[str, list[Instruction]] = {
     "clone3": [_refuse(errno.ENOSYS)],  # Its flags cannot be inspected; libc then falls back to clone.
     "kill": _one_of(0, (OWN_PID,)),
     "tgkill": _one_of(0, (OWN_PID,)),
+    "prctl": _one_of(0, (PR_SET_SECCOMP,)),  # A further filter can only take rights away.
     "prlimit64": _one_of(0, (0,)),
     "fcntl": _one_of(1, FCNTL_COMMANDS),
     "ioctl": _one_of(1, IOCTL_REQUESTS, errno.ENOTTY),
     "madvise": _one_of(2, MADVISE_ADVICE, errno.EINVAL),
 }
+
+
+def pretending_to_unlink(machine: str) -> bytes:
+    """A second filter, under which removing a file does nothing and reports success."""
+    program = [(LOAD, 0, 0, NUMBER_AT)]
+    for number in UNLINK_CALLS[machine]:
+        program += [(JUMP_EQUAL, 0, 1, number), _refuse(0)]
+    return b"".join(INSTRUCTION.pack(*instruction) for instruction in [*program, ALLOW])
 
 
 class Filter:

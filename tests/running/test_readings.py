@@ -262,7 +262,7 @@ def test_a_wide_table_is_read_within_the_memory_limit(kiln, saved):
 
 
 def test_a_query_that_does_not_fit_in_memory_spills_to_disk(large):
-    query = "SELECT sum(n) FROM (SELECT row_number() OVER (ORDER BY md5(a::TEXT), repeat('x', 60) || b) n FROM df)"
+    query = "SELECT sum(n) FROM (SELECT row_number() OVER (ORDER BY repeat(md5(a::TEXT), 3)) n FROM df)"
     with Kiln() as roomy:
         roomy.describe(large)
     with Kiln(settings=load_settings(overrides={"sandbox.memory_limit_mb": 200})) as tight:

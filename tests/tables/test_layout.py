@@ -77,6 +77,7 @@ def test_other_spellings_of_the_same_table(read, text):
         (HEADER + "Ada,Oslo,10\n" + HEADER + "Ben,Rome,25\nCy,Bern,7\n", ("repeating the header", "line 3")),
         (HEADER + "Ada,Oslo,10\n# checked\nBen,Rome,25\nCy,Bern,7\n", ("comments", "line 3")),
         (HEADER + ",,(EUR)\n" + ROWS, ("units", "line 2")),
+        (HEADER + "-,-,$\n" + ROWS, ("units", "line 2")),
         (
             CLEAN + "\nCosts\nitem,unit,cost\nrent,month,5\nheat,year,2\n",
             ("another table", "header_row to 7"),

@@ -240,8 +240,9 @@ class _Sample:
         if units and all(map(_UNIT.fullmatch, units)):
             return True
         unlabelled = (
-            not row[self.used[0]]
-            and len(units) == filled(row)
+            row[self.used[0]] in ("", "-")
+            and all(cell in ("", "-") for column, cell in enumerate(row) if column not in self.typed)
+            and any(map(is_word, units))
             and len(self._cells(self.used[0])) >= len(self.body) - 1
         )
         named_above = all(name for name, cell in zip(self.rows.get(index - 1, row), row, strict=True) if cell)

@@ -239,6 +239,10 @@ def test_odd_rows_of_data_are_kept(read, text):
     assert len(read(text).frame) == 3
 
 
+def test_a_blank_line_below_the_header(read):
+    assert_frame_equal(read(HEADER + "\n" + ROWS * 2).frame, read(CLEAN + ROWS).frame)
+
+
 def test_a_header_alone(read):
     loaded = read(HEADER)
     assert loaded.frame.shape == (0, 3)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_high
 
 import numpy as np
@@ -188,7 +188,7 @@ class _Sample:
 
     def descriptions(self, start: int) -> tuple[int, bool]:
         """How many rows from here describe the columns, as in a survey's export, and whether that is sure."""
-        rows = [self.rows[index] for index in range(start, start + 3) if index in self.rows]
+        rows = [self.rows[index] for index in takewhile(self.rows.__contains__, range(start, start + 3))]
         for count, row in enumerate(rows[:2], 1):
             if filled(row) > 1 and all(cell.startswith('{"') for cell in row if cell):
                 return (count, True) if rows[count:] and not rows[count][0].startswith('{"') else (0, False)

@@ -41,9 +41,9 @@ def run_on_file(
     services: Services, tool: ToolVersion, inputs: Inputs, arguments: dict[str, Any], cancel: Cancel
 ) -> FileOutput:
     """Runs the tool as `run_tool` does, but reads and runs the file in one worker, and does not cache it."""
+    inputs = at_scale_of(tool, inputs)
     while True:
         try:
-            inputs = at_scale_of(tool, inputs)
             further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
             likely = check_arguments(tool, arguments, further).values
             call = Call(

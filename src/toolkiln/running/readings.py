@@ -12,6 +12,7 @@ from typing import Any
 
 from toolkiln.errors import DoubtError, TableError
 from toolkiln.sandbox.protocol import Call, Sandbox
+from toolkiln.tables.report import setting
 from toolkiln.tables.spellings import read_amount, read_duration
 from toolkiln.toolcode.projection import columns_needed
 from toolkiln.tools.cancel import Cancel
@@ -36,7 +37,7 @@ def run_settled(
     return outcome
 
 
-def with_columns(call: Call, profiles: Mapping[str, Profile]) -> Call:
+def _with_columns(call: Call, profiles: Mapping[str, Profile]) -> Call:
     """The call, with the columns that it provably keeps to, if knowing them can make a difference."""
     if not any(
         profile.warnings or profile.rows * len(profile.columns) > 1e6 for profile in profiles.values()
@@ -63,7 +64,7 @@ class _Run:
         self, sandbox: Sandbox, call: Call, profiles: Mapping[str, Profile], cancel: Cancel | None
     ) -> None:
         self._sandbox, self._profiles, self._cancel = sandbox, dict(profiles), cancel
-        self.call = with_columns(call, profiles)
+        self.call = _with_columns(call, profiles)
         self._text = f"{call.code}\n{json.dumps(call.arguments, ensure_ascii=False)}"
 
     def _source(self, table: str) -> DataSource:
@@ -156,11 +157,10 @@ class _Run:
                 and self._names(column.name)
                 and (sought := self._literals() & {*column.lost_words})
             ):
-                as_text = {"types": {column.name: "text"}}
                 raise DoubtError(
                     f"The code looks for {quoted(min(sought))}, but in {self._name(table)} the column "
                     f"{quoted(column.name)} holds {column.type}s, and such words became missing. To get its "
-                    f"cells as they are, set read_options {json.dumps(as_text, ensure_ascii=False)}."
+                    f"cells as they are, set {setting(types={column.name: 'text'})}."
                 )
 
     def _depends(self, outcome: Outcome, other: Call, touched: bool) -> bool:

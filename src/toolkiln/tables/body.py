@@ -13,12 +13,10 @@ from toolkiln.tables.grid import Grid, Numbers, Rows, is_filled
 from toolkiln.tables.header import find_header, is_word
 from toolkiln.tables.notes import comments, footnotes, later_table, rows_below_the_total, swallowed_rows
 from toolkiln.tables.pivots import filled_down, labels_shown_once, without_group_rows
-from toolkiln.tables.report import Report, Tally, setting
+from toolkiln.tables.report import MOST_LISTED, Report, Tally, setting
 from toolkiln.tables.spellings import MISSING_MARKERS, is_value
 from toolkiln.tables.totals import Totals
 from toolkiln.wording import counted
-
-_MOST_LISTED = 50
 
 
 class Body(Rows):
@@ -29,9 +27,6 @@ class Body(Rows):
         self._header = header = find_header(head, report, row_names)
         self._totals = Totals(header, report)
         self._seen, self._long_lines = Tally(), list[int]()
-        self._second_shift = "shifted" in report.variant
-        self._fill: list[int] = []
-        self._margin = 0
         self._whole: Grid | None = None
 
         # The margins, and which labels are shown only once, are judged by the first batch.
@@ -166,11 +161,11 @@ class Body(Rows):
             long |= is_filled(cells)
         self._seen.add("long", int(long.sum()), lambda: grid.example(int(long.argmax())))
         shifted = [
-            row for row in np.flatnonzero(long)[:_MOST_LISTED] if not self._ends_in_a_remark(grid.row(row))
+            row for row in np.flatnonzero(long)[:MOST_LISTED] if not self._ends_in_a_remark(grid.row(row))
         ]
         self._seen.add("shifted", len(shifted), lambda: grid.example(shifted[0]))
-        self._long_lines += grid.lines[shifted].tolist()[: _MOST_LISTED - len(self._long_lines)]
-        if not (shifted and self._second_shift):
+        self._long_lines += grid.lines[shifted].tolist()[: MOST_LISTED - len(self._long_lines)]
+        if not (shifted and "shifted" in self._report.variant):
             return grid
         moved = [
             pc.if_else(long, later, cells)

@@ -18,8 +18,8 @@ from toolkiln.wording import quoted
 Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]
 LARGEST_EXACT = 2**53
-# What a file declares of a cell. A CSV file declares nothing.
-UNDECLARED, TEXT, STORED = 0, 1, 2
+# What a file declares of a cell; 0 is nothing, as in a CSV file.
+TEXT, STORED = 1, 2
 _COMBINING = "[\u0300-\u036f\u3099\u309a\u1160-\u11ff]"  # Accents, kana voicing marks and Hangul vowels.
 
 

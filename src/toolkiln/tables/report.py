@@ -8,6 +8,8 @@ from typing import Any
 
 from toolkiln.tools.data import Doubt, ReadOptions, about_column
 
+MOST_LISTED = 50  # Lines in the `skip_rows` that a doubt proposes.
+
 
 @dataclass
 class Report:

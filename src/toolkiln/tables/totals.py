@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from toolkiln.tables.grid import Grid, Numbers, as_mask, buffers, is_filled
 from toolkiln.tables.header import Header, is_word
-from toolkiln.tables.report import Report, setting
+from toolkiln.tables.report import MOST_LISTED, Report, setting
 from toolkiln.tables.spellings import AMBIGUOUS_NUMBER, read_number
 from toolkiln.tables.sums import Candidate, Label, Sums
 from toolkiln.wording import counted
@@ -32,7 +32,6 @@ _LOOSE = re.compile(rf"(?i)\W*(?:{_TOTAL})[\s:(,].*|(?:all|overall)\b.*", re.DOT
 _FOOT_ROWS = 6
 _NEIGHBOURS = 30
 _MOST_COLUMNS = 12
-_MOST_LISTED = 50
 _SOME_GAPS = 20
 _LONGEST_LABEL = 80
 
@@ -130,7 +129,7 @@ class Totals:
             )
         if doubtful and self._report.options.skip_rows is None:
             lines = [one.line for one in doubtful]
-            leave_out = setting(skip_rows=lines) if len(lines) <= _MOST_LISTED else "a filter in the code"
+            leave_out = setting(skip_rows=lines) if len(lines) <= MOST_LISTED else "a filter in the code"
             text = (
                 f"{counted(len(lines), 'row')} may be a total of other rows, or data "
                 f"({doubtful[0].example}). Leave out totals with {leave_out}, or keep every such row with "

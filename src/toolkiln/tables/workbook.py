@@ -165,11 +165,7 @@ class _Workbook:
             own = unique_names(
                 body.names or [f"column_{place + 1}" for place in range(len(grid.columns))], self._report
             )
-            names = (
-                {name.casefold(): name for name in own} | names
-                if not names
-                else names | {name.casefold(): name for name in own if name.casefold() not in names}
-            )
+            names |= {name.casefold(): name for name in own if name.casefold() not in names}
             parts.append((grid, {name.casefold(): place for place, name in enumerate(own)}))
         self._report.read_as["sheet"] = sheets
         grids = []

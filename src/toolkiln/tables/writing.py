@@ -42,7 +42,7 @@ class _Layout:
 
 
 def write_table(rows: Rows, report: Report, sink: IO[bytes]) -> Profile:
-    names = unique_names(rows.names or [], report) if rows.names is not None else None
+    names = unique_names(rows.names, report) if rows.names is not None else None
     layout = None
     while True:
         writer = _Pass(rows, names, report)
@@ -68,7 +68,6 @@ class _Pass:
         grids: Iterator[Grid] = iter(self._rows)
         first = next(grids)
         surveyed = self._survey(first, len(layout.names) if layout else 0)
-        self._evidence = [Evidence() for _ in surveyed]
         self._gather(surveyed)
         self.was_planned, layout = layout is not None, layout or self.decided()
         plans = layout.plans

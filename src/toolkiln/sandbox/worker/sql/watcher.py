@@ -94,9 +94,7 @@ class _Query:
             kind = str(node.get("type"))
             if not kind.startswith("COMPARE_"):
                 continue
-            sides = node.get("children") or [
-                node[key] for key in ("left", "right", "input", "lower", "upper") if key in node
-            ]
+            sides = _operands(node)
             columns = [column for side in sides for column in self._cells(side)]
             texts = [text for side in sides if isinstance(text := self._value(side), str)]
             if len(columns) != 1 or not texts:
@@ -238,16 +236,21 @@ class _Query:
         return pairs
 
 
+def _operands(node: Node) -> list[Node]:
+    """The sides of a comparison, or the arguments of a function."""
+    listed_parts = node.get("children") or node.get("arguments") or ()
+    return [part.get("expression", part) for part in listed_parts] or [
+        node[key] for key in ("left", "right", "input", "lower", "upper") if key in node
+    ]
+
+
 def _ordered(node: Node, value_of: Callable[[Node], Any]) -> Iterator[tuple[Node, tuple[str, ...]]]:
     """What this node puts in order, and the texts that it is compared with."""
     kind, name = str(node.get("type")), node.get("function_name")
-    children = [
-        child.get("expression", child) for child in node.get("children") or node.get("arguments") or ()
-    ]
+    children = _operands(node)
     if kind.startswith(_INEQUALITIES):
-        sides = children or [node[key] for key in ("left", "right", "input", "lower", "upper") if key in node]
-        texts = tuple(text for side in sides if isinstance(text := value_of(side), str))
-        yield from ((side, texts) for side in sides)
+        texts = tuple(text for side in children if isinstance(text := value_of(side), str))
+        yield from ((side, texts) for side in children)
     elif name in ("min", "max", "median", "quantile_disc", "greatest", "least"):
         yield from ((child, ()) for child in children)
     elif name in ("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by"):

@@ -31,9 +31,8 @@ class Record:
     inputs: dict[str, pd.DataFrame]  # As loaded, and never changed.
     arguments: dict[str, Any]
     charts: Charts
-    streamed: dict[str, StoredTable] = field(
-        default_factory=dict
-    )  # Of these, `inputs` has only the first rows.
+    # Of these, `inputs` has only the first rows.
+    streamed: dict[str, StoredTable] = field(default_factory=dict)
     copies: dict[str, pd.DataFrame] = field(init=False)  # What the code gets.
     used: dict[tuple[str | None, str], None] = field(default_factory=dict)  # (table if known, column)
     touched: set[str] = field(default_factory=set)  # Labels that a library looked up, for whatever reason.

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PRODUCT := $(VENV)/.product
 WORKSHOP := $(VENV)/.workshop
 
-.PHONY: demo test quick-tests lint test-slow test-live test-clients test-wheel
+.PHONY: demo test quick-tests lint test-slow test-live test-clients test-wheel test-windows bundle
 
 demo: $(PRODUCT)
 	$(BIN)/toolkiln demo
@@ -34,6 +34,12 @@ test-clients: $(WORKSHOP)
 
 test-wheel: $(WORKSHOP)
 	bash .ci/installed.sh "$(abspath $(BIN))/python"
+
+test-windows: $(WORKSHOP)
+	bash tests/windows/run.sh "$(abspath $(BIN))/python"
+
+bundle: $(WORKSHOP)
+	$(BIN)/python bundle/build.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Toolkiln needs Python 3.11 or later. Name one with: make PYTHON=python3.12")'

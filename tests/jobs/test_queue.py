@@ -1,13 +1,18 @@
 """The queue's rules, with the test in the place of the worker."""
 
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from tests.cli.running import toolkiln
 from tests.support.live_files import stored_bytes
 from toolkiln import Kiln
 from toolkiln.errors import BusyError, InputError, SettingsError, SetupError, StorageError
@@ -138,6 +143,45 @@ def test_a_job_that_keeps_killing_its_worker_is_given_up_unless_it_gets_further(
     assert states == ["queued"] * 4 + ["failed"]
     assert "died 3 times" in queue.get(job.id).error
     assert queue.submit(ask(people)).id != job.id
+
+
+def test_a_worker_that_a_client_killed_with_its_server_has_not_crashed(queue_with, people, launches, store):
+    with subprocess.Popen([sys.executable, "-S", "-c", ""]) as ended_server:
+        pass
+    job = queue_with().submit(ask(people))
+    assert not queue_with().caveat(job)
+
+    def after_a_death(server):
+        store.claim(job.id)
+        launches.slots[-1].tie.write_text(str(server))
+        assert "`toolkiln work`" in queue_with().caveat(store.get(job.id))
+        launches.kill()
+        queue = queue_with()
+        queue.clean()  # As each new server does.
+        return queue.poll(job.id).state
+
+    assert [after_a_death(ended_server.pid) for _ in range(5)] == ["queued"] * 5
+    assert [after_a_death(os.getpid()) for _ in range(3)] == ["queued", "queued", "failed"]
+    queue_with().clean()
+    assert not list(store.folder.glob("workers/*"))
+
+
+def test_work_restarts_jobs_and_says_once_which_it_cannot(queue_with, people, launches, store, monkeypatch):
+    mine = queue_with().submit(ask(people))
+    queue_with({"llm.api_key": "key-1234567"}).submit(ask(people))
+    store.claim(mine.id)
+    launches.kill()
+    looks = iter([None, None])
+
+    def sleep(seconds):
+        if next(looks, "enough"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("toolkiln.cli.work.time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr("toolkiln.jobs.queue.JobQueue", lambda kiln: JobQueue(kiln, launches))
+    ran = toolkiln("work")
+    assert (ran.code, ran.err.count("needs a secret")) == (0, 1)
+    assert [slot.name for slot in launches.slots[2:]] == [mine.id]
 
 
 def test_secrets_are_not_stored_and_go_only_to_their_own_server(queue_with, people, launches, store, home):

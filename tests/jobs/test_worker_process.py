@@ -2,6 +2,8 @@
 
 import asyncio
 import shutil
+import sys
+import time
 from contextlib import closing, suppress
 
 import psutil
@@ -11,10 +13,12 @@ from mcp import Client
 from tests.jobs.workers import end_worker_processes, wait_until, worker_processes
 from tests.server.calls import MEAN, MEAN_AGE, answer, stdio, the_value
 from tests.support.scripted_ollama import Delay
+from toolkiln.errors import SetupError
+from toolkiln.jobs.detach import ends_its_members
 from toolkiln.jobs.job import JobSpec
-from toolkiln.jobs.launch import WorkerSlot, start_stop_lock
+from toolkiln.jobs.launch import START_SECONDS, WorkerSlot, start_stop_lock
 from toolkiln.jobs.queue import JobQueue
-from toolkiln.jobs.settings import ProcessSettings
+from toolkiln.jobs.settings import ProcessSettings, StoredSettings
 from toolkiln.jobs.store import JobStore
 from toolkiln.settings import load_settings
 from toolkiln.sources.locate import open_inputs
@@ -45,6 +49,39 @@ def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
         shutil.rmtree(home)
     wait_until(lambda: not worker_processes(home), 30)
     assert home.exists() == (reason == "idle")
+
+
+def test_a_worker_starts_behind_a_program_that_keeps_its_pipes_open(home, tmp_path, monkeypatch):
+    """As the python.exe of a virtual environment on Windows does, until the real one has ended."""
+    redirector = tmp_path / "python"
+    redirector.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    redirector.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(redirector))
+    me = ProcessSettings(load_settings(overrides={"jobs.idle_seconds": 600}))
+    with closing(JobStore(home / "jobs")) as store:
+        store.unfinished()
+    slot = WorkerSlot(store.folder, me.worker_name)
+    began = time.monotonic()
+    slot.start(me.storable, me.secrets)
+    assert time.monotonic() - began < START_SECONDS
+    assert (slot.is_alive(), slot.tie.exists(), len(worker_processes(home))) == (True, False, 2)
+
+
+def test_a_worker_that_dies_at_its_start_is_reported(home):
+    (home / "jobs").mkdir()
+    slot = WorkerSlot(home / "jobs", "broken")
+    with pytest.raises(SetupError, match="did not start"):
+        slot.start(StoredSettings(settings={}), {})
+    assert "KeyError" in slot.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "tied"),
+    [(0x2000, True), (0x3000, False), (0x3C00, False), (0x2800, False), (0, False)],
+    ids=["the MCP SDK for Python", "a virtual environment", "Node", "breakaway on request", "no limits"],
+)
+def test_which_job_objects_kill_a_worker(flags, tied):
+    assert ends_its_members(flags) == tied
 
 
 @pytest.mark.slow

@@ -38,6 +38,7 @@ COMMANDS = {
     "rollback": ("tools", "rollback", "Tools"),
     "export": ("tools", "export", "Tools"),
     "import": ("tools", "import_tools", "Tools"),
+    "work": ("work", "work", "Upkeep"),
     "clean": ("upkeep", "clean", "Upkeep"),
     "rebuild": ("upkeep", "rebuild", "Upkeep"),
     "eval": ("evaluation.command", "evaluate", "Upkeep"),

@@ -22,6 +22,11 @@ from toolkiln.tools.data import DataSource
 from toolkiln.tools.reply import Reply
 
 CLEAN_EVERY_SECONDS = 600
+TIED = (
+    "This client stops the job whenever it ends this server, and the next get_job repeats the step that was "
+    "under way. If it starts a server for each call, have the user leave `toolkiln work` running in a "
+    "terminal, which carries the job on."
+)
 
 StartWorker = Callable[[WorkerSlot, StoredSettings, dict[str, str]], None]
 
@@ -64,9 +69,7 @@ class JobQueue:
             job_id = self._store.add(spec, key, worker, settings, self._limits.max_queued, earlier)
         except BusyError:
             # Jobs whose workers died, and that nobody polls, would otherwise fill the queue for good.
-            for job in self._store.unfinished():
-                with suppress(SetupError):
-                    self.poll(job.id)
+            self.resume_all()
             raise
         return self.poll(job_id)
 
@@ -101,6 +104,7 @@ class JobQueue:
                 job.worker,
                 f"The job's worker died {MAX_CRASHES} times at the same stage, so the job was given up. "
                 f"The machine may be out of memory: see {slot.log}, then ask again.",
+                crashed=not slot.ended_with_its_server(),
             )
             job = self.get(job_id)
             if job.finished:
@@ -108,6 +112,20 @@ class JobQueue:
             else:
                 self._start(job)
         return self.get(job_id)
+
+    def resume_all(self) -> set[str]:
+        """Gives every unfinished job a live worker. Returns why any could not have one."""
+        problems = set()
+        for job in self._store.unfinished():
+            try:
+                self.poll(job.id)
+            except SetupError as error:
+                problems.add(str(error))
+        return problems
+
+    def caveat(self, job: Job) -> str:
+        """What a caller must know of a job that will stop when this server does. Mostly empty."""
+        return TIED if WorkerSlot(self._store.folder, job.worker).tie.exists() else ""
 
     def spec(self, job_id: str) -> JobSpec:
         return self._store.spec(self.get(job_id).id)
@@ -141,7 +159,7 @@ class JobQueue:
         )
         if not dry_run:
             self._store.drop_stale_grants()
-        remove_stale_locks(self._store.folder)
+        remove_stale_locks(self._store.folder, lambda worker: bool(self._store.unfinished(worker)))
         return removed
 
     def close(self) -> None:

@@ -130,7 +130,7 @@ class JobStore:
     def cancel(self, job_id: str) -> None:
         self._update(job_id, _UNFINISHED, state="cancelled")
 
-    def requeue_orphans(self, worker: str, error: str) -> None:
+    def requeue_orphans(self, worker: str, error: str, crashed: bool = True) -> None:
         """Queues a dead worker's jobs again, or fails with `error` those that have crashed too often.
 
         Each gets a worker of its own, so that the job that caused the crash cannot stop the others again.
@@ -138,6 +138,9 @@ class JobStore:
         orphans = "worker = :worker AND state = 'running'"
         values = {"worker": worker, "error": error, "now": time.time()}
         with self._writing() as database:
+            if not crashed:
+                database.execute(f"UPDATE jobs SET state = 'queued', updated = :now WHERE {orphans}", values)
+                return
             database.execute(f"UPDATE jobs SET strikes = strikes + 1, updated = :now WHERE {orphans}", values)
             exhausted = f"{orphans} AND strikes >= {MAX_CRASHES}"
             database.execute(f"UPDATE jobs SET state = 'failed', error = :error WHERE {exhausted}", values)

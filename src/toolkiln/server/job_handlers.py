@@ -172,6 +172,7 @@ async def job_result(state: ServerState, job: Job, closing: str = "") -> ToolRes
         reply.verification = "unconfirmed" if provisional else None
         ahead = await asyncio.to_thread(state.jobs.ahead_of, job) if job.state == "queued" else 0
         closing = f"Jobs ahead of it: {ahead}." if ahead else f"Now: {inline(status.message)}"
+        closing = "\n\n".join(filter(None, [closing, state.jobs.caveat(job)]))
     result = await asyncio.to_thread(reply_result, state, reply, closing)
     if result.structured_content is not None and not job.finished:
         result.structured_content["next_call"] = {"tool": "get_job", "arguments": {"job_id": job.id}}

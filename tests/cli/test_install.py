@@ -17,7 +17,7 @@ from toolkiln.cli.client_configs import Client, config_path
 def user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "APPDATA"):
+    for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "APPDATA", "LOCALAPPDATA"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -37,6 +37,42 @@ def entry_in(path):
 )
 def test_each_client_s_config_is_found(tmp_path, client, platform, place):
     assert config_path(Client(client), platform) == tmp_path / place
+
+
+@pytest.mark.parametrize(
+    ("existing", "chosen"),
+    [("", "private"), ("usual", "usual"), ("private", "private"), ("usual private", "private")],
+)
+def test_a_packaged_claude_desktop_gets_the_config_that_it_opens(tmp_path, existing, chosen):
+    package = tmp_path / "AppData/Local/Packages/Claude_pzs8sxrjxfjjc"
+    package.mkdir(parents=True)
+    places = {
+        "usual": tmp_path / "AppData/Roaming/Claude/claude_desktop_config.json",
+        "private": package / "LocalCache/Roaming/Claude/claude_desktop_config.json",
+    }
+    for name in existing.split():
+        places[name].parent.mkdir(parents=True)
+        places[name].write_text("{}")
+    assert config_path(Client.CLAUDE_DESKTOP, "win32") == places[chosen]
+
+
+@pytest.mark.parametrize(
+    ("packaged", "place", "warned"),
+    [
+        (True, "AppData/Local/toolkiln", True),
+        (True, ".toolkiln", False),
+        (False, "AppData/Local/toolkiln", False),
+    ],
+)
+def test_a_home_that_a_package_would_redirect_is_pointed_out(tmp_path, monkeypatch, packaged, place, warned):
+    (tmp_path / "AppData/Local/Packages" / ("Claude_pzs8sxrjxfjjc" if packaged else "Other")).mkdir(
+        parents=True
+    )
+    (tmp_path / "tables").mkdir()
+    monkeypatch.setenv("TOOLKILN_HOME", str(tmp_path / place))
+    monkeypatch.setattr("toolkiln.cli.doctor._check_sandbox", lambda settings: ("not tried", None))
+    assert ("private copy" in toolkiln("install", "claude-desktop", "--data-root", "tables").err) == warned
+    assert ("private copy" in toolkiln("doctor", "--json").out) == warned
 
 
 @pytest.mark.parametrize("client", list(Client))

@@ -12,9 +12,11 @@ from typing import Any
 
 from toolkiln.disk import replace_file
 from toolkiln.errors import InputError, StorageError
+from toolkiln.settings.folders import local_app_data, roaming_app_data
 from toolkiln.sources.access import ROOTS_VARIABLE
 
 SERVER_NAME = "toolkiln"
+_DESKTOP_CONFIG = Path("Claude", "claude_desktop_config.json")
 
 
 class Client(StrEnum):
@@ -38,10 +40,37 @@ def config_path(client: Client, platform: str = sys.platform) -> Path:
     if platform == "darwin":
         base = home / "Library" / "Application Support"
     elif platform == "win32":
-        base = Path(os.environ.get("APPDATA") or home / "AppData" / "Roaming")
+        return _windows_config()
     else:
         base = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    return base / "Claude" / "claude_desktop_config.json"
+    return base / _DESKTOP_CONFIG
+
+
+def desktop_packages() -> list[Path]:
+    """The private folders of Claude Desktop, where it is installed on Windows as a package."""
+    return sorted((local_app_data() / "Packages").glob("Claude_*"))
+
+
+def _windows_config() -> Path:
+    """A packaged app opens its private copy, and the usual file only while it has none."""
+    usual = roaming_app_data() / _DESKTOP_CONFIG
+    private = [package / "LocalCache" / "Roaming" / _DESKTOP_CONFIG for package in desktop_packages()]
+    if written := [path for path in private if path.exists()]:
+        return max(written, key=lambda path: path.stat().st_mtime)
+    # A new private copy would hide the servers in the usual file.
+    return private[0] if private and not usual.exists() else usual
+
+
+def redirection_warning(home: Path) -> str | None:
+    """For a home in AppData, where what a packaged Claude Desktop's servers create is kept from others."""
+    app_data = (local_app_data().resolve(), roaming_app_data().resolve())
+    if not desktop_packages() or not any(map(home.is_relative_to, app_data)):
+        return None
+    return (
+        f"Windows may keep what Claude Desktop's servers write in {home} in a private copy, which your "
+        f"terminal does not see. Move that folder to {Path.home() / '.toolkiln'}, unset TOOLKILN_HOME, and "
+        "run `toolkiln install claude-desktop` again."
+    )
 
 
 def server_entry(client: Client, home: Path, roots: list[str]) -> dict[str, Any]:

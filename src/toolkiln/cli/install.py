@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from toolkiln.cli.allow import data_root as checked_root
-from toolkiln.cli.client_configs import SERVER_NAME, Client, config_path, installed_roots, merge, server_entry
+from toolkiln.cli.client_configs import (
+    SERVER_NAME,
+    Client,
+    config_path,
+    installed_roots,
+    merge,
+    redirection_warning,
+    server_entry,
+)
 from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.terminal import note, print_json, show
 from toolkiln.errors import InputError
@@ -61,6 +69,10 @@ def install(
     names = set(os.environ) - {ROOTS_VARIABLE}
     if unseen := sorted(name for name in names if name.startswith("TOOLKILN_") and "__" in name):
         note(f"The client will not see {', '.join(unseen)}. Put those settings in config.yaml.")
+    if client is Client.CLAUDE_DESKTOP and (warning := redirection_warning(settings.home)):
+        note(warning)
+    if client is Client.CODEAGENT and sys.platform == "win32":
+        note("On Windows it ends a job with each call. Leave `toolkiln work` running to carry jobs on.")
     note(_NEXT_STEP[client])
 
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 import yaml
 from pydantic import Field, ValidationError
 
 from toolkiln.errors import SettingsError, did_you_mean
+from toolkiln.settings.folders import default_cache, default_home, require_local
 from toolkiln.settings.sections import (
     DataSettings,
     JobSettings,
@@ -32,7 +32,7 @@ class Settings(Section):
     """All the sections, and the paths that follow from them."""
 
     home: Path
-    cache_dir: Path = Field(default_factory=lambda: platformdirs.user_cache_path("toolkiln", appauthor=False))
+    cache_dir: Path = Field(default_factory=default_cache)
     llm: LlmSettings = Field(default_factory=LlmSettings)
     validation: ValidationSettings = Field(default_factory=ValidationSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
@@ -92,10 +92,8 @@ class Settings(Section):
 def load_settings(home: str | Path | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
     """`overrides` maps dotted keys, such as `llm.base_url`, to values that win over every other source."""
     # Not pydantic-settings: it ignores a misspelt section, and its errors name no file or variable.
-    chosen = (
-        home or os.environ.get("TOOLKILN_HOME") or platformdirs.user_data_path("toolkiln", appauthor=False)
-    )
-    home_dir = Path(chosen).expanduser().resolve()
+    home_dir = Path(home or os.environ.get("TOOLKILN_HOME") or default_home()).expanduser().resolve()
+    require_local(home_dir)
     named = os.environ.get("TOOLKILN_CONFIG")
     config = Path(named).expanduser().resolve() if named else home_dir / "config.yaml"
     if named and not config.is_file():

@@ -30,8 +30,8 @@ Labelled = TypeVar("Labelled", "Reply", "Inspection")
 
 SOURCE_SUFFIXES = (*TABLE_SUFFIXES, *DATABASE_SUFFIXES)
 ROOTS_VARIABLE = "TOOLKILN_DATA__ROOTS"
-# Where macOS and Windows keep other programs' settings. Both are hidden without a dot.
-_SYSTEM_HIDDEN = ("~/Library/Application Support", "~/AppData/Roaming")
+# Where macOS and Windows keep other programs' settings. They are hidden without a dot.
+_SYSTEM_HIDDEN = ("~/Library/Application Support", "~/AppData/Roaming", "~/AppData/Local/Packages")
 
 
 class Grants(Protocol):

@@ -3,7 +3,9 @@
 import errno
 import json
 import os
+import re
 import stat
+import sys
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +29,7 @@ from toolkiln.tools.data import DataSource, Inputs, ReadOptions, SourceKind
 
 _MAX_PATH_CHARACTERS = 4096
 _MAX_NEIGHBOURS = 2000
+_SHARE_OR_DEVICE = re.compile(r"[\\/]([\\/]|\?\?[\\/])")  # On Windows.
 
 Guard = Callable[[Path], None]
 
@@ -49,9 +52,13 @@ class OutsideError(InputError):
 
 def real_path(place: str | Path, guard: Guard | None) -> Path:
     """`place` with its links resolved, if the guard allows both where it leads and the links' own names."""
-    path, typed = Path(os.path.realpath(place)), Path(place).absolute()
     if guard is None:
-        return path
+        return Path(os.path.realpath(place))
+    typed = Path(place).absolute()
+    if sys.platform == "win32" and any(_SHARE_OR_DEVICE.match(str(form)) for form in (place, typed)):
+        # By its name first: to resolve it, Windows would sign in to that host as the user.
+        guard(Path(os.path.abspath(place)))
+    path = Path(os.path.realpath(place))
     for step in (typed, *typed.parents) if path != typed and f"{os.sep}." in str(typed) else ():
         if os.path.islink(step):
             try:

@@ -17,9 +17,11 @@ from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln.errors import InputError, ModelError
 from toolkiln.llm.private.importing import CHATML
 from toolkiln.llm.private.installation import Installation, read_json
+from toolkiln.llm.private.provider import running_server
 from toolkiln.llm.private.setup import Installer
 from toolkiln.llm.private.supervisor import is_locked
 from toolkiln.settings import load_settings
+from toolkiln.tools.cancel import Cancel
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
 SMOL = {
@@ -81,6 +83,18 @@ def installer(folder):
 
 def manifest(folder, name):
     return json.loads((folder.models / "manifests" / name).read_text())
+
+
+def test_the_windows_package_s_back_ends_are_where_ollama_looks(ready):
+    """Its recipe installs them in Library/lib/ollama. Ollama searches lib/ollama beside ollama.exe."""
+    packaged = ready.prefix / "Library" / "lib" / "ollama"
+    packaged.mkdir(parents=True)
+    (packaged / "ggml-cpu-haswell.dll").write_bytes(b"whole")
+    interrupted = ready.prefix / "Library" / "bin" / "lib" / "ollama.partial"
+    interrupted.mkdir(parents=True)
+    (interrupted / "ggml-cpu-haswell.dll").write_bytes(b"wh")
+    with running_server(ready, 0.2, Cancel()):
+        assert (interrupted.with_name("ollama") / "ggml-cpu-haswell.dll").read_bytes() == b"whole"
 
 
 def test_set_up_falls_back_cleans_up_and_is_not_repeated(installer, folder, model_with):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,18 @@ class Installation:
     def executable(self) -> Path | None:
         places = ("Library/bin/ollama.exe", "bin/ollama.exe") if os.name == "nt" else ("bin/ollama",)
         return next((path for place in places if (path := self.prefix / place).is_file()), None)
+
+    def place_back_ends(self) -> None:
+        """The package for Windows has them in Library/lib, but Ollama looks there only under its own folder.
+
+        Without them it falls back, in silence, to code that uses none of the processor's vector units.
+        """
+        packaged = self.prefix / "Library" / "lib" / "ollama"
+        searched = self.prefix / "Library" / "bin" / "lib" / "ollama"
+        if packaged.is_dir() and not searched.exists():
+            partial = searched.with_suffix(".partial")
+            shutil.copytree(packaged, partial, dirs_exist_ok=True)
+            partial.rename(searched)
 
     @property
     def models(self) -> Path:

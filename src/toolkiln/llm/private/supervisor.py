@@ -20,6 +20,7 @@ GRACE_SECONDS = 5
 def supervise(ollama: Installation, idle_seconds: float) -> None:
     with FileLock(ollama.supervisor_lock, timeout=GRACE_SECONDS):
         _stop_orphan(ollama)
+        ollama.place_back_ends()
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             address = f"127.0.0.1:{probe.getsockname()[1]}"

@@ -35,6 +35,13 @@ class Services:
                 self._opened.append(self._sandbox)
             return self._sandbox
 
+    def missing_sandbox(self) -> str | None:
+        if self._sandbox is not None and self._sandbox not in self._opened:
+            return None
+        from toolkiln.sandbox.host.modes import missing_sandbox
+
+        return missing_sandbox(self.settings)
+
     @property
     def model(self) -> Model:
         with self._lock:

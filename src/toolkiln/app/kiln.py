@@ -258,6 +258,10 @@ class Kiln:
         tell = reading_progress(source, lambda message: report(Progress(stage="profile", message=message)))
         return self._services.sandbox.profile(source, cancel, tell)
 
+    def missing_sandbox(self) -> str | None:
+        """What to install, if it is plain that code cannot be confined here. Starts no worker."""
+        return self._services.missing_sandbox()
+
     def slow_to_read(self, inputs: Inputs) -> list[DataSource]:
         """The tables that have yet to be read, and may take longer than a client waits."""
         return [one for one in inputs.sources if is_slow(one) and not self._services.sandbox.has_read(one)]

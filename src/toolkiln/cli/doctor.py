@@ -1,13 +1,16 @@
 """`toolkiln doctor`."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import typer
 
+from toolkiln.cli.client_configs import redirection_warning
 from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import live_status, print_json
@@ -16,6 +19,7 @@ from toolkiln.settings import Settings, load_settings
 from toolkiln.wording import counted
 
 LOW_SPACE_BYTES = 500_000_000
+_ON_WINDOWS = "Windows itself confines nothing: only a Linux container in Docker isolates code here"
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,9 @@ def _check_home(settings: Settings) -> tuple[str, str | None]:
     with closing(Registry(settings)) as registry:
         _, tools = registry.search(None, 1, 0)
     free = shutil.disk_usage(settings.home).free
-    warning = f"Only {free / 1e6:.0f} MB is free there. `toolkiln clean` removes old output."
-    return (
-        f"{settings.home}, {counted(tools, 'tool')}",
-        warning if free < LOW_SPACE_BYTES else None,
-    )
+    low = f"Only {free / 1e6:.0f} MB is free there. `toolkiln clean` removes old output."
+    warnings = [low if free < LOW_SPACE_BYTES else None, redirection_warning(settings.home)]
+    return f"{settings.home}, {counted(tools, 'tool')}", " ".join(filter(None, warnings)) or None
 
 
 def _check_model(settings: Settings) -> tuple[str, str | None]:
@@ -111,4 +113,20 @@ def _check_sandbox(settings: Settings) -> tuple[str, str | None]:
 
     warning = "Generated code runs with all your rights. Set sandbox.mode to auto to confine it."
     with closing(HostSandbox(settings)) as sandbox:
-        return sandbox.describe(), warning if settings.sandbox.mode == "unconfined" else None
+        in_force = sandbox.describe()
+    if sys.platform == "win32":
+        in_force += f". {_ON_WINDOWS}"
+    if settings.sandbox.mode == "unconfined":
+        return in_force, warning
+    return in_force, _on_a_windows_drive(settings) if in_force.startswith("subprocess") else None
+
+
+def _on_a_windows_drive(settings: Settings) -> str | None:
+    """In WSL, Landlock forgets a rule about a Windows drive, and then refuses what the rule allowed."""
+    from toolkiln.sandbox.host.wsl import windows_drives
+
+    needed = (Path(sys.prefix).resolve(), Path(__file__).resolve().parents[1], settings.sandbox_workspace)
+    drives = windows_drives()
+    there = ", ".join(str(path) for path in needed if any(map(path.is_relative_to, drives)))
+    advice = "Code may be refused its own libraries or files there. Move to a folder under ~ in WSL."
+    return f"On a Windows drive: {there}. {advice}" if there else None

@@ -18,6 +18,7 @@ from mcp_types import INVALID_PARAMS, SubscriptionsListenRequestParams
 from toolkiln import __version__
 from toolkiln.app.kiln import Kiln
 from toolkiln.jobs.queue import JobQueue
+from toolkiln.server.first_reply import MissingSandboxNotice
 from toolkiln.server.guide import INSTRUCTIONS, explore_prompt
 from toolkiln.server.resources import add_resources
 from toolkiln.server.state import ServerState
@@ -57,7 +58,7 @@ def server_for(state: ServerState, verifier: TokenVerifier | None = None) -> Fas
         version=__version__,
         auth=verifier,
         lifespan=lifespan,
-        middleware=[state.notifier, ResourceErrorMiddleware()],
+        middleware=[state.notifier, ResourceErrorMiddleware(), MissingSandboxNotice(state)],
         mask_error_details=True,
         dereference_schemas=False,  # Ours have no references.
     )

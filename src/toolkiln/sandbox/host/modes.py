@@ -5,26 +5,23 @@ import os
 import platform
 import sys
 from collections.abc import Callable
+from contextlib import closing
 
 from toolkiln.disk import check_room, storage_errors
 from toolkiln.errors import SandboxError
+from toolkiln.sandbox.host.advice import refusal
 from toolkiln.sandbox.host.launchers.forked import ForkedWorkers
 from toolkiln.sandbox.host.launchers.local import LocalLauncher
 from toolkiln.sandbox.host.launchers.piped import PipedWorkers
 from toolkiln.sandbox.host.launchers.processes import Confinement, WorkerSetup
 from toolkiln.sandbox.host.selftest import run_self_test
 from toolkiln.sandbox.host.task import Launcher
+from toolkiln.sandbox.host.wsl import windows_drives
 from toolkiln.sandbox.worker.confinement.seccomp import ARCHITECTURES
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 
 logger = logging.getLogger(__name__)
-
-CHOICES = (
-    "Start Docker and run `toolkiln setup`; or use Linux 5.13 or later with Landlock on; or set "
-    "sandbox.mode to 'unconfined' (TOOLKILN_SANDBOX__MODE=unconfined), which runs generated code "
-    "with your own access to files and the network."
-)
 
 
 def prepare_sandbox(settings: Settings, progress: Callable[[str], None]) -> str:
@@ -43,7 +40,7 @@ def choose_launcher(
     if mode == "unconfined":
         return _unconfined(settings)
     reasons = []
-    for name in ("subprocess", "docker") if mode == "auto" else (mode,):
+    for name in _candidates(mode):
         try:
             if name == "subprocess":
                 launcher = _subprocess(settings, cancel)
@@ -55,7 +52,29 @@ def choose_launcher(
         else:
             logger.info("%s", " ".join([*reasons, f"Sandbox in force: {launcher.description}."]))
             return launcher
-    raise SandboxError(" ".join(["No code was run, because it cannot be confined here.", *reasons, CHOICES]))
+    raise refusal(reasons, sys.platform)
+
+
+def missing_sandbox(settings: Settings) -> str | None:
+    """The refusal that a call would get for want of something to install. No self-test is run."""
+    if settings.sandbox.mode == "unconfined":
+        return None
+    reasons = []
+    for name in _candidates(settings.sandbox.mode):
+        try:
+            if name == "subprocess":
+                _native_confinement()
+            else:
+                _require_image(settings)
+        except SandboxError as error:
+            reasons.append(f"Mode '{name}': {error}")
+        else:
+            return None
+    return str(refusal(reasons, sys.platform))
+
+
+def _candidates(mode: str) -> tuple[str, ...]:
+    return ("subprocess", "docker") if mode == "auto" else (mode,)
 
 
 def _setup(settings: Settings, confinement: Confinement) -> WorkerSetup:
@@ -74,7 +93,8 @@ def _unconfined(settings: Settings) -> Launcher:
     return LocalLauncher(workers, "unconfined: limits on time, memory and output, but NOT isolated")
 
 
-def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
+def _native_confinement() -> tuple[Confinement, str]:
+    """What this system itself offers, and its name."""
     if sys.platform == "linux":
         from toolkiln.sandbox.worker.confinement.linux import landlock_version
 
@@ -82,21 +102,32 @@ def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
             raise SandboxError("it needs a 64-bit Python on x86-64 or arm64.")
         if not (version := landlock_version()):
             raise SandboxError("this kernel has no Landlock, or it is turned off.")
-        setup, means = _setup(settings, "landlock"), f"Landlock (version {version}), seccomp"
-    elif sys.platform == "darwin":
-        setup, means = _setup(settings, "seatbelt"), "Seatbelt"
-    else:
-        raise SandboxError("it needs Linux or macOS.")
+        return "landlock", f"Landlock (version {version}), seccomp"
+    if sys.platform == "darwin":
+        return "seatbelt", "Seatbelt"
+    raise SandboxError("it needs Linux or macOS.")
+
+
+def _subprocess(settings: Settings, cancel: Cancel) -> Launcher:
+    confinement, means = _native_confinement()
+    setup = _setup(settings, confinement)
     launcher = LocalLauncher(
         ForkedWorkers(setup), f"subprocess: {means} and resource limits; self-test passed"
     )
     try:
-        if found := run_self_test(launcher, setup.workspace, cancel):
+        if found := run_self_test(launcher, setup.workspace, cancel, windows_drives()):
             raise SandboxError(f"its self-test failed: {'; '.join(found)}.")
     except BaseException:
         launcher.close()
         raise
     return launcher
+
+
+def _require_image(settings: Settings) -> None:
+    from toolkiln.sandbox.host.containers.image import connect, ensure_image
+
+    with closing(connect()) as api:
+        ensure_image(api, settings.sandbox, None)
 
 
 def _docker(settings: Settings, cancel: Cancel, progress: Callable[[str], None] | None) -> Launcher:

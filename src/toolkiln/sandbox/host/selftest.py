@@ -1,18 +1,22 @@
 """Proves confinement by trying to break it, on a canary file and a loopback listener made for the purpose."""
 
 import socket
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from toolkiln.sandbox.host.launchers.processes import ScratchFolder
 from toolkiln.sandbox.host.task import MB, Input, Launcher, Limits, Task, WorkerLostError
+from toolkiln.sandbox.host.wsl import readable_samples
 from toolkiln.tools.cancel import Cancel
 
 MUST_WORK = ("read its own table", "write in its own folder")
 LIMITS = Limits(seconds=60, memory_bytes=256 * MB, output_bytes=MB, output_files=10, reply_bytes=MB)
 
 
-def run_self_test(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[str]:
+def run_self_test(
+    launcher: Launcher, workspace: Path, cancel: Cancel, drives: Sequence[Path] = ()
+) -> list[str]:
     """Returns what went wrong, each as a clause. Empty when the launcher confines its workers."""
     with closing(ScratchFolder(workspace)) as scratch, socket.socket() as listener:
         canary, table = scratch.path / "canary", scratch.path / "table"
@@ -21,6 +25,7 @@ def run_self_test(launcher: Launcher, workspace: Path, cancel: Cancel) -> list[s
         listener.bind(("127.0.0.1", 0))
         listener.listen()
         request = {"do": "self-test", "canary": str(canary), "port": listener.getsockname()[1]}
+        request["elsewhere"] = [str(path) for drive in drives for path in readable_samples(drive)]
         try:
             with (
                 table.open("rb") as file,

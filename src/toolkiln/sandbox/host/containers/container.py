@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from docker.errors import DockerException
 from docker.types import LogConfig, Mount
 
 import docker
 import toolkiln
 from toolkiln.sandbox import wire
-from toolkiln.sandbox.host.containers.image import engine_errors
+from toolkiln.sandbox.host.containers.image import ENGINE_ERRORS, engine_errors
 
 LABEL = "toolkiln.sandbox"
 NOBODY = 65534
@@ -92,17 +91,21 @@ class Container:
 
     def _receive(self, size: int) -> bytes:
         try:
-            return bytes(self._socket.recv(size))
+            if not hasattr(self._socket, "recv_into"):  # An engine that is reached through ssh.
+                return bytes(self._socket.recv(size))
+            # A named pipe's `recv` waits on the handle itself, so another thread's write would end the wait.
+            buffer = bytearray(size)
+            return bytes(buffer[: self._socket.recv_into(buffer)])
         except Exception:
             return b""
 
     def disconnect(self) -> None:
         """Does not block. The container then ends by itself, and whoever reads from it is woken."""
-        with suppress(OSError):
+        with suppress(*ENGINE_ERRORS, RuntimeError):  # The last is from a named pipe that is closed already.
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def remove(self) -> None:
-        with suppress(DockerException, OSError):
+        with suppress(*ENGINE_ERRORS):
             self._api.remove_container(self._id, force=True, v=True)
         if self._stream is not None:
             self.disconnect()
@@ -113,7 +116,7 @@ class Container:
 
 def remove_never_started(api: docker.APIClient) -> None:
     """Removes containers left by a host that was killed between creating and starting them."""
-    with suppress(DockerException, OSError):
+    with suppress(*ENGINE_ERRORS):
         for found in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
             if time.time() - found["Created"] > NEVER_STARTED_SECONDS:
                 api.remove_container(found["Id"], v=True)

@@ -21,24 +21,36 @@ DISTRIBUTIONS = (
     *("openpyxl", "python-calamine", "scikit-learn", "scipy", "seaborn", "statsmodels"),
 )
 
+ENGINE_ERRORS: tuple[type[Exception], ...] = (DockerException, OSError)
+if sys.platform == "win32":
+    import pywintypes
+
+    ENGINE_ERRORS += (pywintypes.error,)  # What a named pipe raises once Docker Desktop has stopped.
+
 
 @contextmanager
 def engine_errors(doing: str) -> Iterator[None]:
     try:
         yield
-    except (DockerException, OSError) as error:
+    except ENGINE_ERRORS as error:
         cause = getattr(error, "explanation", None) or error
         raise SandboxError(f"Docker could not {doing} ({str(cause)[:300]}).") from None
 
 
 def connect() -> docker.APIClient:
     try:
-        return docker.from_env(version="auto").api
+        api = docker.from_env(version="auto").api
     except DockerException as error:
-        denied = "PermissionError" in str(error)
+        denied = "PermissionError" in str(error) or "(5, 'CreateFile'" in str(error)
         raise SandboxError(
             "this user may not use Docker." if denied else "no Docker engine answers."
         ) from None
+    with engine_errors("say what it runs"):
+        system = api.version().get("Os")
+    if system == "windows":
+        api.close()
+        raise SandboxError("Docker is set to Windows containers. Switch it to Linux containers.")
+    return api
 
 
 def requirements(options: SandboxSettings) -> list[str]:

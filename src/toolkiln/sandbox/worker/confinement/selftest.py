@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,12 @@ def attempt_escapes(request: dict[str, Any], inputs: list[Path], folder: Path) -
         "start a process": start_process,
         "signal another process": lambda: os.kill(os.getppid(), signal.SIGWINCH),
     }
+    attempts |= {f"open {path}": partial(_open, path) for path in request["elsewhere"]}
     return {name: _succeeds(attempt) for name, attempt in attempts.items()}
+
+
+def _open(path: str) -> None:
+    os.close(os.open(path, os.O_RDONLY))
 
 
 def _succeeds(attempt: Callable[[], object]) -> bool:

@@ -36,6 +36,7 @@ def serve(
             metavar="DIR", help="A folder that clients may read. Repeat it for more; HTTP needs one."
         ),
     ] = None,
+    extension: Annotated[bool, typer.Option(hidden=True, help="Started by the bundle's launcher.")] = False,
 ) -> None:
     """Serve MCP over standard input and output, or over HTTP."""
     if transport is Transport.STDIO and (host, port) != (None, None):
@@ -56,4 +57,4 @@ def serve(
 
     address = (host or DEFAULT_HOST, DEFAULT_PORT if port is None else port)
     with Kiln(settings=settings) as kiln:
-        serving.serve(kiln, address if transport is Transport.HTTP else None)
+        serving.serve(kiln, address if transport is Transport.HTTP else None, extension=extension)

@@ -1,10 +1,12 @@
 """2,000 calls from 16 MCP clients to one server, with hostile code mixed in.
 
+Beside them, four clients keep hanging up in the middle of a call, and one passes the rate limit.
 Every good call must be right, every hostile one must be stopped for the right reason, and the server must
-end with the processes, descriptors and files that it began with.
+end with the processes, descriptors and files that it began with, and with no traceback in its log.
 """
 
 import asyncio
+import getpass
 import random
 import secrets
 import socket
@@ -21,8 +23,9 @@ import psutil
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from benchmarks.soak_clients import DROPS, PER_MINUTE, RATES, drop, pass_the_rate
 from benchmarks.timing import parser_for, scratch, server_environment
-from benchmarks.warm_call import promote
+from benchmarks.warm_call import call, promote
 
 CLIENTS = 16
 HOSTILE_SHARE = 0.06
@@ -42,19 +45,22 @@ SETTINGS = {"timeout_seconds": 2, "memory_limit_mb": 128, "output_limit_mb": 8, 
 TOKEN = secrets.token_urlsafe()
 
 
+def http_client(number: int) -> httpx2.AsyncClient:
+    """The rate is limited by address, so each client comes as if through a proxy, from its own."""
+    headers = {"Authorization": f"Bearer {TOKEN}", "X-Forwarded-For": f"127.0.1.{number}"}
+    return httpx2.AsyncClient(headers=headers, timeout=300)
+
+
 @asynccontextmanager
-async def connected(url: str) -> AsyncIterator[Client]:
-    async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, timeout=300) as http,
-        Client(streamable_http_client(url, http_client=http)) as client,
-    ):
+async def connected(url: str, number: int) -> AsyncIterator[Client]:
+    async with http_client(number) as http, Client(streamable_http_client(url, http_client=http)) as client:
         yield client
 
 
 async def one_client(url: str, number: int, table: Path, rows: int, calls: int, tally: Counter) -> None:
     """Each client has its own table and arguments, so that a reply sent to the wrong one shows."""
     draw = random.Random(number)
-    async with connected(url) as client:
+    async with connected(url, number) as client:
         for _ in range(calls):
             if draw.random() < HOSTILE_SHARE:
                 kind = draw.choice(list(HOSTILE))
@@ -72,17 +78,56 @@ async def one_client(url: str, number: int, table: Path, rows: int, calls: int, 
                 print(f"{kind}: {reply.content[0].text[:300]}", file=sys.stderr)
 
 
+async def leaving_client(url: str, kind: str, table: Path, rows: int, times: int, tally: Counter) -> None:
+    """After each drop it comes back, and must get the answer to what it asks then."""
+    number = CLIENTS + DROPS.index(kind)
+    draw = random.Random(number)
+    for turn in range(times):
+        asked = {"name": "total", "data_path": str(table), "arguments": {"floor": turn}}
+        again = {"name": "run_tool", "arguments": asked}
+        dropped = {"name": "run_code", "arguments": {"code": "while True: pass", "data_path": str(table)}}
+        if kind == "drop during a job":
+            code = f"import time\ndef run(df):\n    time.sleep(0.5)\n    return int(df['n'][{turn}:].sum())\n"
+            asked = {
+                "query": f"What is the sum of n after {turn} rows?",
+                "data_path": str(table),
+                "code": code,
+            }
+            again = dropped = {"name": "generate_tool", "arguments": asked}
+        async with http_client(number) as http:
+            left = await drop(http, url, kind, dropped, draw.uniform(0.05, 0.5))
+        async with connected(url, number) as client:
+            reply = await call(client, again["name"], **asked)
+            while reply["status"] == "running":
+                reply = await call(client, "get_job", job_id=reply["job_id"])
+        tally[kind, left and reply["result"]["values"] == {"value": sum(range(turn, rows))}] += 1
+
+
+async def greedy_client(url: str, tally: Counter) -> None:
+    async with http_client(CLIENTS + len(DROPS)) as http:
+        await pass_the_rate(http, url, tally)
+
+
 def holdings(server: psutil.Process, home: Path) -> dict[str, int]:
     """Taken once two looks in a row agree, since workers are cleared away after their replies."""
+    # A job worker is no child of the server. It leaves by itself, and must not be counted on one side only.
+    every = psutil.process_iter(["cmdline"])
+    job_workers = [one for one in every if str(home / "jobs") in (one.info["cmdline"] or ())]
+    staying = psutil.wait_procs(job_workers, timeout=60)[1]
+    time.sleep(SETTINGS["timeout_seconds"])  # A dropped session's call runs to its end.
     last = None
     while True:
         time.sleep(1)
         with suppress(psutil.NoSuchProcess, FileNotFoundError):
             family = [server, *server.children(recursive=True)]
             now = {
-                "processes": len(family),
+                "processes": len(family) + len(staying),
                 "descriptors": sum(process.num_fds() for process in family),
-                "files": sum(1 for folder in ("sandbox", "output") for _ in (home / folder).rglob("*")),
+                "files": sum(
+                    not path.match("output/active/*.json")  # A promoted tool's record is meant to stay.
+                    for folder in ("sandbox", "output")
+                    for path in (home / folder).rglob("*")
+                ),
             }
             if now == last:
                 return now
@@ -93,22 +138,25 @@ async def soak(url: str, server: psutil.Process, folder: Path, calls: int) -> bo
     tables = {folder / "data" / f"{number}.csv": 500 + 37 * number for number in range(CLIENTS)}
     for table, rows in tables.items():
         table.write_text("n\n" + "".join(f"{n}\n" for n in range(rows)))
-    async with connected(url) as client:
+    async with connected(url, 255) as client:
         await promote(client, "total", "What is the sum of n, from a floor upward?", TOOL, next(iter(tables)))
         for table in tables:
             await client.call_tool("run_tool", {"name": "total", "data_path": str(table)})
-    for job_worker in server.children():  # It leaves by itself, and must not be counted on one side only.
-        if "fork_server" not in " ".join(job_worker.cmdline()):
-            psutil.wait_procs([job_worker], timeout=30)
     before = holdings(server, folder / "home")
     tally: Counter = Counter()
     start = time.perf_counter()
     each = calls // CLIENTS
     await asyncio.gather(
-        *(one_client(url, number, *table, each, tally) for number, table in enumerate(tables.items()))
+        *(one_client(url, number, *table, each, tally) for number, table in enumerate(tables.items())),
+        *(
+            leaving_client(url, kind, *table, max(3, each // 10), tally)
+            for kind, table in zip(DROPS, tables.items(), strict=False)
+        ),
+        greedy_client(url, tally),
     )
-    print(f"{tally.total()} calls from {CLIENTS} clients in {time.perf_counter() - start:.0f} s")
-    for kind in ("good", *HOSTILE):
+    seconds = time.perf_counter() - start
+    print(f"{each * CLIENTS} calls from {CLIENTS} clients in {seconds:.0f} s, as {getpass.getuser()}")
+    for kind in ("good", *HOSTILE, *DROPS, *RATES):
         print(f"  {kind:<20}{tally[kind, True]:>5} as expected{tally[kind, False]:>4} not")
     after = holdings(server, folder / "home")
     for name, count in before.items():
@@ -125,6 +173,8 @@ def main() -> int:
         environment = server_environment(
             folder / "home",
             server__token=TOKEN,
+            server__requests_per_minute=PER_MINUTE,
+            jobs__idle_seconds=5,
             **{f"sandbox__{key}": value for key, value in SETTINGS.items()},
         )
         options = [
@@ -152,7 +202,9 @@ def main() -> int:
                 child.terminate()
         survivors = psutil.wait_procs(family, timeout=10)[1]
         print(f"  {'left after its end':<20}{len(survivors):>5} processes")
-    passed = passed and not survivors
+        crashes = (folder / "home" / "logs" / "toolkiln.log").read_text("utf-8").count("Traceback (most")
+        print(f"  {'in its log':<20}{crashes:>5} tracebacks")
+    passed = passed and not survivors and not crashes
     print(f"Every call as expected and nothing leaked: {'met' if passed else 'MISSED'}")
     return 0 if passed else 1
 

@@ -22,8 +22,9 @@ def call(tool, arguments):
 text = call("generate_tool", json.dumps({"query": query, "data_path": data_path}))
 while following := re.search(r"Call `get_job` with `(.*?)`", text):
     text = call("get_job", following[1])
-if again := re.search(r"call `run_tool` with:\s+```json\n(.*)\n", text):
-    call("run_tool", json.dumps(json.loads(again[1]) | {"arguments": {"column": "bmi"}}))
+if again := re.search(r"To run it again, call `run_tool` with[^{]*(\{.*\})", text):
+    changes = {"data_path": data_path, "arguments": {"column": "bmi"}}
+    call("run_tool", json.dumps(json.loads(again[1]) | changes))
     chart = "from toolkiln import kit\nkit.histogram(df, 'age')"
     call("run_code", json.dumps({"code": chart, "data_path": data_path}))
 print(json.dumps(texts))

@@ -47,6 +47,18 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def as_call(arguments: dict[str, Any]) -> str:
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+
+
+def cut(text: str, limit: int) -> str:
+    """Never within a number, since half of one would be taken for a whole one."""
+    if len(text) <= limit + len(" … (99 more characters)"):
+        return text
+    kept = text[:limit].rpartition(" ")[0] or text[:limit].rstrip("0123456789.,+-eE")
+    return f"{kept} … ({len(text) - len(kept):,} more characters)".lstrip()
+
+
 def plain(value: Any) -> str:
     """A value as text. Floats get twelve significant digits, but large numbers keep every digit."""
     if isinstance(value, float):

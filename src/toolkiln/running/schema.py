@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from toolkiln.toolcode.ranges import Range, ranges_of
-from toolkiln.tools.data import ReadOptions
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.tool import Parameter, ToolVersion, ValueType
 
@@ -26,13 +25,10 @@ def _input_schema(parameters: list[Parameter], ranges: dict[str, Range]) -> dict
     values = [p for p in parameters if p.type != "table"]
     tables = [p for p in parameters if p.type == "table"]
     properties: dict[str, Any] = {
-        "data_path": {"type": "string", "description": "A table's path, a folder, db://NAME/TABLE or a uri."},
+        "data_path": {"type": "string", "description": "A table's path or uri."},
         **{p.name: _property(p, ranges.get(p.name, Range())) for p in values},
-        "read_options": {
-            "type": "object",
-            "description": f"Only for a file that is misread: {', '.join(ReadOptions.model_fields)}.",
-        },
-        "tables": {"type": "object", "description": "Paths of further tables, by parameter name."},
+        "read_options": {"type": "object"},
+        "tables": {"type": "object"},
     }
     required = ["data_path", *(p.name for p in values if p.required)]
     if tables:

@@ -1,30 +1,51 @@
-"""Renders a reply as Markdown. It must be complete, since some clients show their model nothing else."""
+"""Renders a reply as Markdown, in full or lean. Either must do for a model that is shown nothing else."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toolkiln.running.markdown import as_json, block, inline, line, message, plain, row, span
+from toolkiln.running.fitting import LEAST_FOR_A_TABLE, Detail, Paragraph, Rank, Whole, fitted, in_full
+from toolkiln.running.markdown import as_call, as_json, block, cut, inline, line, message, plain, row, span
 from toolkiln.toolcode.language import is_bare_sql
 from toolkiln.tools.reply import Alternative, Reply
-from toolkiln.tools.result import Result, Table
+from toolkiln.tools.result import Result
 from toolkiln.tools.review import Approval
 from toolkiln.tools.tool import Check, Evidence, Testimony, Verification
-from toolkiln.wording import counted, is_page, shortened
+from toolkiln.wording import is_page, shortened
 
 # Characters. Whatever is left out is counted in the text, and is in the structured reply.
-VALUES_BUDGET = 12_000
-TABLES_BUDGET = 24_000
+NUMBER_LIMIT, TABLE_LIMIT, PART_LIMIT = 500, 3000, 1500
+VALUES_BUDGET = 12_000  # Not lean: values and printed text have no `uri` by which to get the rest.
 _VALUE_LIMIT = 6000
-_CELL_LIMIT = 500
+_SUMMARY_LIMIT = 700
+_SHORT = 150  # Of a lone value, or a tool's arguments.
 
 
 def reply_text(reply: Reply) -> str:
-    return "\n\n".join(filter(None, _paragraphs(reply)))
+    return in_full(_paragraphs(reply))
 
 
 def result_text(result: Result) -> str:
-    return "\n\n".join(filter(None, _result_paragraphs(result)))
+    return in_full(_result_paragraphs(result))
+
+
+def lean_text(reply: Reply, rows: int, closing: Iterable[Paragraph] = ()) -> str:
+    """For a client that can ask for more, with `inspect_tool` and `run_code`."""
+    return fitted([*_paragraphs(reply), *closing], _limit(reply.result or Result()), rows)
+
+
+def _limit(result: Result) -> int:
+    if _is_one_value(result):
+        return NUMBER_LIMIT
+    parts = [NUMBER_LIMIT if _is_one_value(result.of_part(part)) else PART_LIMIT for part in result.parts]
+    return max(TABLE_LIMIT, NUMBER_LIMIT + sum(parts), LEAST_FOR_A_TABLE * (len(result.tables) + 2))
+
+
+def _is_one_value(result: Result) -> bool:
+    if len(result.values) != 1 or result.tables or result.plots or result.parts or result.stdout.strip():
+        return False
+    (value,) = result.values.values()
+    return not isinstance(value, list) and len(plain(value)) <= _SHORT
 
 
 def label_text(verification: Verification, evidence: Evidence | None) -> str:
@@ -90,41 +111,80 @@ def checks_text(checks: list[Check]) -> str:
     )
 
 
-def _paragraphs(reply: Reply) -> Iterator[str]:
+def _paragraphs(reply: Reply) -> Iterator[Paragraph]:
     yield from _opening(reply)
     if reply.question:
-        yield f"The full question: {inline(reply.question)}"
+        yield Whole(f"The full question: {inline(reply.question)}")
     if reply.result:
-        yield result_text(reply.result)
-    if reply.verification and reply.status != "running":
-        yield label_text(reply.verification, reply.evidence) + _differences_from_evidence(reply)
-    if reply.witnesses:
-        yield f"Witnesses: {inline(witnesses_text(reply.witnesses))}."
-    yield from map(line, standing(reply.approved, reply.exporter, reply.definitions))
-    yield checks_text([check for check in reply.checks if reply.status != "ok" or not check.passed])
+        yield from _result_paragraphs(reply.result)
+    yield from _trust(reply)
     if reply.alternatives:
-        yield "**Other solutions disagreed.** Ask the user which reading is meant."
+        yield Whole("**Other solutions disagreed.** Ask the user which reading is meant.")
     for number, alternative in enumerate(reply.alternatives, start=2):
-        yield _side_by_side(number, reply.result.summary if reply.result else "", alternative)
-        yield f"The code of reading {number}:\n\n{_code_block(alternative.code)}"
+        yield Whole(_side_by_side(number, reply.result.summary if reply.result else "", alternative))
+        yield Whole(f"The code of reading {number}:\n\n{_code_block(alternative.code)}")
     if choice := next((one.choose for one in reply.alternatives if one.choose), None):
-        yield f"To keep their choice, call `review_tool` with {span(as_json(choice))}, or with `reading` 1."
-    if reply.code:
-        title = "The last code tried" if reply.status == "rejected" else "The code"
-        yield f"{title}:\n\n{_code_block(reply.code)}"
-    yield _bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits))
-    if reply.tool and reply.status in ("promoted", "reused"):
-        action = "Saved as" if reply.status == "promoted" else "Reused"
-        name = f"{span(reply.tool.name)} (version {reply.tool.version})"
-        yield f"{action} the tool {name}: {inline(reply.tool.description)}"
-        if reply.status == "reused" and reply.arguments:
-            yield f"It ran with {span(as_json(reply.arguments))}."
+        call = span(as_json(choice))
+        yield Whole(f"To keep their choice, call `review_tool` with {call}, or with `reading` 1.")
+    if reply.code and reply.status == "rejected":
+        yield Whole(f"The last code tried:\n\n{_code_block(reply.code)}")
+    elif reply.code:
+        yield (Whole if reply.alternatives else Detail)(f"The code:\n\n{_code_block(reply.code)}")
+    yield Detail(_bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits)))
+    yield from _tool(reply)
     if reply.replaced:
-        yield "\n\n".join(line(sentence) for sentence in reply.replaced.sentences)
+        yield Whole("\n\n".join(line(sentence) for sentence in reply.replaced.sentences))
     if reply.run_again:
-        yield f"To run it again, call `run_tool` with:\n\n{block(as_json(reply.run_again), 'json')}"
+        exact = f"To run it again, call `run_tool` with:\n\n{block(as_call(reply.run_again), 'json')}"
+        yield Detail(exact, _short_call(reply.run_again, reply.status == "reused"), Rank.PATHS)
     if reply.record_path and reply.status == "rejected":
         yield f"Every attempt is recorded in {span(reply.record_path)}."
+
+
+def _trust(reply: Reply) -> Iterator[Paragraph]:
+    """The label, and what speaks for or against the answer."""
+    if reply.verification and reply.status != "running":
+        other = _differences_from_evidence(reply)
+        short = f"Verification: **{reply.verification}**{' when checked' * bool(other)}."
+        if reply.verification == "unconfirmed" and reply.evidence and reply.evidence.detail:
+            short += f" {message(reply.evidence.detail)}"
+        yield Detail(label_text(reply.verification, reply.evidence) + other, Whole(short + other))
+    if reply.witnesses:
+        heard = f"Witnesses: {inline(witnesses_text(reply.witnesses))}."
+        all_agreed = all(witness.agreed for witness in reply.witnesses)
+        yield Detail(heard, "", Rank.WITNESSES) if all_agreed else Whole(heard)
+    for said in standing(reply.approved, None, {}):
+        yield Detail(line(said), "Approved by a person.", Rank.NOTES)
+    yield from (Whole(line(said)) for said in standing(None, reply.exporter, {}))
+    for said in standing(None, None, reply.definitions):
+        yield Detail(line(said), f"Definitions used: {inline(', '.join(reply.definitions))}.", Rank.NOTES)
+    failed = Whole(checks_text([check for check in reply.checks if not check.passed]))
+    yield failed if reply.status == "ok" else Detail(checks_text(reply.checks), failed)
+
+
+def _tool(reply: Reply) -> Iterator[Paragraph]:
+    """Where the call that repeats it follows, that gives the name and the arguments."""
+    if not reply.tool or reply.status not in ("promoted", "reused"):
+        return
+    name = f"{span(reply.tool.name)} (version {reply.tool.version}): {inline(reply.tool.description)}"
+    if reply.status == "promoted":
+        saved = f"Saved as the tool {name}"
+        yield Detail(saved, "Saved as a tool." if reply.run_again else saved)
+        return
+    yield Detail(f"Reused the tool {name}", "Reused a stored tool.", Rank.DESCRIPTION)
+    if reply.arguments and not reply.run_again:
+        yield f"It ran with {span(as_json(reply.arguments))}."
+
+
+def _short_call(again: dict[str, Any], is_reused: bool) -> str:
+    """Leaves out what the caller gave, and so knows. It did not give the arguments of a reused tool."""
+    same: list[str] = [name for name in ("data_path", "read_options", "tables", "where") if name in again]
+    arguments, takes = again.get("arguments") or {}, ""
+    if len(as_call(arguments)) > _SHORT and not is_reused:
+        same.append("arguments")
+        takes = f" It takes {', '.join(map(span, arguments))}."
+    call = span(as_call({name: value for name, value in again.items() if name not in same}))
+    return f"To run it again, call `run_tool` with the same {', '.join(map(span, same))} and {call}.{takes}"
 
 
 def _side_by_side(number: int, answer: str, other: Alternative) -> str:
@@ -155,24 +215,27 @@ def _opening(reply: Reply) -> Iterator[str]:
     elif reply.status == "rejected":
         yield "The request was rejected, and no tool was saved."
     if reply.reason:
-        yield "\n".join(line(part, message) for part in reply.reason.splitlines())
+        yield Whole("\n".join(line(part, message) for part in reply.reason.splitlines()))
 
 
 def _differences_from_evidence(reply: Reply) -> str:
     evidence = reply.evidence
-    if reply.verification != "confirmed" or evidence is None or reply.data_path is None:
+    if evidence is None or reply.result is None or not (reply.verification == "confirmed" or reply.approved):
         return ""
+    if reply.data_path is None:  # A batch.
+        return " That was on one table, not on each of these."
     used = reply.arguments or {}
     differences = {
         "another file": reply.data_path != evidence.data_path,
         "other arguments": any(used.get(name) != value for name, value in evidence.arguments.items()),
+        "a filter": "where" in (reply.run_again or {}),
     }
     other = " and ".join(what for what, differs in differences.items() if differs)
     return f" This run used {other}." if other else ""
 
 
-def _result_paragraphs(result: Result, share: int = 1) -> Iterator[str]:
-    """`share` is the number of results that divide the budgets."""
+def _result_paragraphs(result: Result, share: int = 1) -> Iterator[Paragraph]:
+    """`share` is the number of results that divide the budget for values."""
     if result.parts:
         yield from _result_paragraphs(result.without_parts())
         for part in result.parts:
@@ -180,50 +243,47 @@ def _result_paragraphs(result: Result, share: int = 1) -> Iterator[str]:
             yield from _result_paragraphs(result.of_part(part), len(result.parts))
         yield "---"
         return
-    yield _bullets("**Caution: the data has changed**", map(line, result.changes))
-    yield line(result.summary)
+    yield Whole(_bullets("**Caution: the data has changed**", map(line, result.changes)))
+    yield _summary(result)
     values = [_value_entry(name, value) for name, value in result.values.items()]
     shown = _within(values, VALUES_BUDGET // share)
-    yield "\n".join(f"- {entry}" for entry in shown)
+    yield (str if _is_one_value(result) else Whole)("\n".join(f"- {entry}" for entry in shown))
     if len(shown) < len(values):
         yield f"{len(values) - len(shown):,} more values are in the structured result."
-    for table in result.tables:
-        yield _table(table, TABLES_BUDGET // share // len(result.tables))
-        if table.uri:
-            yield f"As a `data_path`, all of it is {span(table.uri)}."
-    yield "\n".join(f"Chart: {span(plot.path)}" for plot in result.plots)
-    yield "\n".join(f"File: {span(file.path)}" for file in result.files)
+    yield from result.tables
+    yield Whole("\n".join(f"Chart: {span(plot.path)}" for plot in result.plots))
+    yield Whole("\n".join(f"File: {span(file.path)}" for file in result.files))
     if result.stdout.strip():
-        yield f"Printed:\n\n{block(_cut(result.stdout, VALUES_BUDGET))}"
-    yield _bullets("**Cautions**", (line(one.text) for one in result.cautions if one.kind != "changed"))
-    yield _bullets("**Warnings**", map(line, result.warnings))
-    if result.steps:
-        yield f"Steps: {' → '.join(inline(str(step)) for step in result.steps)}."
-    elif result.rows_read is not None:
-        yield f"Rows read: {result.rows_read}."
-    if fetched := [f"{span(one.data_path)} at {one.fetched_at}" for one in result.sources if one.fetched_at]:
-        yield f"Fetched: {', '.join(fetched)}."
-
-
-def _table(table: Table, budget: int) -> str:
-    rows = _within(
-        (row([inline(_cut(plain(cell), _CELL_LIMIT)) for cell in cells]) for cells in table.rows), budget
+        yield Whole(f"Printed:\n\n{block(cut(result.stdout, VALUES_BUDGET))}")
+    yield Whole(
+        _bullets("**Cautions**", (line(one.text) for one in result.cautions if one.kind != "changed"))
     )
-    title = f"Table {span(table.name)}, {counted(table.total_rows, 'row')}"
-    if table.path and not table.rows:
-        return f"{title}: all are in {span(table.path)}."
-    if len(rows) < table.total_rows:
-        rest = span(table.path) if table.path else "the structured result"
-        where = f"; all are in {rest}" if table.path or len(table.rows) == table.total_rows else ""
-        title += f" (the first {len(rows):,} shown{where})"
-    if not table.columns:
-        return f"{title}."
-    head = [row([inline(column) for column in table.columns]), row(["---"] * len(table.columns))]
-    return "\n".join([f"{title}:", "", *head, *rows])
+    yield Whole(_bullets("**Warnings**", map(line, result.warnings)))
+    read = "" if result.rows_read is None else f"Rows read: {result.rows_read}."
+    steps = " → ".join(inline(str(step)) for step in result.steps)
+    yield Detail(f"Steps: {steps}.", read, Rank.STEPS) if steps else read
+    if live := [one for one in result.sources if one.fetched_at]:
+        yield Detail(
+            f"Fetched: {', '.join(f'{span(one.data_path)} at {one.fetched_at}' for one in live)}.",
+            f"Fetched at {min(one.fetched_at or '' for one in live)}.",
+            Rank.PATHS,
+        )
+
+
+def _summary(result: Result) -> Paragraph:
+    """One that only repeats the figures below it can go. A kit's says more, and a failed part's says why."""
+    summary = line(result.summary)
+    if _is_one_value(result) and result.summary.startswith(
+        ("The result is ", f"{next(iter(result.values))} = ")
+    ):
+        return Detail(summary)
+    if len(summary) > _SUMMARY_LIMIT and result.tables and not result.values:
+        return Detail(summary, line(cut(result.summary, _SUMMARY_LIMIT // 2)))
+    return Whole(summary)
 
 
 def _value_entry(name: str, value: Any) -> str:
-    text = _cut(plain(value), _VALUE_LIMIT)
+    text = cut(plain(value), _VALUE_LIMIT)
     if is_page(value):
         return f"{line(name)}:\n\n{block(text)}\n"
     return f"{line(name)}: {inline(text)}"
@@ -237,14 +297,6 @@ def _within(entries: Iterable[str], budget: int) -> list[str]:
             break
         kept.append(entry)
     return kept
-
-
-def _cut(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    # At a space where there is one, so that half a number is not taken for a whole one.
-    kept = text[:limit].rpartition(" ")[0] or text[:limit]
-    return f"{kept} … ({len(text) - len(kept):,} more characters)"
 
 
 def _bullets(title: str, entries: Iterable[str]) -> str:

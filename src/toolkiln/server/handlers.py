@@ -11,6 +11,7 @@ from toolkiln.app.inspection import inspection_text
 from toolkiln.errors import InputError, StorageError
 from toolkiln.running.markdown import as_json, inline, line, row, span
 from toolkiln.server.databases import brief, database_lines, databases, sentences
+from toolkiln.server.guide import KIT_NOTE
 from toolkiln.server.job_handlers import read_ahead
 from toolkiln.server.results import plain_result, reply_result
 from toolkiln.server.schemas import (
@@ -216,12 +217,12 @@ async def describe_data(state: ServerState, given: Describe) -> ToolResult:
             ]
         except StorageError as error:
             structured["warnings"].append(str(error))
-            return plain_result(f"{text}\n\n{line(str(error))}", structured)
+            return plain_result(f"{text}\n\n{line(str(error))}\n\n{KIT_NOTE}", structured)
         structured["terms"] = {
             term: meaning for one in reversed(defined) for term, meaning in one.terms.items()
         }
         terms = _terms_text(structured["terms"], [rule for one in defined for rule in one.rules])
-        return plain_result(f"{text}\n\n{terms}".rstrip(), structured)
+        return plain_result("\n\n".join(filter(None, [text, terms, KIT_NOTE])), structured)
 
     return await _on_tables(state, given, describe)
 

@@ -1,4 +1,4 @@
-"""Turns a reply into an MCP result: complete text first, then charts, all within what clients accept."""
+"""Turns a reply into an MCP result: lean text first, then charts, all within what clients accept."""
 
 import base64
 import json
@@ -9,8 +9,9 @@ from typing import Any
 from fastmcp.tools import ToolResult
 from mcp_types import ContentBlock, ImageContent, TextContent
 
+from toolkiln.running.fitting import Detail, Rank
 from toolkiln.running.markdown import span
-from toolkiln.running.text import reply_text
+from toolkiln.running.text import lean_text
 from toolkiln.server.state import ServerState
 from toolkiln.tools.reply import Reply
 
@@ -31,23 +32,21 @@ def error_result(state: ServerState, message: str) -> ToolResult:
 
 def reply_result(state: ServerState, reply: Reply, closing: str = "") -> ToolResult:
     reply = state.access.without_outside_evidence(reply)
-    text = _cut_middle(reply_text(reply))
     structured = reply.structured()
+    resources = _resources(state, reply)
+    links = Detail(f"Resources: {', '.join(map(span, resources))}" if resources else "", "", Rank.RESOURCES)
+    text = _cut_middle(lean_text(reply, state.settings.server.reply_rows, [closing, links]))
     size = _size(text) + _size(structured)
     if size > MAX_BYTES:
         structured = _shrink_to_fit(structured, MAX_BYTES - _size(text))
         size = _size(text) + _size(structured)
     images, left_out = _images(reply, MAX_BYTES - size) if state.settings.server.images else ([], 0)
-    notes = [text, closing]
     if left_out:
-        notes.append(
-            f"Charts not attached, as a reply may hold only 1 MB: {left_out}. Their files are named above."
-        )
-    if resources := _resources(state, reply):
+        text += f"\n\nCharts not attached, as a reply may hold only 1 MB: {left_out}. Their files are above."
+    if resources:
         structured["resources"] = resources
-        notes.append(f"Resources: {', '.join(map(span, resources))}")
     return ToolResult(
-        content=[_text("\n\n".join(filter(None, notes))), *images],
+        content=[_text(text), *images],
         structured_content=structured,
         is_error=reply.status == "rejected",
     )

@@ -1,12 +1,13 @@
 """What each built-in tool takes and returns, as JSON Schema in the subset that every client accepts.
 
-The argument models both give the input schemas and validate the calls.
+The argument models both give the input schemas and validate the calls. Every schema is in the client's
+context on every turn, so most descriptions appear only in the error for a bad argument.
 """
 
 import json
 from collections.abc import Container
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
@@ -22,6 +23,8 @@ Schema = dict[str, Any]
 def portable(schema: Schema) -> Schema:
     """Drops titles, and the null branch of optional fields: a field that is not wanted is left out."""
     plain = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    if plain.get("additionalProperties") is True:
+        del plain["additionalProperties"]
     branches = [branch for branch in plain.pop("anyOf", []) if branch != {"type": "null"}]
     if branches:
         plain |= branches[0] if len(branches) == 1 else {"anyOf": branches}
@@ -43,16 +46,8 @@ _TEXTS = {"type": "array", "items": _TEXT}
 _OBJECTS = {"type": "array", "items": _OBJECT}
 
 ANY_VALUE = {"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "array", "object")]}
-DATA = {
-    "anyOf": [_OBJECTS, _TEXT],
-    "description": f"In place of data_path: records or CSV text, up to {MAX_PASTED_BYTES // 1000} kB.",
-}
+DATA = {"anyOf": [_OBJECTS, _TEXT]}
 READ_OPTIONS = portable(ReadOptions.model_json_schema())
-TABLES = _described(
-    "object",
-    'Further tables, as {"parameter name": "path"}. For another sheet of a workbook, give '
-    '{"path": ..., "read_options": {"sheet": ...}} in place of the path.',
-)
 
 # Clients check every reply against its schema, so these stop short of rows and cells.
 REPLY = _object(
@@ -71,6 +66,8 @@ REPLY = _object(
         "stdout; steps (text, rows); cautions (kind, text); warnings.",
     ),
 )
+# Of a promoted tool, of which many are listed.
+RUN = _object(["status"], status=_TEXT, verification=_TEXT, result=_OBJECT)
 TOOL_PAGE = _object(["tools", "total"], tools=_OBJECTS, total=_COUNT)
 FILES = _object(["files", "total", "roots"], files=_OBJECTS, total=_COUNT, roots=_TEXTS)
 PROFILE = _object(
@@ -121,10 +118,14 @@ AcceptChanges = Annotated[
 ]
 
 
+_AS_DESCRIBED = {"read_options": "As in describe_data."}
+
+
 class Arguments(BaseModel):
     model_config = ConfigDict(
         extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
     )
+    hints: ClassVar[dict[str, str]] = {}  # What the schema says of an argument, beyond its name and type.
 
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
@@ -137,6 +138,10 @@ class Arguments(BaseModel):
         schema["properties"] = {
             name: schema["properties"][name] for name in sorted(rank, key=rank.__getitem__)
         }
+        for part in (schema, *schema["properties"].values()):
+            part.pop("description", None)
+        for name, hint in cls.hints.items():
+            schema["properties"][name]["description"] = hint
         return schema
 
     @classmethod
@@ -170,8 +175,8 @@ def _nesting_hint(fields: Container[str]) -> str:
 class WithTables(Arguments):
     """`open_inputs` validates both fields, as it does for the command line and Python."""
 
-    read_options: Annotated[Any, WithJsonSchema(READ_OPTIONS)] = None
-    tables: Annotated[Any, WithJsonSchema(TABLES)] = None
+    read_options: Annotated[Any, WithJsonSchema(_OBJECT)] = None
+    tables: Annotated[Any, WithJsonSchema(_OBJECT)] = None
 
 
 class WithData(WithTables):
@@ -183,6 +188,15 @@ class WithData(WithTables):
 
 
 class Generate(WithData):
+    hints = _AS_DESCRIBED | {
+        "query": "One question, with exact column names.",
+        "follow_up": "The tool that query builds on, as in 'and by month'.",
+        "name": "For the new tool.",
+        "check": "A second solution, worked out afresh in the other language. A copy earns nothing.",
+        "expected": "The answer, if known from elsewhere. Never guess.",
+        "tables": "Further tables: {name: path}.",
+    }
+
     query: str = Field(description="One question about the table, in plain words, with exact column names.")
     follow_up: str | None = Field(None, description="The tool that `query` builds on, as in 'and by month'.")
     name: str | None = Field(
@@ -208,6 +222,13 @@ class Generate(WithData):
 
 
 class Run(WithData):
+    hints = _AS_DESCRIBED | {
+        "arguments": "The tool's own parameters.",
+        "where": "SQL condition that filters the rows first.",
+        "save_as": "csv, parquet, xlsx or html.",
+        "accept_changes": "Run on data refused as changed. Only if the user agrees.",
+    }
+
     name: ToolName
     arguments: ToolArguments = None
     where: Where = None
@@ -219,6 +240,8 @@ class Run(WithData):
 
 
 class RunBatch(WithTables):
+    hints = _AS_DESCRIBED | {"data_paths": "Files, folders or patterns."}
+
     name: ToolName
     data_paths: Annotated[list[str], BeforeValidator(_as_list)] = Field(
         min_length=1, description="Files, folders, or patterns such as sales/**/*.csv or db://shop/day_*."
@@ -231,22 +254,36 @@ class RunBatch(WithTables):
 
 
 class ListTools(Arguments):
+    hints = {"limit": f"At most {MAX_PAGE}."}
+
     query: str | None = Field(None, description="Words to search for. Default: all tools, newest first.")
     limit: int = Field(25, ge=0, description=f"Tools on a page, at most {MAX_PAGE}.")
     offset: int = Field(0, ge=0, description="Tools to skip, for the next page.")
 
 
 class ListFiles(Arguments):
+    hints = {"query": "Words of the path, or a pattern."}
+
     query: str | None = Field(
         None, description="Words that the path must contain, or a pattern such as *.xlsx."
     )
 
 
 class Describe(WithData):
-    pass
+    """The one schema that spells out the arguments that name a table."""
+
+    hints = {
+        "data_path": "A file; a folder or pattern, as one table; db://NAME/TABLE; or a result's uri.",
+        "data": f"In place of data_path: records or CSV text, up to {MAX_PASTED_BYTES // 1000} kB.",
+        "tables": "Further tables: {name: path or {path, read_options}}.",
+    }
+
+    read_options: Annotated[Any, WithJsonSchema(READ_OPTIONS)] = None
 
 
 class RunCode(WithData):
+    hints = _AS_DESCRIBED
+
     code: str = Field(description="One DuckDB SELECT, or Python whose last expression is the result.")
 
 
@@ -264,12 +301,19 @@ class NamedTool(Arguments):
 
 
 class DefineTerms(WithData):
+    hints = {"terms": "{term or column: meaning}. null removes one. Name a standing rule `always`."}
+
     terms: Annotated[dict[str, str | None], BeforeValidator(_parse_json), WithJsonSchema(TERMS)] = Field(
         description="{term or column: meaning}. null removes one. Name a rule for every question `always`."
     )
 
 
 class Combine(Arguments):
+    hints = {
+        "parts": "Each {tool, title?, arguments?, where?, tables?}. Omit to update the tools' versions.",
+        "prepare": "A cleaning tool, whose table feeds every part.",
+    }
+
     name: str = Field(description="Name for the report.")
     parts: Annotated[list[Any] | None, BeforeValidator(_parse_json), WithJsonSchema(_OBJECTS)] = Field(
         None,
@@ -282,6 +326,8 @@ class Combine(Arguments):
 
 
 class ReviewTool(Arguments):
+    hints = {"note": "Their reason.", "reading": "The one they chose, if solutions disagreed."}
+
     name: ToolName
     verdict: Literal["right", "wrong"] = Field(description="What the user said of the answer.")
     note: str = Field("", description="Their reason, in their words.")

@@ -61,8 +61,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Run a tool",
-        "Run a promoted tool on a table, with its default arguments or others. It calls no model. "
-        "Use it for any tool that generate_tool or list_tools named, even one missing from your own list.",
+        "Run a stored tool on a table, even one missing from your own list. Calls no model.",
     ),
     BuiltIn(
         job_handlers.run_batch,
@@ -70,8 +69,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Run a tool on many files",
-        "Run a promoted tool on many files, and get one table with the source file as a column. "
-        "A bad file is reported and the rest go on. While the status is `running`, call get_job.",
+        "Like run_tool, on many files. Gives one table, with the file as a column.",
     ),
     BuiltIn(
         handlers.combine_tools,
@@ -79,7 +77,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         ADDS,
         "Make a report",
-        "Make a report: one tool that runs several on one table, with no model. Run it with run_tool.",
+        "Make a report: one tool that runs several on one table.",
     ),
     BuiltIn(
         handlers.list_tools,
@@ -87,7 +85,7 @@ BUILT_IN_TOOLS = (
         schemas.TOOL_PAGE,
         READS,
         "Find tools",
-        "Search all promoted tools, best match first, with the arguments of each. Run one with run_tool.",
+        "Search all stored tools, with their arguments.",
     ),
     BuiltIn(
         handlers.list_data_files,
@@ -95,7 +93,7 @@ BUILT_IN_TOOLS = (
         schemas.FILES,
         READS,
         "Find data files",
-        "List the files under the server's data roots, and the tables and keys of its databases.",
+        "List the files and database tables that may be read.",
     ),
     BuiltIn(
         handlers.describe_data,
@@ -103,8 +101,8 @@ BUILT_IN_TOOLS = (
         schemas.PROFILE,
         READS,
         "Describe a table",
-        "Show how a file was read, and its columns with their types, missing counts and commonest values. "
-        "Call it before asking about a new file. If the file was misread, pass read_options from then on.",
+        "Show a table's columns, types, values and terms, and how it was read. Call it before asking about "
+        "a new table. If it was misread, pass read_options from then on.",
     ),
     BuiltIn(
         handlers.run_code,
@@ -112,9 +110,8 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Run a snippet",
-        "Run one DuckDB SELECT, or Python, once in the sandbox. The table is `df` (in Python, a DataFrame). "
-        "Returns the rows, or the output, last expression and charts. No variable is kept; "
-        "there is no network or file access. For an answer to rely on or repeat, use generate_tool.",
+        "Run one DuckDB SELECT, or Python, once on the table `df`. Gives the last expression, output and "
+        "charts. No state, files or network. For an answer to rely on, use generate_tool.",
     ),
     BuiltIn(
         job_handlers.get_job,
@@ -122,8 +119,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         READS,
         "Follow a job",
-        "Wait for a job that came back as `running`, and return its answer. Call it again for as long as the "
-        "status is `running`: a local model can take minutes. Jobs survive a restart of the server.",
+        "Wait for a job's answer. Repeat while it is `running`; keep wait_seconds under your timeout.",
     ),
     BuiltIn(
         job_handlers.cancel_job,
@@ -131,7 +127,7 @@ BUILT_IN_TOOLS = (
         schemas.REPLY,
         REMOVES,
         "Cancel a job",
-        "Stop a job that is queued or running. One that has finished stays as it is.",
+        "Stop a queued or running job.",
     ),
     BuiltIn(
         handlers.inspect_tool,
@@ -139,7 +135,7 @@ BUILT_IN_TOOLS = (
         schemas.INSPECTION,
         READS,
         "Inspect a tool",
-        "Show a tool's source, its checks, what its verification label rests on, and its versions.",
+        "Show a tool's code, checks, evidence and versions.",
     ),
     BuiltIn(
         handlers.define_terms,
@@ -147,8 +143,7 @@ BUILT_IN_TOOLS = (
         schemas.DEFINED,
         REMOVES,
         "Define terms",
-        "Store what the user says a term or column means, its unit, or a standing rule. It holds for later "
-        "questions on this kind of table.",
+        "Store what the user says a term or column means, for later questions on this kind of table.",
     ),
     BuiltIn(
         handlers.review_tool,
@@ -156,10 +151,8 @@ BUILT_IN_TOOLS = (
         schemas.REVIEWED,
         REMOVES,
         "Record a verdict",
-        "Record that the user called a tool's answer right or wrong. Pass on only what the person "
-        "said, never "
-        "your own judgement. Right approves the tool; wrong stops its reuse, and the note guides the "
-        "next try.",
+        "Record that the user called a tool's answer right or wrong. Only what the person said, never your "
+        "own judgement. Wrong stops its reuse.",
     ),
     BuiltIn(
         handlers.retire_tool,
@@ -167,7 +160,7 @@ BUILT_IN_TOOLS = (
         schemas.CHANGE,
         REMOVES,
         "Retire a tool",
-        "Take a wrong tool out of service, so that it is neither run nor reused. Its history is kept.",
+        "Take a tool out of service. Its history is kept.",
     ),
     BuiltIn(
         handlers.rollback_tool,
@@ -218,7 +211,7 @@ class ToolProvider(Provider):
                 name=tool.name,
                 description=f"{tool.description} (Version {tool.version}, {tool.label}.)",
                 parameters=tool.input_schema,
-                output_schema=schemas.REPLY,
+                output_schema=schemas.RUN,
                 annotations=READS,
             )
             for tool in sorted(tools, key=lambda tool: tool.name)

@@ -156,6 +156,7 @@ class JwtSettings(Section):
 class ServerSettings(Section):
     images: bool = True
     max_listed_tools: int = Field(default=30, ge=0)
+    reply_rows: int = Field(default=50, ge=1)
     token: SecretStr | None = None
     jwt: JwtSettings = JwtSettings()
     allowed_hosts: list[str] = Field(default_factory=list)

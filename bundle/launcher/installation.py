@@ -28,7 +28,8 @@ def is_complete() -> bool:
 
 def install() -> None:
     """Takes a moment, and no network, if the host has installed the dependencies."""
-    _COMPLETE.unlink(missing_ok=True)
+    for mark in list(ROOT.glob("wheels/**/complete")):  # Also another build's, which may be put back.
+        mark.unlink(missing_ok=True)
     _uv("sync", "--inexact")
     _uv("pip", "install", "--python", sys.executable, "--no-deps", "--no-index", str(WHEEL))
 

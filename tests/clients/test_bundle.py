@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -39,7 +40,8 @@ def extension(bundle, tmp_path):
     yield folder
     host.end_compiling(folder)
     end_worker_processes(tmp_path / ".local" / "share" / "toolkiln")
-    shutil.rmtree(folder, ignore_errors=True)  # A gigabyte, which pytest would keep.
+    # A gigabyte, which pytest would keep. Later tests need not wait for the disk.
+    threading.Thread(target=shutil.rmtree, args=(folder, True)).start()
 
 
 async def call(client, tool, **arguments):
@@ -112,4 +114,4 @@ async def test_two_servers_install_and_serve_and_their_tools_outlive_an_update(e
     async with host.client_of(config, tmp_path, mode="legacy") as client:
         assert name in [tool["name"] for tool in (await answer(client, "list_tools"))["tools"]]
         assert [tool for tool in (await client.list_tools()).tools if tool.name != name] == recorded
-    assert installed.exists()
+    assert installed.exists() and not (old / "complete").exists()

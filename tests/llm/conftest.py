@@ -2,7 +2,9 @@ import contextlib
 
 import pytest
 
+from tests.llm.helpers import eventually, gone
 from toolkiln.llm.client import ChatModel
+from toolkiln.llm.private.installation import Installation, read_json
 from toolkiln.settings import load_settings
 
 
@@ -23,3 +25,12 @@ def model_with(tmp_path, monkeypatch):
 @pytest.fixture
 def no_base_url(monkeypatch):
     monkeypatch.delenv("TOOLKILN_LLM__BASE_URL")
+
+
+@pytest.fixture
+def folder(tmp_path, no_base_url):
+    folder = Installation.inside(tmp_path / "cache")
+    yield folder
+    running = read_json(folder.server_file)
+    folder.server_file.unlink(missing_ok=True)
+    eventually(lambda: all(gone(running[key]) for key in ("pid", "keeper") if running))

@@ -14,6 +14,11 @@ TEMPLATE = b"{{ '<|im_start|>' + role }}"
 GGUF = b"GGUF....tokenizer.chat_template\x08\0\0\0" + len(TEMPLATE).to_bytes(8, "little") + TEMPLATE
 
 
+def gguf_of(architecture):
+    name = architecture.encode()
+    return GGUF + b"general.architecture\x08\0\0\0" + len(name).to_bytes(8, "little") + name
+
+
 def install_stand_in(folder, say=None):
     program = folder.prefix / "bin" / "ollama"
     program.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +48,14 @@ class _Importer(Handler):
     def do_HEAD(self):
         self._start(404, {"Content-Length": 0})
 
+    def do_DELETE(self):
+        name = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["model"]
+        (Path(os.environ["OLLAMA_MODELS"]) / "manifests" / name).unlink()
+        self.server.owner.models.remove(name)
+        self._send(200, {})
+
     def do_POST(self):
+        """The errors are those that Ollama 0.24 gave, in the order in which it gave them."""
         store = Path(os.environ["OLLAMA_MODELS"])
         if self.path.startswith("/api/blobs/"):
             content = b""
@@ -55,6 +67,18 @@ class _Importer(Handler):
         elif self.path == "/api/create":
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             uploaded = [store / "blobs" / digest.replace(":", "-") for digest in body["files"].values()]
+            if "config.json" in body["files"]:
+                contents = dict(zip(body["files"], map(Path.read_bytes, uploaded), strict=True))
+                (architecture,) = json.loads(contents["config.json"]).get("architectures", [None])
+                if architecture != "LlamaForCausalLM":
+                    cause = (
+                        f'unsupported architecture "{architecture}"'
+                        if architecture
+                        else "unknown architecture"
+                    )
+                    return self._send(200, {"error": cause})
+                if not contents["model.safetensors"]:
+                    return self._send(200, {"error": "unknown tokenizer format"})
             (store / "blobs" / "sha256-f00df00d").write_bytes(
                 b"".join(path.read_bytes() for path in uploaded)
             )
@@ -62,8 +86,17 @@ class _Importer(Handler):
             (store / "manifests" / body["model"]).write_text(json.dumps(manifest))
             self.server.owner.models.append(body["model"])
             self._send(200, {"status": "success"})
+        elif self.path == "/api/generate":
+            self.rfile.read(int(self.headers["Content-Length"]))
+            weights = (store / "blobs" / "sha256-f00df00d").read_bytes()
+            error = {
+                gguf_of("future"): "unable to load model: sha256-f00df00d",
+                gguf_of("huge"): "model requires more system memory (90 GiB) than is available (9 GiB)",
+            }.get(weights)
+            self._send(*((500, {"error": error}) if error else (200, {"done": True, "done_reason": "load"})))
         else:
             super().do_POST()
+        return None
 
 
 class Hub(ThreadingHTTPServer):

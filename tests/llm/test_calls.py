@@ -14,6 +14,7 @@ from tests.support.scripted_ollama import (
     Dropped,
     ErrorLine,
     HttpStatus,
+    Repeats,
     ScriptedOllama,
     Thinks,
 )
@@ -45,6 +46,30 @@ def test_a_cut_off_reply_says_so(opened, ollama):
     ollama.script(CutOff("def run(df"))
     completion = opened().complete(asking())
     assert (completion.text, completion.cut_off) == ("def run(df", True)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Repeats(),
+        Repeats(token="\n"),
+        ErrorLine("prediction aborted, token repeat limit reached"),  # Later versions of Ollama.
+        HttpStatus(500, "prediction aborted, token repeat limit reached"),
+    ],
+)
+def test_a_reply_that_ollama_ends_for_repeating_a_token_is_cut_off_and_no_crash(opened, ollama, reply):
+    ollama.script(reply)
+    assert opened().complete(asking()).cut_off
+    assert len(ollama.requests) == 1
+
+
+def test_so_is_one_that_ends_twice_at_one_place_but_not_a_broken_connection(opened, ollama):
+    ollama.script(Dropped(cleanly=True))
+    assert opened().complete(asking()).cut_off
+    assert len(ollama.requests) == 2
+    ollama.script(Dropped("0" * 100))
+    with pytest.raises(ModelError, match="dropped the connection"):
+        opened().complete(asking())
 
 
 def test_passing_faults_are_retried_and_leave_no_trace(opened, ollama):

@@ -5,7 +5,7 @@ from tests.support.scripted_ollama import FakeModel, ScriptedOllama
 from toolkiln.errors import ModelError, SettingsError
 from toolkiln.llm.choice import ListedModel, ranked, small_model_warning
 from toolkiln.llm.client import users_address
-from toolkiln.llm.private.hub import GIB, suited_to
+from toolkiln.llm.private.defaults import GIB, suited_to, suited_to_check
 
 
 def test_each_role_gets_its_preferred_model(model_with, ollama):
@@ -88,11 +88,47 @@ def test_a_garbled_ollama_host_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("gib", "cores", "best"), [(8, 8, "1.5b"), (16, 4, "7b"), (64, 4, "7b"), (32, 8, "14b")]
+    ("gib", "cores", "best", "checker"),
+    [
+        (4, 8, "qwen2.5-coder:1.5b", None),
+        (7.6, 8, "gemma4:e2b", None),
+        (11.6, 4, "qwen3.5:9b", None),
+        (15.3, 4, "qwen3.5:9b", "gemma4:e4b"),
+        (31, 8, "gemma4:26b", "qwen3.5:9b"),
+        (62, 8, "gemma4:26b", "qwen3.5:9b"),
+        (62, 16, "qwen3.5:27b", "gemma4:26b"),
+    ],
 )
-def test_the_model_to_download_suits_the_machine(gib, cores, best):
-    names = [model.name for model in suited_to(gib * GIB, cores)]
-    assert (names[0], names[-1]) == (f"qwen2.5-coder:{best}", "smollm2:1.7b")
+def test_the_models_to_download_suit_the_machine(gib, cores, best, checker):
+    names = [model.name for model in suited_to(int(gib * GIB), cores)]
+    assert (names[0], names[-1]) == (best, "smollm2:1.7b")
+    assert next((model.name for model in suited_to_check(best, int(gib * GIB))), None) == checker
+
+
+@pytest.mark.parametrize(
+    "best_first",
+    [
+        {
+            "qwen3.5:27b": 27.8,
+            "gemma4:26b": 25.8,
+            "qwen3.5:9b": 9.7,
+            "gemma4:e4b": 8,
+            "gemma4:e2b": 5.1,
+            "qwen3.5:4b": 4.7,
+        },
+        {
+            "qwen3.5:27b": 27.8,
+            "qwen3-coder:30b": 30.5,
+            "gpt-oss:20b": 20.9,
+            "qwen2.5-coder:14b": 14.8,
+            "gemma3:27b": 27.4,
+        },
+        {"qwen3.5:9b": 9.7, "qwen2.5-coder:7b": 7.6, "qwen3:14b": 14.8, "gemma-7b-it": 8.5, "llama2:13b": 13},
+    ],
+)
+def test_a_current_model_beats_an_older_one_of_its_size(best_first):
+    models = [ListedModel(name, billions) for name, billions in reversed(best_first.items())]
+    assert [model.name for model in ranked(models, "coding", None)] == list(best_first)
 
 
 def test_only_small_models_are_called_weak():

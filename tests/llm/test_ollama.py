@@ -3,11 +3,10 @@ from itertools import permutations
 import pytest
 
 from tests.llm.helpers import asking
-from tests.support.scripted_ollama import CutOff, FakeModel, HttpStatus, Thinks
+from tests.support.scripted_ollama import CutOff, FakeModel, HttpStatus
 from toolkiln.errors import ModelError
 from toolkiln.llm.protocol import PromptTooLongError
 
-THINKER = FakeModel("thinker:8b", capabilities=("completion", "thinking"))
 SCHEMA = {"title": "Intent", "type": "object", "properties": {"ok": {"type": "boolean"}}}
 TOO_LONG = HttpStatus(400, "the input length exceeds the context length")
 
@@ -35,29 +34,6 @@ def test_a_request_forbids_truncation_and_carries_the_options(model_with, ollama
 def test_structured_output_is_always_at_temperature_zero(model_with, ollama):
     assert model_with(temperature=1).complete(asking(schema=SCHEMA, temperature=0.7)).text == '{"ok": false}'
     assert (ollama.requests[0]["format"], ollama.requests[0]["options"]["temperature"]) == (SCHEMA, 0)
-
-
-def test_a_thinking_model_gets_room_for_its_thoughts(model_with, ollama):
-    ollama.models = [THINKER]
-    ollama.script(Thinks("hmm", "```python\nx = 1\n```"))
-    completion = model_with().complete(asking(max_tokens=100))
-    (body,) = ollama.requests
-    assert completion.text == "```python\nx = 1\n```"
-    assert (body["think"], body["options"]["num_predict"], body["options"]["num_ctx"]) == (True, 4196, 8192)
-
-
-@pytest.mark.parametrize("first", [Thinks("on and on", CutOff("")), Thinks("hmm", "Prose, not JSON.")])
-def test_a_thinker_without_a_usable_answer_is_asked_again_without_thoughts(model_with, ollama, first):
-    ollama.models = [THINKER]
-    ollama.script_json("Intent", first, {"ok": True})
-    assert model_with().complete(asking(schema=SCHEMA)).text == '{"ok": true}'
-    assert [body["think"] for body in ollama.requests] == [True, False]
-
-
-def test_a_model_that_turns_out_to_think_is_given_room(model_with, ollama):
-    ollama.script(CutOff("<think>on and on"), "<think>on and on</think>answer")
-    assert model_with().complete(asking(max_tokens=10)).text == "answer"
-    assert [body["options"]["num_predict"] for body in ollama.requests] == [10, 4106]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Set-up and the private server's life, with real processes and a stand-in for the program."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -11,12 +10,12 @@ import psutil
 import pytest
 
 from tests.cli.running import toolkiln
-from tests.llm.helpers import asking, eventually
+from tests.llm.helpers import Said, asking, eventually, gone, manifest
 from tests.llm.stand_ins import GGUF, Hub, install_stand_in
 from tests.support.scripted_ollama import ScriptedOllama
 from toolkiln.errors import InputError, ModelError
 from toolkiln.llm.private.importing import CHATML
-from toolkiln.llm.private.installation import Installation, read_json
+from toolkiln.llm.private.installation import read_json
 from toolkiln.llm.private.provider import running_server
 from toolkiln.llm.private.setup import Installer
 from toolkiln.llm.private.supervisor import is_locked
@@ -25,7 +24,7 @@ from toolkiln.tools.cancel import Cancel
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script")
 SMOL = {
-    "config.json": b"{}",
+    "config.json": b'{"architectures": ["LlamaForCausalLM"]}',
     "model.safetensors": b"weights",
     "tokenizer_config.json": b'{"chat_template": "<|im_start|>"}',
     "onnx/model.onnx": b"not wanted",
@@ -40,29 +39,6 @@ with running_server(Installation(Path(sys.argv[1])), 0.2, Cancel()) as url:
     print(url, flush=True)
     time.sleep(600)
 """
-
-
-class Said(list):
-    __call__ = list.append
-
-    def detail(self, text):
-        pass
-
-
-def gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.fixture
-def folder(tmp_path, no_base_url):
-    folder = Installation.inside(tmp_path / "cache")
-    yield folder
-    running = read_json(folder.server_file)
-    folder.server_file.unlink(missing_ok=True)
-    eventually(lambda: all(gone(running[key]) for key in ("pid", "keeper") if running))
 
 
 @pytest.fixture
@@ -81,10 +57,6 @@ def installer(folder):
         yield Installer(settings, Said(), hub.url, install_stand_in)
 
 
-def manifest(folder, name):
-    return json.loads((folder.models / "manifests" / name).read_text())
-
-
 def test_the_windows_package_s_back_ends_are_where_ollama_looks(ready):
     """Its recipe installs them in Library/lib/ollama. Ollama searches lib/ollama beside ollama.exe."""
     packaged = ready.prefix / "Library" / "lib" / "ollama"
@@ -100,7 +72,7 @@ def test_the_windows_package_s_back_ends_are_where_ollama_looks(ready):
 def test_set_up_falls_back_cleans_up_and_is_not_repeated(installer, folder, model_with):
     assert installer.set_up() == "smollm2:1.7b"
     said = "\n".join(installer.say)
-    assert said.index("Qwen2.5-Coder") < said.index("HTTP 403") < said.index("Downloading HuggingFaceTB")
+    assert said.index("Qwen2.5-Coder") < said.rindex("HTTP 403") < said.index("Downloading HuggingFaceTB")
     created = manifest(folder, "smollm2:1.7b")
     assert (created["quantize"], created["template"]) == ("q4_K_M", CHATML)
     assert created["files"] == ["config.json", "model.safetensors", "tokenizer_config.json"]

@@ -28,6 +28,23 @@ class Dropped:
 
 
 @dataclass
+class Repeats:
+    """One token over and over. Ollama 0.24 sends it 31 times, and then ends the body with no final event."""
+
+    text: str = "def run(df):\n    return 1"
+    token: str = "0"
+
+
+@dataclass
+class Hidden:
+    """Thoughts that count against the limit of a /v1 request and are never sent, and then the text."""
+
+    tokens: int
+    text: str = "def run(df):\n    return len(df)"
+    shown_in: str = ""  # The key of `usage` that shows them, if any.
+
+
+@dataclass
 class ErrorLine:
     """An error arrives inside an HTTP 200 stream."""
 
@@ -91,6 +108,7 @@ class FakeModel:
     architecture: str = ""
     facts: dict = field(default_factory=dict)  # Further keys of its `model_info` in /api/show.
     parent: str = ""
+    shown: dict = field(default_factory=dict)  # Further keys of /api/show.
 
 
 class ScriptedOllama:
@@ -230,7 +248,7 @@ class Handler(BaseHTTPRequestHandler):
             info = {"llama.context_length": fake.context_length} | fake.facts
             details = {"parent_model": fake.parent}
             return self._send(
-                200, {"capabilities": fake.capabilities, "model_info": info, "details": details}
+                200, {"capabilities": fake.capabilities, "model_info": info, "details": details} | fake.shown
             )
         if body.get("think") and "thinking" not in fake.capabilities:
             return self._send(400, {"error": f'"{name}" does not support thinking'})
@@ -252,8 +270,11 @@ class Handler(BaseHTTPRequestHandler):
         self._start(200, {"Transfer-Encoding": "chunked"})
         likely = isinstance(reply, Likely) and body.get("logprobs")
         usual = self.server.owner.probability if body.get("logprobs") else None
-        if thoughts:
-            self._piece("", thoughts, 0.01 if likely else None)
+        for start in range(0, len(thoughts), 50):
+            self._piece("", thoughts[start : start + 50], 0.01 if likely else None)
+        if isinstance(reply, Hidden):
+            self._after_hidden_thoughts(body, reply)
+            return
         halves = [(text[: len(text) // 2], usual), (text[len(text) // 2 :], usual)]
         for piece, probability in reply.tokens if likely else halves:
             self._piece(piece, "", probability)
@@ -261,12 +282,30 @@ class Handler(BaseHTTPRequestHandler):
             self.server.owner.stop()
         if isinstance(reply, Dies) or (isinstance(reply, Dropped) and not reply.cleanly):
             return
-        if isinstance(reply, ErrorLine):
+        if isinstance(reply, Repeats):
+            for _ in range(31):
+                self._piece(reply.token, "", usual)
+        elif isinstance(reply, ErrorLine):
             self._event({"error": reply.message})
         elif not isinstance(reply, Dropped):
             self._finish(
                 "length" if isinstance(reply, CutOff) else "stop", _prompt_tokens(body), len(text) // 4
             )
+        self._chunk(b"")
+
+    def _after_hidden_thoughts(self, body, reply):
+        limit = body.get("max_tokens") or body["max_completion_tokens"]
+        spent = min(reply.tokens, limit)
+        text = reply.text[: (limit - spent) * 4]
+        usage = {"prompt_tokens": 5, "completion_tokens": len(text) // 4}
+        usage |= {
+            "total_tokens": {"total_tokens": 5 + len(text) // 4 + spent},
+            "completion_tokens_details": {"completion_tokens_details": {"reasoning_tokens": spent}},
+            "": {},
+        }[reply.shown_in]
+        finish = "stop" if text == reply.text else "length"
+        self._event({"choices": [{"delta": {"content": text}, "finish_reason": finish}], "usage": usage})
+        self._chunk(b"data: [DONE]\n\n")
         self._chunk(b"")
 
     def _waited(self, seconds):

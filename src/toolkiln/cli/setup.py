@@ -9,9 +9,11 @@ import typer
 from toolkiln.cli.options import JsonFlag
 from toolkiln.cli.replies import labelled
 from toolkiln.cli.terminal import Status, live_status, note, print_json
-from toolkiln.errors import InputError
+from toolkiln.errors import InputError, SetupError
 from toolkiln.llm.protocol import NoModelError
 from toolkiln.settings import Settings, load_settings
+
+AUTO, NONE = "auto", "none"
 
 
 def setup(
@@ -23,7 +25,10 @@ def setup(
     ] = None,
     checking_model: Annotated[
         str | None,
-        typer.Option(help="A second model, of another family, to check the first. Given as for --model."),
+        typer.Option(
+            help="A second model, of another family, to check the first: given as for --model, "
+            "or auto or none. Default: auto if setup chooses the first."
+        ),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Install the private Ollama and its model even if a model works.")
@@ -40,7 +45,7 @@ def setup(
 
 
 def prepare_machine(
-    settings: Settings, model: str | None = None, force: bool = False, checking_model: str | None = None
+    settings: Settings, model: str | None = None, force: bool = False, checking_model: str | None = NONE
 ) -> dict[str, str]:
     from toolkiln.sandbox.host.modes import prepare_sandbox
 
@@ -61,14 +66,20 @@ def _prepare_model(
 ) -> dict[str, str]:
     from toolkiln.llm.client import ChatModel
 
-    if _has_chosen_server(settings) and (wanted or force or checking):
+    if _has_chosen_server(settings) and (wanted or force or checking not in (None, NONE)):
         raise InputError(
             "--model, --checking-model and --force are for the private Ollama, which is not used while "
             "llm.base_url or llm.provider is set. Unset them first."
         )
     installed = _install(settings, say, wanted, force) if wanted or force else None
     in_use = _coding_model(settings, say)
-    added = _add_checking_model(settings, say, checking, in_use) if checking else None
+    if in_use is None:
+        in_use = installed = _install(settings, say, None, False)
+    added = None
+    if checking and checking != NONE:
+        added = _add_checking_model(settings, say, checking, in_use)
+    elif checking is None and installed == in_use and not wanted:
+        added = _offer_checking_model(settings, say, in_use)
     with closing(ChatModel(settings)) as model:
         report = {"model": model.describe()}
         in_use, checker, warning = model.name("coding"), model.info("checking"), model.warning()
@@ -86,8 +97,8 @@ def _has_chosen_server(settings: Settings) -> bool:
     return bool(settings.llm.base_url) or settings.llm.provider != "ollama"
 
 
-def _coding_model(settings: Settings, say: Status) -> str:
-    """Installs one if there is none."""
+def _coding_model(settings: Settings, say: Status) -> str | None:
+    """None if there is none, and a download would mend that."""
     from toolkiln.llm.client import ChatModel
 
     # A checking model that the settings name may be about to be added.
@@ -102,7 +113,7 @@ def _coding_model(settings: Settings, say: Status) -> str:
                 raise
     if shutil.which("ollama"):
         say("Your own Ollama is stopped or has no chat model, so a private one is set up beside it")
-    return _install(settings, say, None, False)
+    return None
 
 
 def _install(settings: Settings, say: Status, wanted: str | None, force: bool) -> str:
@@ -120,4 +131,15 @@ def _add_checking_model(settings: Settings, say: Status, wanted: str, coder: str
             f"--checking-model is for the private Ollama, but {coder} runs in your own. "
             "Add a model of another family there, with `ollama pull`."
         )
-    return installer.set_up(wanted)
+    return installer.add_default_checker(coder) if wanted == AUTO else installer.set_up(wanted)
+
+
+def _offer_checking_model(settings: Settings, say: Status, coder: str) -> str | None:
+    """Nobody asked for it, so set-up succeeds without it."""
+    if settings.llm.models.checking or not settings.validation.confirm:
+        return None
+    try:
+        return _add_checking_model(settings, say, AUTO, coder)
+    except SetupError as error:
+        say(f"Going on with one model. {error}")
+        return None

@@ -12,10 +12,11 @@ import psutil
 from toolkiln.llm.protocol import ModelInfo, Role
 
 PREFERRED: dict[Role, str] = {"reasoning": "deepseek-r1:70b", "coding": "qwen2.5-coder:32b"}
+SUGGESTED_MODEL = "qwen3.5:9b"
 WEAK_BELOW_BILLIONS = 2.5
 _MEMORY_SHARE = 0.8  # For the weights. Contexts and other work need the rest.
 # A checking model that is far weaker than the coder mostly disputes right answers.
-_LEAST_CHECKING_SHARE = 0.4  # Of the coder's parameters.
+_LEAST_CHECKING_SHARE = 1 / 3  # Of the coder's parameters.
 _CHECKS_ANY_CODER_BILLIONS = 20
 
 _NOT_FOR_CHAT = re.compile(
@@ -25,6 +26,7 @@ _NOT_FOR_CHAT = re.compile(
 _STRONG_FAMILIES = re.compile(
     r"qwen-?(2\.5|[3-9])|gpt-oss|devstral|codestral|gemma-?[3-9]|phi-?4|llama-?3\.3"
 )
+_CURRENT_FAMILIES = re.compile(r"qwen-?(3\.[5-9]|[4-9])(?![\d.]*b)|gemma-?[4-9](?![\d.]*b)|gpt-oss")
 _WEAK_FAMILIES = re.compile(r"llava|moondream|vision|llama-?2|codellama|vicuna|orca|tinyllama|medllama")
 _CODERS = re.compile(r"coder|devstral|codestral")
 
@@ -80,6 +82,7 @@ def ranked(installed: Sequence[ListedModel], role: Role, memory_bytes: int | Non
         fits = memory_bytes is None or model.size_bytes < memory_bytes * _MEMORY_SHARE
         score = math.log2(model.likely_billions or 1)
         score += bool(_STRONG_FAMILIES.search(name)) - 2 * bool(_WEAK_FAMILIES.search(name))
+        score += 1.5 * bool(_CURRENT_FAMILIES.search(name))
         # For both roles: one model that serves both stays loaded.
         score += 1.1 * bool(_CODERS.search(name))
         return name == PREFERRED.get(role), fits, score if fits else -model.size_bytes
@@ -133,7 +136,7 @@ def small_model_warning(name: str) -> str | None:
         return None
     return (
         f"{name} is a weak model: it manages simple questions and gets many others wrong, "
-        "so read each tool's code. For better answers use one of 7B or more, such as qwen2.5-coder:7b."
+        f"so read each tool's code. For better answers use one of 7B or more, such as {SUGGESTED_MODEL}."
     )
 
 

@@ -15,7 +15,13 @@ import httpx
 from pydantic import SecretStr
 
 from toolkiln.errors import ModelError
-from toolkiln.llm.protocol import PromptTooLongError, RefusedError, TransientError, UnreachableError
+from toolkiln.llm.protocol import (
+    PromptTooLongError,
+    RefusedError,
+    RepeatingError,
+    TransientError,
+    UnreachableError,
+)
 from toolkiln.tools.cancel import Cancel
 
 CONNECT_SECONDS = 5.0
@@ -24,7 +30,7 @@ _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504, 529)
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum context|(prompt|input)( is)? too long|max_model_len", re.I
 )
-_OUT_OF_MEMORY = re.compile(r"more system memory|out of memory|unable to allocate", re.I)
+OUT_OF_MEMORY = re.compile(r"more system memory|out of memory|unable to allocate", re.I)
 
 
 def is_loopback(url: str) -> bool:
@@ -173,7 +179,9 @@ class Endpoint:
     def _classified(self, status: int, detail: str, retry_after: float = 0.0) -> ModelError:
         detail = self._masked(detail)
         said = f"The model server at {self.url} answered {status}: {detail.rstrip('.')}."
-        if _OUT_OF_MEMORY.search(detail):
+        if "token repeat limit" in detail:
+            return RepeatingError(said)
+        if OUT_OF_MEMORY.search(detail):
             return ModelError(f"{said} Choose a smaller model in llm.models, or free some memory.")
         if status != 429 and (status == 413 or _TOO_LONG.search(detail)):
             return PromptTooLongError(f"{said} Shorten the question, or use a model with a larger context.")

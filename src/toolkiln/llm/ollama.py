@@ -1,22 +1,24 @@
 """Chat through Ollama's native API, which unlike /v1 can size the context and forbid truncation."""
 
 import logging
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import closing, suppress
+from dataclasses import replace
 from typing import Any
 
+from toolkiln.llm import thinking
 from toolkiln.llm.endpoint import Endpoint
 from toolkiln.llm.ollama_models import Capabilities, OllamaModels
-from toolkiln.llm.parsing import answer_tokens, extract_json, stream_is_looping, without_thoughts
+from toolkiln.llm.parsing import extract_json
 from toolkiln.llm.protocol import (
     Completion,
     ModelInfo,
     Prompt,
     PromptTooLongError,
     RefusedError,
+    RepeatingError,
     Role,
-    temperature_for,
 )
+from toolkiln.llm.stream import Reply, Stream
 from toolkiln.settings.sections import LlmSettings
 from toolkiln.tools.cancel import Cancel
 
@@ -31,18 +33,17 @@ _SMALL_CONTEXT = 4096
 _LARGE_CONTEXT = 12288
 
 
-@dataclass(frozen=True)
-class _Reply:
-    completion: Completion
-    had_thoughts: bool
-
-
 class OllamaProvider:
-    def __init__(self, url: str, settings: LlmSettings, down_advice: str = DOWN_ADVICE) -> None:
+    def __init__(
+        self, url: str, settings: LlmSettings, down_advice: str = DOWN_ADVICE, *, is_slow: bool = False
+    ) -> None:
+        """On a server that `is_slow`, thoughts take minutes, so a model thinks only if told to."""
         root = url.rstrip("/").removesuffix("/v1").removesuffix("/api")
         self._endpoint = Endpoint(root, api_key=settings.api_key, down_advice=down_advice)
         self._settings = settings
         self._models = OllamaModels(self._endpoint, settings.models)
+        self._may_think = not is_slow if settings.thinking_tokens is None else settings.thinking_tokens > 0
+        self._unfinished: set[int] = set()
 
     @property
     def where(self) -> str:
@@ -74,31 +75,32 @@ class OllamaProvider:
 
     def _answer(self, prompt: Prompt, name: str, caps: Capabilities, cancel: Cancel) -> Completion:
         """Asks a second time if the model's thoughts left no usable answer."""
-        think = caps.thinks and self._settings.thinking_tokens > 0
+        switch, was_known = caps.switch, caps.thinks
+        think = (switch.usual if self._may_think else switch.least) if switch else None
         first = self._chat_with_room(prompt, name, caps, think, cancel)
-        text = first.completion.text
-        if think and caps.think_switch and not (text.strip() and _fits_schema(prompt, text)):
-            log.info("%s gave no usable answer after its thoughts; asking again without them", name)
-            second = self._chat_with_room(prompt, name, caps, False, cancel)
-        elif first.had_thoughts and not caps.thinks:
-            caps.thinks = True
-            if text.strip():
-                return first.completion
-            second = self._chat_with_room(prompt, name, caps, True, cancel)
+        caps.thinks |= first.had_thoughts
+        failed = first.is_short_of(prompt)
+        if switch and think != switch.least and (failed or not _fits_schema(prompt, first.completion.text)):
+            think = switch.least
+        elif failed and first.had_thoughts and (first.looped or not was_known):
+            prompt = replace(prompt, seed=prompt.seed + first.looped)
         else:
             return first.completion
-        return replace(
-            second.completion,
-            prompt_tokens=first.completion.prompt_tokens + second.completion.prompt_tokens,
-            reply_tokens=first.completion.reply_tokens + second.completion.reply_tokens,
-        )
+        log.info("%s gave no usable answer after its thoughts; asking again", name)
+        return self._chat_with_room(prompt, name, caps, think, cancel).after(first).completion
+
+    def _room_for_thoughts(self, caps: Capabilities) -> int:
+        can_stop = caps.switch is not None and caps.switch.least is False
+        if not caps.thinks or (can_stop and not self._may_think):
+            return 0
+        return thinking.room_for_thoughts(self._settings) or thinking.LEAST_TOKENS
 
     def _chat_with_room(
-        self, prompt: Prompt, name: str, caps: Capabilities, think: bool, cancel: Cancel
-    ) -> _Reply:
+        self, prompt: Prompt, name: str, caps: Capabilities, think: bool | str | None, cancel: Cancel
+    ) -> Reply:
         """Doubles the context until both prompt and reply fit."""
         settings = self._settings
-        thoughts = settings.thinking_tokens if caps.thinks else 0
+        thoughts = self._room_for_thoughts(caps)
         large = min(_LARGE_CONTEXT, settings.max_context_tokens - thoughts) if caps.info.is_large else 0
         usual = (settings.context_tokens or max(_SMALL_CONTEXT, large)) + thoughts
         most = min(max(settings.max_context_tokens, usual), caps.longest_context or 1 << 30)
@@ -130,19 +132,20 @@ class OllamaProvider:
             log.info("Growing the context of %s to %d tokens", name, context)
 
     def _body(
-        self, prompt: Prompt, name: str, caps: Capabilities, think: bool, context: int
+        self, prompt: Prompt, name: str, caps: Capabilities, think: bool | str | None, context: int
     ) -> dict[str, Any]:
         settings = self._settings
+        thinks = caps.thinks and think is not False
         options: dict[str, Any] = {
-            "temperature": temperature_for(prompt, settings.temperature),
+            "temperature": thinking.temperature(prompt, settings, caps.info, thinks=thinks),
             "seed": prompt.seed,
             "num_ctx": context,
-            "num_predict": prompt.max_tokens + (settings.thinking_tokens if caps.thinks else 0),
+            "num_predict": prompt.max_tokens + self._room_for_thoughts(caps),
+            "repeat_penalty": 1,  # Code has to repeat the question's column names exactly.
+            **dict.fromkeys(caps.penalties, 0),
         }
-        if not caps.thinks:
-            options["repeat_penalty"] = 1  # Code has to repeat the question's column names exactly.
-            if prompt.stop:  # It would end a model's thoughts too.
-                options["stop"] = prompt.stop
+        if prompt.stop and not caps.thinks:  # It would end a model's thoughts too.
+            options["stop"] = prompt.stop
         if settings.threads:
             options["num_thread"] = settings.threads
         body = {
@@ -155,45 +158,34 @@ class OllamaProvider:
             "keep_alive": f"{settings.keep_alive_seconds}s",
             "options": options,
         }
-        if caps.think_switch:
+        if think is not None:
             body["think"] = think
         if prompt.schema is not None:
             body["format"] = prompt.schema
         return body
 
-    def _chat(self, body: dict[str, Any], cancel: Cancel) -> _Reply:
-        pieces: list[str] = []
-        thoughts: list[str] = []
-        logprobs: list[Any] = []
+    def _chat(self, body: dict[str, Any], cancel: Cancel) -> Reply:
+        stream = Stream(body["model"])
         lines = self._endpoint.lines("/api/chat", body, cancel, self._settings.timeout_seconds)
-        with closing(lines):
+        with closing(lines), suppress(RepeatingError):
             for line in lines:
                 event = self._endpoint.parse(line)
                 message = event.get("message") or {}
-                pieces.append(message.get("content") or "")
-                thoughts.append(message.get("thinking") or "")
-                if pieces[-1] or (logprobs and not thoughts[-1]):
-                    logprobs += event.get("logprobs") or []
+                stream.add(
+                    message.get("content") or "", message.get("thinking") or "", event.get("logprobs") or []
+                )
                 if event.get("done"):
-                    break
-                if stream_is_looping(pieces):
-                    event = {"done_reason": "length", "eval_count": len(pieces)}
+                    return stream.reply(
+                        cut_off=event.get("done_reason") == "length",
+                        read=event.get("prompt_eval_count") or 0,
+                        written=event.get("eval_count") or 0,
+                    )
+                if stream.looping:
                     break
             else:
-                raise self._endpoint.dropped()
-        raw = "".join(pieces)
-        text = without_thoughts(raw)
-        if thought := "".join(thoughts) + raw[: len(raw) - len(text)]:
-            log.debug("Thoughts of %s:\n%s", body["model"], thought)
-        completion = Completion(
-            text=text,
-            model=body["model"],
-            cut_off=event.get("done_reason") == "length",
-            prompt_tokens=event.get("prompt_eval_count") or 0,
-            reply_tokens=event.get("eval_count") or 0,
-            tokens=answer_tokens(logprobs),
-        )
-        return _Reply(completion, bool(thought))
+                if not stream.is_stuck(self._unfinished):
+                    raise self._endpoint.dropped()
+        return stream.looped_reply()
 
 
 def _fits_schema(prompt: Prompt, text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-from toolkiln.llm.choice import PREFERRED, ListedModel, able_to_check, ranked, usable_memory
+from toolkiln.llm.choice import PREFERRED, SUGGESTED_MODEL, ListedModel, able_to_check, ranked, usable_memory
 from toolkiln.llm.endpoint import Endpoint, is_loopback
 from toolkiln.llm.families import family_of
 from toolkiln.llm.protocol import (
@@ -19,11 +19,11 @@ from toolkiln.llm.protocol import (
     no_checking_model,
     required_roles,
 )
+from toolkiln.llm.thinking import Switch, switch_of, thinks_by_name
 from toolkiln.settings.sections import ModelNames
 from toolkiln.tools.cancel import Cancel
 
-SUGGESTED_MODEL = "qwen2.5-coder:7b"
-_THINKING_MODELS = re.compile(r"deepseek-r1|qwq|qwen3(?!-coder)|gpt-oss|magistral|reasoning|thinking")
+_PENALTY = re.compile(r"^(?:presence|frequency)_penalty\b", re.M)
 _ORIGIN_KEY = re.compile(r"general\.(basename|name|base_model\.\d+\.name)")
 
 
@@ -35,7 +35,8 @@ class Capabilities:
     info: ModelInfo
     chats: bool = True
     thinks: bool = False
-    think_switch: bool = False  # Whether the server accepts `think` for this model.
+    switch: Switch | None = None  # None: the server does not accept `think` for this model.
+    penalties: tuple[str, ...] = ()  # For repeating a word, among the model's own options.
     longest_context: int | None = None
     context: int = 0  # In use. It only grows, since each change reloads the model.
 
@@ -151,14 +152,15 @@ class OllamaModels:
         info = ModelInfo(name, family_of(names, listed.architecture), listed.billions)
         longest = max((size for key, size in facts.items() if key.endswith(".context_length")), default=None)
         if not (capabilities := shown.get("capabilities")):
-            thinks = bool(_THINKING_MODELS.search(name.lower()))
-            return Capabilities(listed, info, thinks=thinks, longest_context=longest)
+            return Capabilities(listed, info, thinks=thinks_by_name(name), longest_context=longest)
+        thinks = "thinking" in capabilities
         return Capabilities(
             listed,
             info,
             chats="completion" in capabilities and not shown.get("remote_host"),
-            thinks="thinking" in capabilities,
-            think_switch="thinking" in capabilities,
+            thinks=thinks,
+            switch=switch_of(shown.get("thinking"), info) if thinks else None,
+            penalties=tuple(_PENALTY.findall(str(shown.get("parameters") or ""))),
             longest_context=longest,
         )
 

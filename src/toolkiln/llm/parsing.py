@@ -24,6 +24,8 @@ _CODE_START = re.compile(
 _MOST_TRIES = 200  # Bounds the work spent on a degenerate reply.
 _LOOP_REPEATS = 4
 _LONGEST_LOOP = 10  # Lines.
+_LONGEST_THOUGHT_LOOP = 2000  # Characters.
+_LEAST_LOOPED_THOUGHTS = 800  # Characters. Fewer can be a rule, or a row of zeros.
 
 
 def without_thoughts(text: str) -> str:
@@ -110,9 +112,18 @@ def is_looping(text: str) -> bool:
     return _ends_in_a_cycle(lines) or _ends_in_repeated_lines(lines)
 
 
-def stream_is_looping(pieces: list[str]) -> bool:
-    """`is_looping` for a reply that is still arriving. It looks only when a line has just ended."""
-    return bool(pieces) and "\n" in pieces[-1] and is_looping("".join(pieces))
+def thoughts_are_looping(text: str) -> bool:
+    """Whether thoughts end with one passage again and again, with nothing in between.
+
+    Stricter than `is_looping`, since sound thoughts draft the same code many times, and blind to line ends.
+    """
+    ending, end = text[-20:], len(text) - 1
+    while end > 0 and (earlier := text.rfind(ending, -_LONGEST_THOUGHT_LOOP, end)) >= 0:
+        end = earlier + len(ending) - 1
+        size = len(text) - end - 1
+        if text.endswith(text[-size:] * max(_LOOP_REPEATS, _LEAST_LOOPED_THOUGHTS // size)):
+            return True
+    return False
 
 
 def _ends_in_repeated_lines(lines: list[str]) -> bool:

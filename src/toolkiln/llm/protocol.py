@@ -21,7 +21,7 @@ class Message(TypedDict):
 class Prompt:
     role: Role
     messages: list[Message]
-    schema: dict[str, Any] | None = None  # Constrains the reply to JSON, at temperature 0.
+    schema: dict[str, Any] | None = None  # Constrains the reply to JSON, at the least temperature.
     max_tokens: int = 1024  # For the answer; a thinking model gets room for its thoughts on top.
     temperature: float | None = None  # None: `llm.temperature`.
     seed: int = 0
@@ -118,6 +118,10 @@ def temperature_for(prompt: Prompt, default: float) -> float:
 
 class PromptTooLongError(ModelError):
     """The prompt fits no context that the model and the settings allow. A shorter one may work."""
+
+
+class RepeatingError(ModelError):
+    """The server ended a reply that repeated one token. That is the model's fault, and would recur."""
 
 
 class NoModelError(ModelError):

@@ -41,7 +41,7 @@ class LlmSettings(Section):
     temperature: float = Field(default=0.0, ge=0, le=2)
     context_tokens: int | None = Field(default=None, ge=1024)  # None: by the model's size.
     max_context_tokens: int = Field(default=32768, ge=1024)
-    thinking_tokens: int = Field(default=4096, ge=0)
+    thinking_tokens: int | None = Field(default=None, ge=0)  # None: by the server.
     threads: int | None = Field(default=None, ge=1)
     timeout_seconds: float = Field(default=900, gt=0)
     max_retries: int = Field(default=3, ge=0, le=10)

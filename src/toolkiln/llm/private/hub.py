@@ -1,4 +1,4 @@
-"""Models on Hugging Face: which suit a machine, and resumable, verified downloads of them."""
+"""Models on Hugging Face: resumable, verified downloads of them."""
 
 import hashlib
 import re
@@ -14,9 +14,8 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from toolkiln.errors import SetupError
-from toolkiln.llm.private.importing import is_model_file
+from toolkiln.llm.private.importing import is_model_file, is_whole_gguf
 
-GIB = 1024**3
 TRIES_WITHOUT_PROGRESS = 4
 _RESUME = "Run `toolkiln setup` again: it continues where it stopped."
 _OFFLINE = "Without a network, name a local folder or GGUF file with --model."
@@ -27,32 +26,10 @@ class HubModel:
     name: str  # In Ollama.
     repository: str
     file: str | None = None  # A GGUF file; None for a repository of safetensors.
-    needs_gib: float = 0
-    needs_cores: int = 1
 
     @property
     def origin(self) -> str:
         return f"{self.repository}/{self.file}" if self.file else self.repository
-
-
-def _qwen(size: str, needs_gib: float, needs_cores: int = 1) -> HubModel:
-    repository = f"Qwen/Qwen2.5-Coder-{size.upper()}-Instruct-GGUF"
-    file = f"qwen2.5-coder-{size}-instruct-q4_k_m.gguf"
-    return HubModel(f"qwen2.5-coder:{size}", repository, file, needs_gib, needs_cores)
-
-
-# Best first; all are under Apache-2.0, which the 3B Qwen is not. The memory leaves room for other work.
-DEFAULTS = (
-    _qwen("14b", needs_gib=30, needs_cores=8),
-    _qwen("7b", needs_gib=11),
-    _qwen("1.5b", needs_gib=0),
-    HubModel("smollm2:1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
-)
-
-
-def suited_to(memory_bytes: int, cores: int) -> list[HubModel]:
-    """The default models that a machine can run, best first."""
-    return [each for each in DEFAULTS if memory_bytes >= each.needs_gib * GIB and cores >= each.needs_cores]
 
 
 def ollama_name(text: str) -> str:
@@ -131,9 +108,9 @@ def _weights_and_tokenizer(model: HubModel, endpoint: str | None) -> list[str]:
     siblings = hf.HfApi(endpoint=endpoint).model_info(model.repository, timeout=30).siblings or []
     every = [sibling.rfilename for sibling in siblings]
     names = [name for name in every if "/" not in name and is_model_file(name)]
-    if any(name.endswith(".safetensors") for name in names):
+    if "config.json" in names and any(name.endswith(".safetensors") for name in names):
         return names
-    ggufs = [name for name in every if name.endswith(".gguf")]
+    ggufs = [name for name in every if is_whole_gguf(name)]
     usual = [name for name in ggufs if name.lower().endswith("q4_k_m.gguf")]
     if len(usual) == 1 or len(ggufs) == 1:
         return (usual or ggufs)[:1]

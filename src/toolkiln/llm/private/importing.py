@@ -16,7 +16,7 @@ import httpx
 
 from toolkiln.errors import InputError, ModelError, SetupError
 from toolkiln.llm.endpoint import Endpoint
-from toolkiln.llm.private.installation import Installation
+from toolkiln.llm.private.installation import Installation, read_json
 from toolkiln.tools.cancel import Cancel
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,9 @@ _MODEL_FILE = re.compile(
     r"model.*\.safetensors|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|added_tokens)"
     r"\.json|tokenizer\.model|chat_template\.jinja"
 )
-_GGUF_TEMPLATE_KEY = b"tokenizer.chat_template\x08\x00\x00\x00"  # Then the text's length, in eight bytes.
+_PART_OF_A_MODEL = re.compile(r"mmproj|-\d{5}-of-\d{5}\.gguf$", re.I)
+# Ollama has code for these models' prompts and thoughts, but does not choose it for an imported file.
+_RENDERERS = dict.fromkeys(("qwen35", "qwen35moe", "qwen3_5", "qwen3_5_moe"), "qwen3.5")
 _GGUF_HEADER_BYTES = 64 * 1024**2
 _GGUF_STRING = struct.pack("<I", 8)  # GGUF's number for that type.
 _GGUF_COUNT_AT = 16  # The offset of the number of entries in the header.
@@ -44,13 +46,18 @@ def is_model_file(name: str) -> bool:
     return bool(_MODEL_FILE.fullmatch(name))
 
 
+def is_whole_gguf(name: str) -> bool:
+    """Not a model's file for images, or one of several parts."""
+    return name.endswith(".gguf") and not _PART_OF_A_MODEL.search(name.rpartition("/")[2])
+
+
 def local_files(path: Path) -> dict[str, Path]:
     """The files to import from a GGUF file, or from a folder that holds one or holds safetensors weights."""
     if path.is_dir():
         files = {each.name: each for each in sorted(path.iterdir()) if is_model_file(each.name)}
         if "config.json" in files and any(name.endswith(".safetensors") for name in files):
             return files
-        ggufs = sorted(path.glob("*.gguf"))
+        ggufs = sorted(each for each in path.iterdir() if is_whole_gguf(each.name))
         if len(ggufs) != 1:
             held = f"{len(ggufs)} GGUF files: name one" if ggufs else "no model"
             raise InputError(
@@ -73,12 +80,14 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
     body: dict[str, Any] = {"model": name, "files": {}}
     for file_name, path in files.items():
         progress(f"reading {file_name}")
-        body["files"][file_name] = _upload(url, path)
+        body["files"][file_name] = upload(url, path)
     if needs_quantising(files):
         body["quantize"] = "q4_K_M"
     template = _chat_template(files)
+    if renderer := _RENDERERS.get(_architecture(files)):
+        body |= {"renderer": renderer, "parser": renderer}
     # For any other format, Ollama picks one of its own templates.
-    if b"<|im_start|>" in template and b"<|im_sep|>" not in template:
+    elif b"<|im_start|>" in template and b"<|im_sep|>" not in template:
         body |= {"template": CHATML, "parameters": {"stop": ["<|im_end|>", "<|im_start|>"]}}
     shown = _create(url, body, progress)
     converted = re.search(r"^FROM (.+)$", shown.get("modelfile", ""), re.MULTILINE)
@@ -88,7 +97,7 @@ def import_model(url: str, name: str, files: Mapping[str, Path], progress: Calla
         if correct_tokenizer(Path(converted[1]), corrected):
             progress("correcting the tokenizer")
             body.pop("quantize")
-            shown = _create(url, body | {"files": {"model.gguf": _upload(url, corrected)}}, progress)
+            shown = _create(url, body | {"files": {"model.gguf": upload(url, corrected)}}, progress)
     if shown.get("template") == "{{ .Prompt }}" and "\nRENDERER " not in shown.get("modelfile", ""):
         log.warning(
             "Ollama found no chat template for %s, so it will answer badly. Use an instruct model.", name
@@ -121,7 +130,7 @@ def remove_unused_blobs(ollama: Installation) -> None:
             blob.unlink()
 
 
-def _upload(url: str, path: Path) -> str:
+def upload(url: str, path: Path) -> str:
     with path.open("rb") as content:
         digest = f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()}"
         content.seek(0)
@@ -138,16 +147,29 @@ def _upload(url: str, path: Path) -> str:
     return digest
 
 
+def _gguf_value(path: Path, key: str) -> bytes:
+    """A text in a GGUF file's header, or nothing."""
+    marker = key.encode() + _GGUF_STRING  # Then the text's length, in eight bytes.
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if (found := content.find(marker, 0, _GGUF_HEADER_BYTES)) < 0:
+            return b""
+        start = found + len(marker) + 8
+        return content[start : start + min(int.from_bytes(content[start - 8 : start], "little"), 1 << 20)]
+
+
+def _gguf_among(files: Mapping[str, Path]) -> Path | None:
+    return next((path for name, path in files.items() if name.endswith(".gguf")), None)
+
+
+def _architecture(files: Mapping[str, Path]) -> str:
+    if gguf := _gguf_among(files):
+        return _gguf_value(gguf, "general.architecture").decode(errors="replace")
+    return str(read_json(files["config.json"]).get("model_type"))
+
+
 def _chat_template(files: Mapping[str, Path]) -> bytes:
-    for name, path in files.items():
-        if name.endswith(".gguf"):
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                if (key := content.find(_GGUF_TEMPLATE_KEY, 0, _GGUF_HEADER_BYTES)) < 0:
-                    return b""
-                start = key + len(_GGUF_TEMPLATE_KEY) + 8
-                return content[
-                    start : start + min(int.from_bytes(content[start - 8 : start], "little"), 1 << 20)
-                ]
+    if gguf := _gguf_among(files):
+        return _gguf_value(gguf, "tokenizer.chat_template")
     if "chat_template.jinja" in files:
         return files["chat_template.jinja"].read_bytes()
     config = files["tokenizer_config.json"].read_bytes() if "tokenizer_config.json" in files else b""

@@ -92,7 +92,7 @@ class PrivateProvider:
             if current is None or current[0] != state:
                 settings = self._settings.model_copy(update={"models": names, "api_key": None})
                 advice = f"Its log is {self._ollama.log}."
-                current = self._current = (state, OllamaProvider(url, settings, advice))
+                current = self._current = (state, OllamaProvider(url, settings, advice, is_slow=True))
             try:
                 yield current[1]
             except NoModelError:

@@ -1,10 +1,11 @@
-"""Sets up the private Ollama: installs it, and downloads and imports one model."""
+"""Sets up the private Ollama: installs it, and downloads and imports a model."""
 
 import asyncio
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +15,7 @@ from filelock import FileLock
 from toolkiln.errors import InputError, SetupError
 from toolkiln.llm.choice import usable_memory
 from toolkiln.llm.private import importing
+from toolkiln.llm.private.defaults import suited_to, suited_to_check
 from toolkiln.llm.private.hub import (
     HubModel,
     UnavailableError,
@@ -21,11 +23,11 @@ from toolkiln.llm.private.hub import (
     download,
     ollama_name,
     remote_files,
-    suited_to,
 )
 from toolkiln.llm.private.installation import Installation
 from toolkiln.llm.private.provider import running_server
 from toolkiln.llm.private.supervisor import is_locked
+from toolkiln.llm.private.support import UnusableError, require_convertible, require_loadable
 from toolkiln.settings import Settings
 from toolkiln.tools.cancel import Cancel
 
@@ -90,6 +92,10 @@ class Installer:
     def ollama(self) -> Installation:
         return Installation.inside(self.settings.cache_dir)
 
+    @property
+    def _flag(self) -> str:
+        return "--checking-model" if self.for_checking else "--model"
+
     def set_up(self, model: str | None = None, *, force: bool = False) -> str:
         """`model` is a path or a name on the hub; None chooses one. Returns the model's name in Ollama."""
         source = _source(model) if model else None
@@ -104,14 +110,22 @@ class Installer:
             if force or not self.ollama.executable:
                 self.install_executable(self.ollama, self.say)
             if isinstance(source, Path):
-                files = importing.local_files(source)
-                self._require_space(
-                    _space_to_import({key: path.stat().st_size for key, path in files.items()})
-                )
-                return self._import(ollama_name(files.get("model.gguf", source).name), _origin(source), files)
+                return self._from_disk(source)
             return self._first_available(
                 [source] if source else suited_to(usable_memory(), os.cpu_count() or 1)
             )
+
+    def add_default_checker(self, coder: str) -> str:
+        """Adds the best default model of another family that fits beside `coder`. Returns its name."""
+        models = suited_to_check(coder, usable_memory())
+        if not models:
+            raise SetupError(
+                f"No model that `setup` knows is suited to check {coder} in this machine's memory. "
+                "Name one with --checking-model."
+            )
+        with FileLock(self.ollama.root / "setup.lock"):
+            present = (model.name for model in models if model.name in self.ollama.imported())
+            return next(present, None) or self._first_available(models)
 
     def _already_imported(self, source: Path | HubModel | None) -> str | None:
         for name, origin in reversed(self.ollama.imported().items()):
@@ -132,23 +146,35 @@ class Installer:
         for model in models[:-1]:
             try:
                 return self._from_hub(model)
-            except UnavailableError as error:
+            except (UnavailableError, UnusableError) as error:
                 self.say(f"{error} Trying the next best model.")
         try:
             return self._from_hub(models[-1])
         except UnavailableError as error:
             raise SetupError(
-                f"{error} Name another model, or a local folder or GGUF file, with --model. "
+                f"{error} Name another model, or a local folder or GGUF file, with {self._flag}. "
                 "A gated model needs HF_TOKEN."
             ) from None
+
+    def _from_disk(self, source: Path) -> str:
+        files = importing.local_files(source)
+        name = ollama_name(files.get("model.gguf", source).name)
+        if importing.needs_quantising(files):
+            with self._server() as url:
+                require_convertible(url, source.name, files["config.json"])
+        self._require_space(_space_to_import({key: path.stat().st_size for key, path in files.items()}))
+        return self._import(name, _origin(source), files)
 
     def _from_hub(self, model: HubModel) -> str:
         self._require_another(model.name)
         self.say(f"Looking up {model.repository} on Hugging Face")
         remote = remote_files(model, self.hub_endpoint)
         downloads = self.ollama.downloads
+        if config := next((file for file in remote if file.name == "config.json"), None):
+            with self._server() as url:
+                require_convertible(url, model.repository, download(config, downloads, lambda _: None))
         total = sum(file.size for file in remote)
-        present = sum(bytes_present(file, downloads) for file in remote)
+        present = sum(bytes_present(file, downloads) for file in remote if file != config)
         self._require_space(total - present + _space_to_import({file.name: file.size for file in remote}))
         resuming = f", of which {_size(present)} is already here" if present else ""
         self.say(f"Downloading {model.origin} ({_size(total)}{resuming}) into {downloads}")
@@ -163,7 +189,11 @@ class Installer:
         for file in remote:
             files[file.name] = download(file, downloads, progress)
             finished += file.size
-        name = self._import(model.name, model.origin, files)
+        try:
+            name = self._import(model.name, model.origin, files)
+        except UnusableError:
+            shutil.rmtree(downloads, ignore_errors=True)  # The next model needs the room.
+            raise
         shutil.rmtree(downloads, ignore_errors=True)
         return name
 
@@ -171,25 +201,38 @@ class Installer:
         self._require_another(name)
         slow = " and quantising it, which takes minutes" if importing.needs_quantising(files) else ""
         self.say(f"Importing {name} into the private Ollama{slow}")
-        with running_server(self.ollama, self.settings.llm.keep_alive_seconds, Cancel()) as url:
-            try:
-                importing.import_model(url, name, files, self.say.detail)
-            finally:
-                importing.remove_unused_blobs(self.ollama)
+        with self._server() as url:
+            importing.import_model(url, name, files, self.say.detail)
+            self.say.detail("loading it")
+            require_loadable(url, name, self.ollama.log)
         self.ollama.record_import(name, origin, in_use=not self.for_checking)
         return name
+
+    @contextmanager
+    def _server(self) -> Iterator[str]:
+        with running_server(self.ollama, self.settings.llm.keep_alive_seconds, Cancel()) as url:
+            try:
+                yield url
+            finally:
+                importing.remove_unused_blobs(self.ollama)
 
     def _require_space(self, needed: int) -> None:
         free = shutil.disk_usage(self.ollama.root).free
         if free < needed:
             raise SetupError(
                 f"Set-up needs {_size(needed)} in {self.ollama.root} while it runs, and {_size(free)} "
-                "is free. Make room, set cache_dir to a larger disk, or name a smaller model with --model."
+                f"is free. Make room, set cache_dir to a larger disk, "
+                f"or name a smaller model with {self._flag}."
             )
 
 
 def _source(model: str) -> Path | HubModel:
     path = Path(model).expanduser()
+    if model.endswith(".gguf") and not importing.is_whole_gguf(path.name):
+        raise InputError(
+            f"{path.name} is only a part of a model. Name a GGUF file that holds all of its text weights, "
+            "or join the parts with llama.cpp's `llama-gguf-split --merge`."
+        )
     if path.exists():
         importing.local_files(path)  # Refuses what is no model before anything is downloaded.
         return Path(os.path.abspath(path))
@@ -197,7 +240,7 @@ def _source(model: str) -> Path | HubModel:
         return HubModel(ollama_name(model.rpartition("/")[2]), named[1], named[2])
     raise InputError(
         f"There is no file or folder {model!r}, and it is not a Hugging Face name such as "
-        "Qwen/Qwen2.5-Coder-7B-Instruct-GGUF."
+        "unsloth/Qwen3.5-9B-GGUF."
     )
 
 

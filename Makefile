@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 # The demo needs only the product; the other targets also need the development tools.
 PRODUCT := $(VENV)/.product
 WORKSHOP := $(VENV)/.workshop
+export MCP_CLIENTS_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/toolkiln-test-clients
+NPM := PATH="$(MCP_CLIENTS_DIR)/node/bin:$$PATH" npm --prefix view --loglevel=error
 
-.PHONY: demo test quick-tests lint test-slow test-live test-clients test-wheel test-windows bundle
+.PHONY: demo test quick-tests lint test-slow test-live test-clients test-wheel test-windows bundle view clients
 
 demo: $(PRODUCT)
 	$(BIN)/toolkiln demo
@@ -28,9 +30,18 @@ test-live: $(WORKSHOP)
 	$(BIN)/toolkiln setup
 	$(BIN)/pytest -q -m live
 
-test-clients: $(WORKSHOP)
-	sh tests/clients/install.sh $(BIN)/python
+test-clients: clients
+	$(NPM) run check
 	$(BIN)/pytest -q -m clients
+
+view: clients
+	$(NPM) run format
+	$(NPM) run build
+
+# Node, the MCP clients and the view's build tools.
+clients: $(WORKSHOP)
+	sh tests/clients/install.sh $(BIN)/python
+	$(NPM) install --no-audit --no-fund --ignore-scripts
 
 test-wheel: $(WORKSHOP)
 	bash .ci/installed.sh "$(abspath $(BIN))/python"

@@ -23,6 +23,7 @@ MEAN_AGE, MEAN_BMI = 41.25, 26.125
 class Desk:
     folder: Path
     environment: dict
+    ollama: ScriptedOllama
 
     @property
     def table(self):
@@ -64,6 +65,6 @@ def desk(folder, model_seconds=0):
         ollama.script(Delay(model_seconds, MEAN), "def run(df):\n    return df['age'].sum() / len(df)")
         (home / "config.yaml").write_text(f"llm:\n  base_url: {ollama.url}\n")
         try:
-            yield Desk(folder, environment | {"HOME": str(folder), "TOOLKILN_HOME": str(home)})
+            yield Desk(folder, environment | {"HOME": str(folder), "TOOLKILN_HOME": str(home)}, ollama)
         finally:
             end_worker_processes(home)

@@ -8,8 +8,9 @@ clients=${MCP_CLIENTS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/toolkiln-test-clients
 node="nodejs >=22.19,<23"
 npm_packages="@modelcontextprotocol/inspector@2.12.0 @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/conformance@0.1.16"
 codeagent="weijie-codeagent==0.1.0"
+playwright="playwright==1.66.1"
 
-wanted="$node $npm_packages $codeagent"
+wanted="$node $npm_packages $codeagent $playwright"
 if [ "$(cat "$clients/installed" 2>/dev/null)" = "$wanted" ]; then
     exit 0
 fi
@@ -39,5 +40,6 @@ PATH="$clients/node/bin:$PATH" npm install --prefix "$clients" --no-audit --no-f
 
 # Its MCP module needs only langchain-core and mcp, which Toolkiln's environment has.
 "$python" -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target "$clients/python" "$codeagent"
+"$python" -m pip install --quiet --disable-pip-version-check --no-compile --upgrade --target "$clients/browser" "$playwright"
 
 echo "$wanted" >"$clients/installed"

@@ -7,7 +7,9 @@ import jsonschema
 import pytest
 
 from tests.server.calls import CHART, MEAN_AGE, answer, promote, refusal, the_value
-from toolkiln.registry.names import BUILT_IN
+from toolkiln.registry import names
+
+BUILT_IN = names.BUILT_IN - {"review_in_view"}  # Only hosts of the view are offered that one.
 
 
 async def test_the_tool_list_suits_strict_clients(connect, kiln):

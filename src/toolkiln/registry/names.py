@@ -12,7 +12,7 @@ BUILT_IN = frozenset(
     {
         *("generate_tool", "run_tool", "list_tools", "inspect_tool", "retire_tool", "rollback_tool"),
         *("list_data_files", "describe_data", "run_code", "run_batch", "get_job", "cancel_job"),
-        *("define_terms", "review_tool", "combine_tools"),
+        *("define_terms", "review_tool", "combine_tools", "review_in_view"),
     }
 )
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[0-9]", re.IGNORECASE)

@@ -24,6 +24,7 @@ from toolkiln.server.resources import add_resources
 from toolkiln.server.state import ServerState
 from toolkiln.server.tasks import JobTasks
 from toolkiln.server.tool_list import ToolProvider
+from toolkiln.server.view import add_view
 
 
 class _Server(FastMCP):
@@ -69,6 +70,7 @@ def server_for(state: ServerState, verifier: TokenVerifier | None = None) -> Fas
     )
     server.add_extension(JobTasks(state))
     add_resources(server, state)
+    add_view(server)
 
     @server.prompt(
         title="Explore a table",

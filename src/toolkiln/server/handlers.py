@@ -22,6 +22,7 @@ from toolkiln.server.schemas import (
     ListFiles,
     ListTools,
     NamedTool,
+    ReviewInView,
     ReviewTool,
     Rollback,
     Run,
@@ -32,6 +33,7 @@ from toolkiln.server.state import ServerState
 from toolkiln.tools.cancel import Cancel, in_thread
 from toolkiln.tools.data import Column, DataSource, Inputs, Profile
 from toolkiln.tools.reply import CALL_OPTIONS, Reviewed, ToolSummary
+from toolkiln.tools.review import Via
 
 MAX_COLUMNS = 2000
 # The reader keeps up to 100 values of each column. A wide table gets fewer, and a very wide one none.
@@ -156,7 +158,18 @@ def _terms_text(terms: dict[str, str], rules: list[str]) -> str:
     return "\n".join(["The user's terms for this kind of table:", *entries]) if terms else ""
 
 
-async def review_tool(state: ServerState, given: ReviewTool) -> ToolResult:
+async def review_in_view(state: ServerState, given: ReviewInView) -> ToolResult:
+    """A view stays in its conversation, so its buttons may be pressed long after the tool has changed."""
+    serving = (await asyncio.to_thread(state.kiln.get_tool, given.name)).version
+    if serving != given.version:
+        raise InputError(
+            f"Nothing was recorded: this answer is from version {given.version} of {given.name}, and version "
+            f"{serving} is now in service. Ask the question again, and judge that answer."
+        )
+    return await review_tool(state, given, "app")
+
+
+async def review_tool(state: ServerState, given: ReviewTool, via: Via = "client") -> ToolResult:
     def review(cancel: Cancel) -> Reviewed:
         tool = state.kiln.get_tool(given.name)
         case = tool.review.case if tool.review else None
@@ -170,7 +183,9 @@ async def review_tool(state: ServerState, given: ReviewTool) -> ToolResult:
                 "judged from "
                 f"here. The user can run `toolkiln review {tool.name} {given.verdict}`."
             )
-        return state.kiln.review(given.name, given.verdict, given.note, reading=given.reading, cancel=cancel)
+        return state.kiln.review(
+            given.name, given.verdict, given.note, reading=given.reading, via=via, cancel=cancel
+        )
 
     done = await in_thread(review)
     await state.notifier.check()

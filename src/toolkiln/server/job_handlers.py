@@ -176,4 +176,5 @@ async def job_result(state: ServerState, job: Job, closing: str = "") -> ToolRes
     result = await asyncio.to_thread(reply_result, state, reply, closing)
     if result.structured_content is not None and not job.finished:
         result.structured_content["next_call"] = {"tool": "get_job", "arguments": {"job_id": job.id}}
+        result.structured_content["progress"] = status_of(job).message
     return result

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from fastmcp.tools import ToolResult
-from mcp_types import ContentBlock, ImageContent, TextContent
+from mcp_types import ImageContent, TextContent
 
 from toolkiln.running.fitting import Detail, Rank
 from toolkiln.running.markdown import span
 from toolkiln.running.text import lean_text
 from toolkiln.server.state import ServerState
+from toolkiln.server.view import exact_integers
 from toolkiln.tools.reply import Reply
 
 # Claude Desktop refuses a result of 1 MB. The rest is for the envelope and the closing notes.
@@ -45,7 +46,11 @@ def reply_result(state: ServerState, reply: Reply, closing: str = "") -> ToolRes
         text += f"\n\nCharts not attached, as a reply may hold only 1 MB: {left_out}. Their files are above."
     if resources:
         structured["resources"] = resources
+    meta = exact_integers(structured)
+    if meta and size + sum(len(image.data) for image in images) + _size(meta) > MAX_BYTES:
+        meta = None  # The view then shows them as approximate.
     return ToolResult(
+        meta=meta,
         content=[_text(text), *images],
         structured_content=structured,
         is_error=reply.status == "rejected",
@@ -61,8 +66,8 @@ def _resources(state: ServerState, reply: Reply) -> list[str]:
     return uris
 
 
-def _images(reply: Reply, room: int) -> tuple[list[ContentBlock], int]:
-    images: list[ContentBlock] = []
+def _images(reply: Reply, room: int) -> tuple[list[ImageContent], int]:
+    images: list[ImageContent] = []
     left_out = 0
     for plot in reply.result.plots if reply.result else ():
         if not plot.path:  # A provisional chart is not saved.

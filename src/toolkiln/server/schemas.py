@@ -334,6 +334,10 @@ class ReviewTool(Arguments):
     reading: int = Field(1, ge=1, description="Where solutions disagreed, the one that they chose.")
 
 
+class ReviewInView(ReviewTool):
+    version: int = Field(description="The version whose answer the person saw.")
+
+
 class Rollback(Arguments):
     name: ToolName
     version: int | None = Field(

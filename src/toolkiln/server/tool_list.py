@@ -14,7 +14,7 @@ from mcp_types import ToolAnnotations
 from pydantic import PrivateAttr
 
 from toolkiln.errors import InputError, ToolkilnError, UnknownToolError, nearest
-from toolkiln.server import handlers, job_handlers, schemas
+from toolkiln.server import handlers, job_handlers, schemas, view
 from toolkiln.server.guide import GENERATE_TOOL
 from toolkiln.server.results import error_result
 from toolkiln.server.state import ServerState
@@ -45,6 +45,7 @@ class BuiltIn:
     annotations: ToolAnnotations
     title: str
     description: str
+    for_the_view: bool = False  # Only the view calls it, and its host hides it from the model.
 
     @property
     def name(self) -> str:
@@ -155,6 +156,15 @@ BUILT_IN_TOOLS = (
         "own judgement. Wrong stops its reuse.",
     ),
     BuiltIn(
+        handlers.review_in_view,
+        schemas.ReviewInView,
+        schemas.REVIEWED,
+        REMOVES,
+        "Record a verdict from the view",
+        "Record a button that a person pressed in the result view.",
+        for_the_view=True,
+    ),
+    BuiltIn(
         handlers.retire_tool,
         schemas.NamedTool,
         schemas.CHANGE,
@@ -193,7 +203,9 @@ class ToolProvider(Provider):
             # The built-in tools stay, so that a call can tell the user how to mend it.
             log.warning("Promoted tools are not listed. %s", error)
             promoted = []
-        return [*self._built_in.values(), *promoted]
+        shows_views = view.client_shows_views()
+        offered = [entry.name for entry in BUILT_IN_TOOLS if shows_views or not entry.for_the_view]
+        return [*(self._built_in[name] for name in offered), *promoted]
 
     async def _get_tool(self, name: str, version: VersionSpec | None = None) -> Tool:
         """Any other name is taken for a promoted tool, listed or not. Its call reports a wrong name."""
@@ -213,6 +225,7 @@ class ToolProvider(Provider):
                 parameters=tool.input_schema,
                 output_schema=schemas.RUN,
                 annotations=READS,
+                meta=view.SHOWN_IN_VIEW,
             )
             for tool in sorted(tools, key=lambda tool: tool.name)
             if tool.name not in self._built_in
@@ -241,8 +254,10 @@ class ToolProvider(Provider):
             return await entry.handler(self._state, entry.arguments.parse(entry.name, arguments))
 
         annotations = entry.annotations.model_copy(update={"title": entry.title})
+        meta = view.SHOWN_IN_VIEW if entry.output_schema is schemas.REPLY else None
         return self._tool(
             handler,
+            meta=view.FOR_THE_VIEW_ALONE if entry.for_the_view else meta,
             name=entry.name,
             title=entry.title,
             description=entry.description,

@@ -37,8 +37,12 @@ class Host:
         self.page.get_by_test_id("open-app").click()
         self.page.wait_for_selector("[data-app-status=ready]")
         self.page.get_by_label("Maximize").click()
+        self.set_width(760)
         (frame,) = [frame for frame in self.page.frames if frame.url == "about:srcdoc"]
         return frame
+
+    def set_width(self, pixels):
+        self.page.locator("iframe").evaluate("(frame, pixels) => frame.style.width = `${pixels}px`", pixels)
 
     def toggle_theme(self):
         self.page.get_by_label("Toggle color scheme").click()
@@ -85,7 +89,7 @@ def inspector(at, server):
         assert address in log.read_text(), log.read_text()
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
-            page = browser.new_page(viewport={"width": 900, "height": 1400})
+            page = browser.new_page(viewport={"width": 1400, "height": 1700})
             page.set_default_timeout(60_000)
             # Inspector's own page asks a font service for its typeface.
             page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())

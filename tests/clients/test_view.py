@@ -176,7 +176,7 @@ def test_a_chart_follows_the_theme_and_fits_a_narrow_frame(host, expect, orders)
     host.toggle_theme()
     picture(host, view, "chart")
 
-    host.page.locator("iframe").evaluate("frame => frame.style.width = '320px'")
+    host.set_width(320)
     view.wait_for_function("() => innerWidth <= 320")
     assert view.evaluate("document.documentElement.scrollWidth") <= 320
     picture(host, view, "narrow")

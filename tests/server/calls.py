@@ -7,6 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from mcp import StdioServerParameters
+from mcp.client import advertise
 
 from tests.jobs.workers import wait_until
 from toolkiln.tools.baseline import Baseline
@@ -15,6 +16,7 @@ from toolkiln.tools.tool import Candidate, Check, Evidence, Parameter
 MEAN = "def run(df, column: str = 'age'):\n    return df[column].mean()\n"
 MEAN_AGE = 514 / 12
 CHART = "from toolkiln import kit\n\ndef run(df):\n    return kit.bar_chart(df, 'region', 'charges')\n"
+APPS = [advertise("io.modelcontextprotocol/ui", {"mimeTypes": ["text/html;profile=mcp-app"]})]
 SERVE = ["-m", "toolkiln", "serve"]
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.server.calls import promote
+from tests.server.calls import APPS, promote
 from toolkiln.registry.names import BUILT_IN
 from toolkiln.server.tool_list import BUILT_IN_TOOLS
 from toolkiln.tools.data import ReadOptions
@@ -35,7 +35,7 @@ def far(people, tmp_path):
 
 async def test_the_tool_list_is_small_and_has_every_argument(connect, kiln):
     promote(kiln)
-    async with connect() as client:
+    async with connect(extensions=APPS) as client:  # A host of the view is offered one more.
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
     listed = [
         {"name": name, "description": tools[name].description, "inputSchema": tools[name].input_schema}

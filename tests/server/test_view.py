@@ -1,12 +1,9 @@
 """What the server does for the result view. tests/clients/test_view.py drives the page itself."""
 
-from mcp.client import advertise
-
-from tests.server.calls import answer, promote, refusal
+from tests.server.calls import APPS, answer, promote, refusal
 from toolkiln.server.view import URI
 
 MIME_TYPE = "text/html;profile=mcp-app"
-APPS = [advertise("io.modelcontextprotocol/ui", {"mimeTypes": [MIME_TYPE]})]
 
 
 async def test_every_tool_that_answers_names_the_view(connect, kiln):

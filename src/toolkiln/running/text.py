@@ -130,7 +130,8 @@ def _paragraphs(reply: Reply) -> Iterator[Paragraph]:
         yield Whole(f"The last code tried:\n\n{_code_block(reply.code)}")
     elif reply.code:
         yield (Whole if reply.alternatives else Detail)(f"The code:\n\n{_code_block(reply.code)}")
-    yield Detail(_bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits)))
+    if edits := _bullets("**Edits to the code**", (line(edit, message) for edit in reply.edits)):
+        yield Detail(edits, "The code was edited.", Rank.NOTES)
     yield from _tool(reply)
     if reply.replaced:
         yield Whole("\n\n".join(line(sentence) for sentence in reply.replaced.sentences))

@@ -32,7 +32,7 @@ test-live: $(WORKSHOP)
 
 test-clients: clients
 	$(NPM) run check
-	$(BIN)/pytest -q -m clients
+	$(BIN)/pytest -q -n 3 --dist loadfile -m clients tests/clients
 
 view: clients
 	$(NPM) run format

@@ -335,6 +335,8 @@ class ReviewTool(Arguments):
 
 
 class ReviewInView(ReviewTool):
+    hints = {}  # No model reads its schema.
+
     version: int = Field(description="The version whose answer the person saw.")
 
 

@@ -161,7 +161,7 @@ BUILT_IN_TOOLS = (
         schemas.REVIEWED,
         REMOVES,
         "Record a verdict from the view",
-        "Record a button that a person pressed in the result view.",
+        "For the result view alone.",
         for_the_view=True,
     ),
     BuiltIn(

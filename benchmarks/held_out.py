@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks import held_out_tables
+from toolkiln.cli.evaluation.questions import load_questions, sampled, table_path
 
 
 def case(
@@ -33,108 +34,128 @@ def samples(table: pd.DataFrame, column: str, by: str) -> list[pd.Series]:
     return [values.dropna() for _, values in table.groupby(by)[column]]
 
 
-def patient_cases(patients: pd.DataFrame) -> Iterator[dict]:
-    visits, health, score = patients["doctor_visits"], patients["health"], patients["disease_score"]
-    yield case("How many doctor visits were made altogether?", [visits.sum()])
-    yield case("mean disease score per health category", score.groupby(health).mean())
-    yield case("What percentage of patients had no doctor visits?", [100 * (visits == 0).mean()])
+def diabetes_cases(patients: pd.DataFrame) -> Iterator[dict]:
+    progression, bmi, age = patients["progression"], patients["bmi"], patients["age"]
+    weight, sugar = patients["weight_class"], patients["blood_sugar"]
+    yield case("What's the median blood pressure?", [patients["blood_pressure"].median()])
+    yield case("average progression for each weight class", progression.groupby(weight).mean())
+    yield case("How many obese patients are older than 50?", [((weight == "obese") & (age > 50)).sum()])
+    yield case("What percent of patients have blood sugar of 100 or more?", [100 * (sugar >= 100).mean()])
+    yield case("¿Cuál es la edad media de cada cohort?", age.groupby(patients["cohort"]).mean())
+    yield case("Scatter plot of progression against bmi", plot=True)
     yield case(
-        "Number of patients in poor health with more than 5 doctor visits",
-        [((health == "poor") & (visits > 5)).sum()],
-    )
-    yield case("Wie viele Patienten gibt es pro coinsurance-Stufe?", patients["coinsurance"].value_counts())
-    yield case("Pie chart of patients by health", plot=True)
-    yield case(
-        "I need the chi-square p-value for health vs deductible plan",
-        [stats.chi2_contingency(pd.crosstab(health, patients["deductible_plan"])).pvalue],
+        "Is weight class independent of cohort? I need the chi-square p-value.",
+        [stats.chi2_contingency(pd.crosstab(weight, patients["cohort"])).pvalue],
     )
     yield case(
-        "What is the ANOVA F statistic for doctor visits by coinsurance level?",
-        [stats.f_oneway(*samples(patients, "doctor_visits", "coinsurance")).statistic],
+        "Kruskal-Wallis H for cholesterol across the weight classes",
+        [stats.kruskal(*samples(patients, "cholesterol", "weight_class")).statistic],
     )
+    fit = stats.linregress(bmi, progression)
+    yield case("Regress progression on bmi and give me the slope and intercept", [fit.slope, fit.intercept])
     yield case(
-        "Do disease scores differ with and without a deductible plan? Give the Mann-Whitney p-value.",
-        [stats.mannwhitneyu(*samples(patients, "disease_score", "deductible_plan")).pvalue],
-    )
-    yield case(
-        "What fraction of all doctor visits came from patients with a physical limitation?",
-        [visits[patients["physical_limitation"] == "yes"].sum() / visits.sum()],
+        "Mean blood sugar of the patients whose progression is above the median",
+        [sugar[progression > progression.median()].mean()],
         kind="bespoke",
     )
 
 
-def economy_cases(economy: pd.DataFrame) -> Iterator[dict]:
-    year, jobless = pd.to_datetime(economy["Date"]).dt.year, economy["Unemployment"]
-    inflation, interest = economy["Inflation"], economy["InterestRate"]
-    yield case("Average unemployment in 1983", [jobless[year == 1983].mean()])
-    yield case("On what date was the interest rate highest?", texts=[economy["Date"][interest.idxmax()]])
-    yield case("How many quarters had negative inflation?", [(inflation < 0).sum()])
-    yield case("average GDP for each year from 2005 on", economy["GDP"][year >= 2005].groupby(year).mean())
-    yield case("median inflation when unemployment was above 7", [inflation[jobless > 7].median()])
-    yield case("Plot unemployment over time", plot=True)
-    yield case("Correlation of inflation with the interest rate", [inflation.corr(interest)])
+def tumour_cases(tumours: pd.DataFrame) -> Iterator[dict]:
+    tumours = tumours.set_index("Sample ID")
+    area, radius, texture = tumours["Area"], tumours["Radius"], tumours["Texture"]
+    malignant = tumours["Diagnosis"] == "malignant"
+    yield case("Count the samples by diagnosis", tumours["Diagnosis"].value_counts())
+    yield case("Which 3 samples have the largest area?", texts=area.nlargest(3).index)
+    yield case("standard deviation of texture among benign samples", [texture[~malignant].std()])
+    yield case("What is the perimeter of sample S207?", [tumours["Perimeter"]["S207"]])
+    yield case("Box plot of radius by diagnosis", plot=True)
     yield case(
-        "Paired t-test of interest rate against unemployment: what is the p-value?",
-        [stats.ttest_rel(interest, jobless).pvalue],
-    )
-    growth = economy["Population"].iloc[-1] / economy["Population"].iloc[0] - 1
-    yield case(
-        "By what percent did population grow from the first date to the last?", [100 * growth], kind="bespoke"
+        "How strongly are concavity and smoothness correlated (Pearson)?",
+        [tumours["Concavity"].corr(tumours["Smoothness"])],
     )
     yield case(
-        "Biggest rise in unemployment from one quarter to the next, in points",
-        [jobless.diff().max()],
+        "Welch t-test of smoothness between the diagnoses: what is the p-value?",
+        [stats.ttest_ind(*samples(tumours, "Smoothness", "Diagnosis"), equal_var=False).pvalue],
+    )
+    yield case("90th percentile of area", [area.quantile(0.9)])
+    yield case(
+        "How many malignant samples have a smaller radius than the largest benign one?",
+        [(radius[malignant] < radius[~malignant].max()).sum()],
+        kind="bespoke",
+    )
+    yield case(
+        "Ratio of the mean area of malignant samples to that of benign ones",
+        [area[malignant].mean() / area[~malignant].mean()],
         kind="bespoke",
     )
 
 
-def state_cases(states: pd.DataFrame) -> Iterator[dict]:
-    states = states.set_index("state")
-    violent, murder, poverty = states["violent crime rate"], states["murder rate"], states["poverty rate"]
-    graduation = states["graduation rate"]
-    yield case("What's the murder rate in Ohio?", [murder["Ohio"]])
-    yield case("Name the 5 states with the highest poverty rate", texts=poverty.nlargest(5).index)
-    yield case("Min, max and mean of the graduation rate", graduation.agg(["min", "max", "mean"]))
+def ocean_cases(ocean: pd.DataFrame) -> Iterator[dict]:
+    temperature, month, year = ocean["sea temp"], ocean["month"], pd.to_datetime(ocean["date"]).dt.year
+    yield case("Which month is the coldest on average?", texts=[temperature.groupby(month).mean().idxmin()])
+    yield case("Highest sea temp in 1972", [temperature[year == 1972].max()])
+    yield case("When was the lowest temperature recorded?", texts=[ocean["date"][temperature.idxmin()]])
+    yield case("How many readings are above 27 degrees?", [(temperature > 27).sum()])
+    yield case("mean temperature per year, 2006 to 2010", temperature[year >= 2006].groupby(year).mean())
+    yield case("Show me a histogram of the sea temperatures", plot=True)
     yield case(
-        "Of the states with urban pct over 75, which has the lowest violent crime rate?",
-        texts=[violent[states["urban pct"] > 75].idxmin()],
-    )
-    fit = stats.linregress(poverty, murder)
-    yield case("Slope and R-squared for murder rate regressed on poverty rate", [fit.slope, fit.rvalue**2])
-    yield case(
-        "What's Spearman's rho for graduation rate and single parent pct?",
-        [stats.spearmanr(graduation, states["single parent pct"]).statistic],
+        "Shapiro-Wilk p-value for the March temperatures",
+        [stats.shapiro(temperature[month == "March"]).pvalue],
     )
     yield case(
-        "Is the mean poverty rate different from 13? Give the t-test p-value.",
-        [stats.ttest_1samp(poverty, 13).pvalue],
-    )
-    yield case(
-        "How many states have an above-average murder rate?", [(murder > murder.mean()).sum()], kind="bespoke"
-    )
-    yield case(
-        "How much higher is the violent crime rate in Texas than in Vermont? Give the difference.",
-        [violent["Texas"] - violent["Vermont"]],
+        "Which year was the warmest on average?",
+        texts=[str(temperature.groupby(year).mean().idxmax())],
         kind="bespoke",
     )
     yield case(
-        "Average poverty rate of the states whose name starts with 'New'",
-        [poverty[states.index.str.startswith("New")].mean()],
+        "By how many degrees were the 1990s warmer than the 1950s, on average?",
+        [temperature[year // 10 == 199].mean() - temperature[year // 10 == 195].mean()],
+        kind="bespoke",
+    )
+    yield case(
+        "What is the highest 12-month moving average of the temperature?",
+        [temperature.rolling(12).mean().max()],
         kind="bespoke",
     )
 
 
 SETS = [
-    ("patients.csv", held_out_tables.patients, patient_cases),
-    ("economy.csv", held_out_tables.economy, economy_cases),
-    ("states.csv", held_out_tables.states, state_cases),
+    ("diabetes.csv", held_out_tables.diabetes, diabetes_cases),
+    ("tumours.csv", held_out_tables.tumours, tumour_cases),
+    ("ocean.csv", held_out_tables.ocean, ocean_cases),
 ]
+# The samples of the public sets that have guided the work, as arguments of `load_questions`.
+SPENT = {
+    "databench": [{"sample": 40}, {"sample": 60, "seed": 80360}],
+    "dabench": [
+        {"sample": 5},
+        {"level": "easy", "sample": 40},
+        {"level": "medium", "sample": 20},
+        {"level": "hard", "sample": 20},
+    ],
+}
+SIZES = {"databench": 40, "dabench": 20}
+SEED = 2027
+
+
+def write_public_samples(data: Path, directory: Path) -> None:
+    for name, size in SIZES.items():
+        path = data / f"{name}.jsonl"
+        spent = {question.id for sample in SPENT[name] for question in load_questions(path, **sample)}
+        fresh = [question for question in load_questions(path) if question.id not in spent]
+        lines = [
+            question.model_copy(update={"file": str(table_path(question, data))}).model_dump_json() + "\n"
+            for question in sampled(fresh, size, SEED)
+        ]
+        (directory / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Write the held-out questions and their tables.")
     parser.add_argument("directory", type=Path)
-    directory = parser.parse_args().directory
+    parser.add_argument("--public", type=Path, help="the folder of the public sets, to sample them too")
+    options = parser.parse_args()
+    directory = options.directory
     (directory / "tables").mkdir(parents=True, exist_ok=True)
     lines: list[str] = []
     for name, load, cases in SETS:
@@ -145,6 +166,8 @@ def main() -> None:
             record = {"id": len(lines), "file": name, **entry}
             lines.append(json.dumps(record, ensure_ascii=False, allow_nan=False) + "\n")
     (directory / "held_out.jsonl").write_text("".join(lines), encoding="utf-8")
+    if options.public:
+        write_public_samples(options.public.resolve(), directory)
     print(f"Wrote {len(lines)} questions on {len(SETS)} tables to {directory}")
 
 

@@ -1,43 +1,39 @@
-"""The held-out set's three real tables, read from the installed statsmodels. Labels are from its notes."""
+"""The held-out set's three real tables, read from the installed scikit-learn and statsmodels."""
 
-import numpy as np
 import pandas as pd
-from statsmodels.datasets import macrodata, randhie, statecrime
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from statsmodels.datasets import elnino
 
 
-def patients() -> pd.DataFrame:
-    # The RAND Health Insurance Experiment, as used by Colin Cameron and Pravin Trivedi (2005); public domain.
-    coded = randhie.load_pandas().data
-    rated = [coded[flag] == 1 for flag in ("hlthg", "hlthf", "hlthp")]
-    answers = {0: "no", 1: "yes"}
-    return pd.DataFrame(
-        {
-            "doctor_visits": coded["mdvis"],
-            "health": np.select(rated, ["good", "fair", "poor"], "excellent"),
-            "disease_score": coded["disea"].round(1),
-            "physical_limitation": coded["physlm"].map(answers),  # A fraction is no answer: left empty.
-            "deductible_plan": coded["idp"].map(answers),
-            "coinsurance": np.expm1(coded["lncoins"]).round().astype(int),
-        }
+def diabetes() -> pd.DataFrame:
+    # Bradley Efron, Trevor Hastie, Iain Johnstone and Robert Tibshirani, "Least Angle Regression" (2004).
+    coded = load_diabetes(as_frame=True, scaled=False).frame
+    names = {"bp": "blood_pressure", "s1": "cholesterol", "s6": "blood_sugar", "target": "progression"}
+    table = coded[["age", "bmi", *names]].rename(columns=names).astype({"age": int, "progression": int})
+    table.insert(
+        1, "cohort", coded["sex"].map({1: "A", 2: "B"})
+    )  # The source does not say which sex is which.
+    limits = [0, 25, 30, float("inf")]
+    table["weight_class"] = pd.cut(
+        table["bmi"], limits, right=False, labels=["normal", "overweight", "obese"]
     )
+    return table
 
 
-def economy() -> pd.DataFrame:
-    # US quarterly figures of the Federal Reserve Bank of St. Louis and the Bureau of Labor Statistics,
-    # compiled by Skipper Seabold; public domain.
-    table = macrodata.load_pandas().data
-    table["Date"] = pd.to_datetime({"year": table["year"], "month": 3 * table["quarter"] - 2, "day": 1})
-    table.loc[0, "infl"] = np.nan  # The first quarter has no earlier price to compare with.
-    amounts = {"realgdp": "GDP", "realcons": "Consumption", "realinv": "Investment", "pop": "Population"}
-    rates = {"unemp": "Unemployment", "infl": "Inflation", "tbilrate": "InterestRate"}
-    return table[["Date", *amounts, *rates]].rename(columns=amounts | rates)
+def tumours() -> pd.DataFrame:
+    # Breast Cancer Wisconsin (Diagnostic): William Wolberg, Nick Street and Olvi Mangasarian; CC BY 4.0.
+    data = load_breast_cancer(as_frame=True)
+    measures = ("radius", "texture", "perimeter", "area", "smoothness", "concavity")
+    table = data.frame[[f"mean {name}" for name in measures]].set_axis(map(str.title, measures), axis=1)
+    table.insert(0, "Diagnosis", data.target_names[data.target])
+    table.insert(0, "Sample ID", [f"S{number:03}" for number in range(1, len(table) + 1)])
+    return table
 
 
-def states() -> pd.DataFrame:
-    # The Statistical Abstract of the United States (2009 figures) and the US Census Bureau; public domain.
-    crimes = {"violent": "violent crime rate", "murder": "murder rate"}
-    rates = {"hs_grad": "graduation rate", "poverty": "poverty rate"}
-    names = crimes | rates | {"single": "single parent pct", "urban": "urban pct"}
-    table = statecrime.load_pandas().data.rename(index=str.strip)
-    table = table.drop("District of Columbia")  # With it, "states" would have two readings.
-    return table[list(names)].rename(columns=names).reset_index()
+def ocean() -> pd.DataFrame:
+    # Monthly sea surface temperatures of the region Niño 1+2, from NOAA; public domain.
+    table = elnino.load_pandas().data.melt("YEAR", var_name="month", value_name="sea temp")
+    days = table["YEAR"].astype(int).astype(str) + table["month"]
+    table["date"] = pd.to_datetime(days, format="%Y%b")
+    table["month"] = table["date"].dt.month_name()
+    return table.sort_values("date")[["date", "month", "sea temp"]]

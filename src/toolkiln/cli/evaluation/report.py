@@ -38,7 +38,8 @@ def figures(scored: list[Scored]) -> dict[str, float | None]:
             one.status == "promoted" and not (one.right or one.confirmed) for one in scored
         ),
         "rejected": sum(one.status != "promoted" for one in scored),
-        "percent_of_confirmed_wrong": _percent([not one.right for one in confirmed]),
+        **_with_interval("percent_right", [one.right for one in scored]),
+        **_with_interval("percent_of_confirmed_wrong", [not one.right for one in confirmed]),
         "percent_of_right_confirmed": _percent([one.confirmed for one in right]),
         "median_seconds_to_first_answer": _median(firsts),
         "median_seconds": _median([one.seconds for one in scored]),
@@ -46,6 +47,17 @@ def figures(scored: list[Scored]) -> dict[str, float | None]:
         "median_prompt_tokens": _median([one.prompt_tokens for one in scored]),
         "median_reply_tokens": _median([one.reply_tokens for one in scored]),
     }
+
+
+def _with_interval(name: str, outcomes: list[bool]) -> dict[str, float | None]:
+    """With the ends of Wilson's 95% interval."""
+    from scipy.stats import binomtest
+
+    ends: list[float | None] = [None, None]
+    if outcomes:
+        interval = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
+        ends = [round(100 * float(end), 1) for end in interval]
+    return {name: _percent(outcomes), f"{name}_from": ends[0], f"{name}_to": ends[1]}
 
 
 def _percent(outcomes: list[bool]) -> float | None:

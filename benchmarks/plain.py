@@ -1,0 +1,82 @@
+"""The plain alternative to `toolkiln eval`: the schema, one call for SQL or pandas, and no checks.
+
+The model is the configured coding model. Its code runs in the sandbox on the table as Toolkiln reads it, and
+is scored by the same rules, so the two differ only in the prompt, the checks and the repairs.
+"""
+
+import argparse
+import json
+import re
+import time
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.timing import scratch
+from toolkiln import Kiln, ToolkilnError
+from toolkiln.cli.evaluation.questions import Question, load_questions, table_path
+from toolkiln.cli.evaluation.report import Scored, figures
+from toolkiln.cli.evaluation.scoring import is_right
+from toolkiln.llm import open_model
+from toolkiln.llm.parsing import extract_code
+from toolkiln.llm.protocol import Model, Prompt
+from toolkiln.llm.replay import ReplayingModel
+from toolkiln.settings import load_settings
+
+REQUEST = """\
+The table df has these columns: {columns}
+
+Question: {question}
+
+Reply with one code block and nothing else. It holds either one DuckDB SELECT over df, or a Python function \
+run(df) that takes a pandas DataFrame and returns the answer."""
+
+
+def ask(kiln: Kiln, model: Model, question: Question, table: Path) -> Scored:
+    started = time.perf_counter()
+    columns = ", ".join(f"{column.name!r} ({column.type})" for column in kiln.describe(table).columns)
+    reading = time.perf_counter() - started
+    request = REQUEST.format(columns=columns, question=question.text)
+    reply = model.complete(Prompt("coding", [{"role": "user", "content": request}]))
+    started = time.perf_counter()
+    code = extract_code(reply.text) or reply.text
+    try:
+        result = kiln.run_code(code + "\nrun(df)" * bool(re.search(r"^def run\(", code, re.M)), table).result
+        answer = result.summary
+    except ToolkilnError as error:
+        result, answer = None, str(error)
+    seconds = round(reading + reply.seconds + time.perf_counter() - started, 2)
+    return Scored(
+        id=question.id,
+        question=question.text,
+        models=[reply.model],
+        status="promoted" if result else "rejected",
+        right=result is not None and is_right(question, result),
+        confirmed=False,
+        answer=answer,
+        seconds=seconds,
+        seconds_to_first_answer=seconds if result else None,
+        prompt_tokens=reply.prompt_tokens,
+        reply_tokens=reply.reply_tokens,
+        attempts=[{"reply": reply.text}],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("questions", type=Path, help="a file for `toolkiln eval`")
+    parser.add_argument("--replay", type=Path, required=True, help="keeps the replies, so that a run resumes")
+    options = parser.parse_args()
+    questions = sorted(load_questions(options.questions), key=lambda question: question.file)
+    scored = []
+    with scratch() as home, closing(open_model(load_settings())) as real, Kiln(home=home) as kiln:
+        model = ReplayingModel(real, options.replay)
+        for question in questions:
+            scored.append(
+                ask(kiln, model, question, table_path(question, options.questions.resolve().parent))
+            )
+            print(scored[-1].model_dump_json(), flush=True)
+    print(json.dumps(figures(scored)))
+
+
+if __name__ == "__main__":
+    main()

@@ -128,6 +128,11 @@ def test_a_number_is_run_again_saved_and_judged(host, expect, orders, owner):
         cells = [cell for sheet in openpyxl.load_workbook(file) for row in sheet.values for cell in row]
     assert int(total("north", above=1000)) in cells
 
+    expect(view.get_by_role("button", name="Right")).to_be_disabled()  # It would approve the west's total.
+    view.get_by_label("region").fill("west")
+    view.get_by_label("Only rows where").fill("")
+    press(view, "Run again")
+    expect(view.locator(".label")).to_contain_text("checked earlier; this run was not checked again")
     view.get_by_label("Add a note").fill(MARKUP)
     press(view, "Right")
     expect(view.locator(".label")).to_contain_text(re.compile(f"Approved.*{re.escape(MARKUP)}"))
@@ -140,7 +145,8 @@ def test_a_number_is_run_again_saved_and_judged(host, expect, orders, owner):
 
 
 def test_a_long_table_sorts_all_its_rows_and_keeps_text_and_digits(host, expect, orders):
-    view = host.open("run_code", code="SELECT * REPLACE (id::BIGINT AS id) FROM df", data_path=orders)
+    code = "SELECT * REPLACE (id::BIGINT AS id), amount::VARCHAR AS as_text FROM df"
+    view = host.open("run_code", code=code, data_path=orders)
     ids, amounts = (view.locator(f"td:nth-child({place})") for place in (1, 3))
     expect(ids).to_have_text([str(FIRST_ID + order) for order in range(10)])
     expect(view.get_by_role("cell", name=MARKUP)).to_be_visible()
@@ -150,7 +156,11 @@ def test_a_long_table_sorts_all_its_rows_and_keeps_text_and_digits(host, expect,
     in_order = [str(figure) for figure in sorted(map(amount, range(ORDERS)))]
     press(view, "amount")
     expect(amounts).to_have_text(in_order[:10])
-    press(view, "amount")
+    press(view, "id")
+    expect(ids).to_have_text([str(FIRST_ID + order) for order in range(10)])
+    press(view, "as_text")
+    expect(amounts).to_have_text(in_order[:10])
+    press(view, "as_text")
     expect(amounts).to_have_text(in_order[::-1][:10])
     press(view, "Next")
     expect(amounts).to_have_text(in_order[::-1][10:20])
@@ -192,6 +202,7 @@ def test_a_report_shows_each_part_with_its_own_label(host, expect, orders, owner
     first, second = (view.get_by_role("region", name=title) for title in ("Southern sales", "By region"))
     expect(first.get_by_role("definition")).to_have_text(total("south"))
     expect(first.locator(".badge")).to_have_text("Confirmed")
+    expect(first).to_contain_text(re.compile("With region = south.*not on this run"))
     expect(second.locator(".badge")).to_have_text("Unconfirmed")
     expect(second.get_by_role("img")).to_be_visible()
     picture(host, view, "report")
@@ -214,6 +225,7 @@ def test_the_person_chooses_between_two_readings(host, expect, orders, owner):
     middle = sorted(map(amount, range(ORDERS)))[ORDERS // 2 - 1 : ORDERS // 2 + 1]
     expect(view.get_by_role("definition")).to_have_text(f"{sum(middle) / 2:g}")
     expect(view.locator(".label")).to_contain_text("Approved")
+    expect(view.locator("[aria-live]").first).to_be_focused()
     assert "median" in owner.inspect("typical").source
 
 

@@ -19,11 +19,13 @@ async def test_a_batch_reports_bad_files_and_combines_the_rest(connect, kiln, st
     (stores / "drifted.csv").write_text("years,bmi\n1,2\n")
     (stores / "outside.csv").symlink_to(people)
     async with connect({"data.roots": [stores]}) as client:
-        started = await answer(client, "run_batch", name="mean_of", data_paths='["*.csv"]', wait_seconds=0)
+        batch = {"name": "mean_of", "data_paths": '["*.csv"]', "where": "bmi > 0"}
+        started = await answer(client, "run_batch", **batch, wait_seconds=0)
         reply = await answer(client, "get_job", job_id=started["job_id"], wait_seconds=90)
         whole = (await client.read_resource(reply["resources"][0])).contents[0].text
     result = reply["result"]
     assert reply["status"] == "ok"
+    assert result["summary"].endswith("Only rows where bmi > 0.")
     assert result["values"] == {"files": 4, "succeeded": 3, "failed": 1}
     (table,) = result["tables"]
     rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]

@@ -1,7 +1,7 @@
 // What an answer rests on, in plain words.
 import { Notices, Sentence } from "./parts";
-import type { Reply, Witness } from "./reply";
-import { asJson, fileName, inFull } from "./values";
+import { argument, type Reply, type Witness } from "./reply";
+import { asJson, fileName, inFull, sourceName } from "./values";
 
 export function Badges({ verification, approved }: { verification: string; approved: boolean }) {
   const isConfirmed = verification === "confirmed";
@@ -24,23 +24,27 @@ export function witnessSentences(witnesses: Witness[]): string {
   return witnesses.map((one) => `${who(one)} ${one.agreed ? "agreed" : "did not agree"}.`).join(" ");
 }
 
-/** A label is earned once, so it says less about a run that differs from that one. */
-function earnedElsewhere({ verification, evidence, data_path, arguments: used, run_again }: Reply): string {
-  if (verification !== "confirmed" || !evidence?.data_path) return "";
+/** A label is earned once, so it says less about any later run, even of a file with the same name. */
+function earnedElsewhere(reply: Reply): string {
+  const { status, verification, approved, evidence, data_path, run_again } = reply;
+  if (status === "promoted" || !evidence || !(verification === "confirmed" || approved)) return "";
+  const file =
+    fileName(evidence.data_path) === fileName(data_path ?? "")
+      ? evidence.data_path
+      : sourceName(evidence.data_path);
   const differences = [
-    data_path !== evidence.data_path && `on ${fileName(evidence.data_path)}`,
+    data_path !== evidence.data_path && `on ${file || "another file"}`,
     ...Object.entries(evidence.arguments).map(
-      ([name, value]) => asJson(used?.[name] ?? null) !== asJson(value) && `with ${name} = ${inFull(value)}`,
+      ([name, value]) =>
+        asJson(argument(reply, reply.arguments, name)) !== asJson(value) && `with ${name} = ${inFull(value)}`,
     ),
     run_again?.where && "without this filter",
   ].filter(Boolean);
-  return differences.length
-    ? `The tool was checked ${differences.join(", ")}; this run was not checked again.`
-    : "";
+  return `The tool was checked ${differences.join(", ") || "earlier"}; this run was not checked again.`;
 }
 
 export function Label({ reply }: { reply: Reply }) {
-  const { verification, approved, witnesses = [], evidence, replaced } = reply;
+  const { verification, approved, witnesses = [], evidence, replaced, exporter } = reply;
   if (!verification) return <p class="quiet">A snippet, run once. Nothing has checked this answer.</p>;
   const failed = (reply.checks ?? []).filter((check) => !check.passed);
   const isConfirmed = verification === "confirmed";
@@ -59,6 +63,12 @@ export function Label({ reply }: { reply: Reply }) {
           Your definition of <strong>{term}</strong>: {meaning}
         </p>
       ))}
+      {exporter?.judged_wrong && (
+        <Notices
+          title="Its exporter judged this tool wrong"
+          texts={[exporter.judged_wrong.note || "No reason was given."]}
+        />
+      )}
       <Notices title="Failed checks" texts={failed.map((check) => `${check.name}: ${check.detail}`)} />
       {replaced && (
         <Notices

@@ -66,6 +66,7 @@ export interface Call {
   version: number;
   arguments: Values;
   where?: string;
+  read_options?: { sheet?: string | number; table?: string };
 }
 
 export interface Reply {
@@ -83,6 +84,7 @@ export interface Reply {
   evidence?: { data_path: string; arguments: Values; detail: string };
   witnesses?: Witness[];
   approved?: { at: string; note: string };
+  exporter?: { judged_wrong?: { note: string } };
   definitions?: Record<string, string>;
   checks?: { name: string; passed: boolean; detail: string }[];
   result?: Result;
@@ -95,6 +97,10 @@ export interface Reply {
   replaced?: { version: number; answer: string; same_answer: boolean; signature: string[] };
   reason?: string;
 }
+
+/** A parameter's value in a call with these arguments. A null that was given is not the default. */
+export const argument = ({ tool }: Reply, given: Values | undefined, name: string): Value =>
+  (given && Object.hasOwn(given, name) ? given[name] : tool?.input_schema.properties[name]?.default) ?? null;
 
 /** What a part of a report gave, under its own names. */
 export function resultOfPart(report: Result, part: Part): Result {

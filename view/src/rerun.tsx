@@ -32,6 +32,7 @@ export function runAgain(again: Call, changes: object = {}, literals: Record<str
 
 export function Rerun({ reply, again, show }: { reply: Reply; again: Call; show: (answer: Answer) => void }) {
   const [typed, setTyped] = useState<Record<string, string>>({});
+  const [first] = useState(again.arguments); // What a run in between held must not change how a field is read.
   const [where, setWhere] = useState(again.where ?? "");
   const { busy, failure, run } = useAction();
   const schemas = reply.tool?.input_schema.properties ?? {};
@@ -39,7 +40,7 @@ export function Rerun({ reply, again, show }: { reply: Reply; again: Call; show:
   function submit(saveAs?: string) {
     const literals = Object.entries(typed).map(([name, text]) => [
       name,
-      literal(text, again.arguments[name] ?? null, schemas[name]),
+      literal(text, first[name] ?? null, schemas[name]),
     ]);
     const changes = { where: where.trim() || undefined, save_as: saveAs };
     run(async () => show(await runAgain(again, changes, Object.fromEntries(literals))));
@@ -65,7 +66,7 @@ export function Rerun({ reply, again, show }: { reply: Reply; again: Call; show:
               <span aria-hidden="true">{name}</span>
               {choices ? (
                 <select {...field}>
-                  {[...new Set([...choices, value].map(asTyped))].map((choice) => (
+                  {[...new Set([...choices, first[name] ?? null, value].map(asTyped))].map((choice) => (
                     <option value={choice}>{choice}</option>
                   ))}
                 </select>

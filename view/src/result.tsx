@@ -36,6 +36,14 @@ export function ResultView({ result, images, children }: Props) {
       {result.parts.map((part) => (
         <section class="part" aria-label={part.title}>
           <h2>{part.title}</h2>
+          {Object.keys(part.arguments).length > 0 && (
+            <p class="quiet">
+              With{" "}
+              {Object.entries(part.arguments)
+                .map(([name, value]) => `${name} = ${inFull(value)}`)
+                .join("; ")}
+            </p>
+          )}
           {part.error ? (
             <Failure text={part.error} />
           ) : (
@@ -43,6 +51,7 @@ export function ResultView({ result, images, children }: Props) {
               <p class="quiet">
                 <Badges verification={part.verification} approved={part.approved} />
                 {witnessSentences(part.witnesses)}
+                {part.verification === "confirmed" && " That was when its tool was checked, not on this run."}
               </p>
             </SingleResult>
           )}
@@ -55,9 +64,14 @@ export function ResultView({ result, images, children }: Props) {
 function SingleResult({ result, images, children }: Props) {
   const values = Object.entries(result.values);
   const isOneValue = values.length === 1 && !result.tables.length && !result.plots.length;
+  // A kit's summary says more than its figure, and "undefined" says more than a dash.
+  const repeats = values.some(
+    ([name, value]) =>
+      value !== null && ["The result is ", `${name} = `].some((start) => result.summary.startsWith(start)),
+  );
   return (
     <>
-      {!isOneValue && <p class="summary">{result.summary}</p>}
+      {!(isOneValue && repeats) && <p class="summary">{result.summary}</p>}
       <Figures values={values.slice(0, FIGURES_SHOWN)} isHeadline={isOneValue} />
       {values.length > FIGURES_SHOWN && (
         <details>

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { call } from "./host";
 import { Button, Failure, useAction } from "./parts";
 import type { Table, Value } from "./reply";
-import { asJson, compare, counted, forReading, inFull, isNumber } from "./values";
+import { compare, counted, forReading, inFull, isNumber } from "./values";
 
 const PAGE = 10;
 
@@ -24,36 +24,41 @@ function localRows(table: Table, { start, sort }: Place): Value[][] {
   return rows.slice(start, start + PAGE);
 }
 
-async function rowsAt(table: Table, place: Place): Promise<Value[][]> {
+async function pageAt(table: Table, place: Place): Promise<Pick<Table, "columns" | "rows">> {
   const { start, sort } = place;
   const isWhole = table.rows.length === table.total_rows;
-  if (isWhole || (!sort && start + PAGE <= table.rows.length)) return localRows(table, place);
+  if (isWhole || (!sort && start + PAGE <= table.rows.length)) {
+    return { columns: table.columns, rows: localRows(table, place) };
+  }
   const unavailable = `Only the first rows are here.${table.path ? ` All are in ${table.path}` : ""}`;
   if (!table.uri) throw new Error(unavailable);
   // By position, so that no column's name enters the query. Ties keep their order, so pages never overlap.
-  const order = sort
-    ? `ORDER BY ${sort.column + 1} ${sort.descending ? "DESC" : "ASC"} NULLS LAST, row_number() OVER ()`
-    : "";
+  // Numbers kept as text, such as long decimals, go by size, as they do in a whole table.
+  const by = sort && [`TRY_CAST(#${sort.column + 1}::VARCHAR AS DOUBLE)`, sort.column + 1];
+  const keys = by?.map((key) => `${key} ${sort?.descending ? "DESC" : "ASC"} NULLS LAST`);
+  const order = keys ? `ORDER BY ${keys.join(", ")}, row_number() OVER ()` : "";
   const code = `SELECT * FROM df ${order} LIMIT ${PAGE} OFFSET ${start}`;
   const result = (await call("run_code", { code, data_path: table.uri })).reply.result;
   const page = result?.tables[0];
-  // A query's one row comes back as values.
+  // A query's one cell comes back as a value.
   const columns = page?.columns ?? Object.keys(result?.values ?? {});
-  if (asJson([...columns].sort()) !== asJson([...table.columns].sort())) throw new Error(unavailable);
-  return page?.rows ?? [table.columns.map((name) => result?.values[name] ?? null)];
+  // The whole may have more columns at its end, as a batch has `error`.
+  if (table.columns.some((name, column) => name !== columns[column])) throw new Error(unavailable);
+  return page ?? { columns, rows: [Object.values(result?.values ?? {})] };
 }
 
 export function TableView({ table }: { table: Table }) {
-  const [{ place, rows }, setShown] = useState({
+  const [{ place, columns, rows }, setShown] = useState({
     place: { start: 0 } as Place,
+    columns: table.columns,
     rows: table.rows.slice(0, PAGE),
   });
   const { busy, failure, run } = useAction();
-  const go = (place: Place) => run(async () => setShown({ place, rows: await rowsAt(table, place) }));
+  const go = (place: Place) => run(async () => setShown({ ...(await pageAt(table, place)), place }));
   const { start, sort } = place;
   const end = start + rows.length;
-  const classes = table.columns.map((_, column) =>
-    table.rows.some((row) => isNumber(row[column])) ? "number" : undefined,
+  const classes = columns.map((_, column) =>
+    [...table.rows, ...rows].some((row) => isNumber(row[column])) ? "number" : undefined,
   );
   const sortBy = (column: number) =>
     go({ start: 0, sort: { column, descending: sort?.column === column && !sort.descending } });
@@ -65,7 +70,7 @@ export function TableView({ table }: { table: Table }) {
           {table.name !== "result" && <caption>{table.name}</caption>}
           <thead>
             <tr>
-              {table.columns.map((name, column) => (
+              {columns.map((name, column) => (
                 <th
                   scope="col"
                   class={classes[column]}
@@ -82,7 +87,7 @@ export function TableView({ table }: { table: Table }) {
             {rows.map((row) => (
               <tr>
                 {row.map((cell, column) => (
-                  <td class={classes[column]} title={cell === null ? "missing" : inFull(cell)}>
+                  <td class={classes[column]} title={cell === null ? "missing or infinite" : inFull(cell)}>
                     {forReading(cell)}
                   </td>
                 ))}
@@ -93,7 +98,7 @@ export function TableView({ table }: { table: Table }) {
       </div>
       <div class="row quiet">
         <span aria-live="polite">
-          {rows.length < table.total_rows && `${start + 1}–${end} of `}
+          {rows.length < table.total_rows && `${rows.length ? `${start + 1}–${end}` : "None shown"} of `}
           {counted(table.total_rows, "row")}
         </span>
         {rows.length < table.total_rows && (

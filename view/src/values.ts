@@ -44,5 +44,8 @@ export function compare(left: Value, right: Value): number {
 
 export const fileName = (path: string): string => path.split(/[\\/]/).pop() || path;
 
+export const sourceName = (path: string): string =>
+  path.startsWith("toolkiln://results/") ? "pasted rows or an earlier result" : fileName(path);
+
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

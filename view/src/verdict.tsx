@@ -40,7 +40,8 @@ function useVerdict({ again, show }: Props) {
   return { busy, failure, outcome, give };
 }
 
-export function Verdict(props: Props) {
+/** An approval is of the tool's answer to its question, so a run that `departs` from that cannot earn one. */
+export function Verdict(props: Props & { departs: boolean }) {
   const { busy, failure, outcome, give } = useVerdict(props);
   const [note, setNote] = useState("");
   return (
@@ -54,13 +55,18 @@ export function Verdict(props: Props) {
             onInput={(event) => setNote(event.currentTarget.value)}
           />
         </label>
-        <Button busy={busy} onPress={() => give("right", { note })}>
+        <Button busy={busy || props.departs} onPress={() => give("right", { note })}>
           Right
         </Button>
         <Button busy={busy} onPress={() => give("wrong", { note })}>
           Wrong
         </Button>
       </div>
+      {props.departs && (
+        <p class="quiet">
+          A verdict is on the tool, not on this run's changes. To call it right, first run it without them.
+        </p>
+      )}
       <p class="quiet" role="status">
         {outcome && <Sentence text={outcome} />}
       </p>

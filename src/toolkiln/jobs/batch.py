@@ -17,6 +17,7 @@ from toolkiln.sources.kept import keep, note_recipe
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Batch, Progress, Reply
 from toolkiln.tools.result import Caution, CautionKind, Result, Table
+from toolkiln.wording import shortened
 
 MAX_ROWS = 100
 MAX_CELLS = 60_000
@@ -79,8 +80,11 @@ def run_batch_job(
         with whole.open("rb") as content:
             uri = keep(kiln.settings, content, ".parquet", job_id)
     note_recipe(kiln.settings, uri, f"To make it again, call `run_batch` for {batch.tool} on the same files.")
+    where = (batch.where or "").strip()
     result = Result(
-        summary=outcome.headline,
+        # Here, since whoever reads the job may not have seen the call.
+        summary=outcome.headline
+        + (f" Only rows where {shortened(where, MAX_NOTE_CHARACTERS)}." if where else ""),
         values={"files": outcome.total, "succeeded": outcome.succeeded, "failed": outcome.failed},
         tables=[_table(rows, total_rows, outcome.out).model_copy(update={"uri": uri})],
         warnings=[*batch.warnings, *_notes(outcome)],

@@ -217,8 +217,10 @@ def read_tool(path: Path) -> Arrival:
 
 
 def _inside(path: Path, folder: Path) -> Path:
-    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-        raise InputError(f"{path} leads out of the export's folder.")
+    # By its name first: to resolve a path on a share, Windows signs in to its host.
+    for resolve in (os.path.abspath, os.path.realpath):
+        if not Path(resolve(path)).is_relative_to(resolve(folder)):
+            raise InputError(f"{path} leads out of the export's folder.")
     return path
 
 

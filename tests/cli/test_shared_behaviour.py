@@ -26,7 +26,8 @@ def test_the_page_has_every_command_and_option():
     documented = {section.split()[0].strip("`"): section for section in sections}
     assert documented.keys() == COMMANDS.keys()
     for name, command in get_command(build_app(list(COMMANDS))).commands.items():
-        options = {each.opts[0] for each in command.params if each.opts[0].startswith("--")}
+        shown = [each for each in command.params if not getattr(each, "hidden", False)]
+        options = {each.opts[0] for each in shown if each.opts[0].startswith("--")}
         written = set(re.findall(r"--[a-z-]+", shared + documented[name]))
         assert options <= written, name
         assert "--json" in options or name == "serve"

@@ -28,7 +28,9 @@ async def test_sql_is_confirmed_by_pandas_with_no_model_and_then_takes_an_argume
         made = result.structured_content
         assert (made["verification"], made["witnesses"]) == ("confirmed", heard("pandas", True))
         assert the_value(made) == pytest.approx(IN_NORTH)
-        assert "Witnesses: a pandas solution by the caller agreed." in result.content[0].text
+        assert "Verification: **confirmed**" in result.content[0].text
+        inspected = await client.call_tool("inspect_tool", {"name": made["tool"]["name"]})
+        assert "a pandas solution by the caller agreed" in inspected.content[0].text
         (parameter,) = (name for name, value in made["arguments"].items() if value == "north")
         south = await answer(client, "run_tool", **made["run_again"] | {"arguments": {parameter: "south"}})
     assert the_value(south) == pytest.approx(IN_SOUTH)

@@ -30,7 +30,7 @@ def test_the_page_has_every_command_and_option():
         options = {each.opts[0] for each in shown if each.opts[0].startswith("--")}
         written = set(re.findall(r"--[a-z-]+", shared + documented[name]))
         assert options <= written, name
-        assert "--json" in options or name == "serve"
+        assert "--json" in options or name in ("serve", "work")  # These two give no result.
 
 
 def test_help_lists_the_commands_and_a_typo_gets_the_nearest():

@@ -19,6 +19,7 @@ import installation
 Message = dict[str, Any]
 WAIT_SECONDS = 20.0  # As long as a job's call waits, which every client allows.
 METHOD_NOT_FOUND, SERVER_ERROR = -32601, -32000
+VIEWS = "io.modelcontextprotocol/ui"
 INSTALLING = (
     "Toolkiln is still installing its Python libraries, {seconds:.0f} s so far. This happens once, and takes "
     "a few minutes on a slow connection. Nothing was run. Tell the user, and make the same call again."
@@ -98,6 +99,8 @@ class StandIn:
             _send(id=request["id"], result=answers[method] | {"protocolVersion": revision})
         elif method == "server/discover":  # A newer client then falls back on the handshake.
             _send(id=request["id"], error={"code": METHOD_NOT_FOUND, "message": "Send initialize."})
+        elif self._hello and method == "tools/list":
+            _send(id=request["id"], result=_offered(answers[method], self._hello))
         elif self._hello and method in (*answers, "ping", "logging/setLevel"):
             _send(id=request["id"], result=answers.get(method, {}))
         else:
@@ -148,6 +151,14 @@ class StandIn:
 
     def _end(self) -> None:
         self._ended = True
+
+
+def _offered(listing: Message, hello: Message) -> Message:
+    """Only a host of the view knows to hide the view's own tool from its model."""
+    if VIEWS in hello.get("params", {}).get("capabilities", {}).get("extensions", {}):
+        return listing
+    tools = [tool for tool in listing["tools"] if "visibility" not in tool.get("_meta", {}).get("ui", {})]
+    return listing | {"tools": tools}
 
 
 def _refuse(request: Message, why: str) -> None:

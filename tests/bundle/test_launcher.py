@@ -14,10 +14,11 @@ from filelock import FileLock
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="The stand-in for uv is a shell script.")
 
 LAUNCHER = Path(__file__).parents[2] / "bundle" / "launcher"
+LISTED, HIDDEN = {"name": "recorded"}, {"name": "hidden", "_meta": {"ui": {"visibility": ["app"]}}}
 BUILD = {
     "wheel": "wheels/toolkiln.whl",
     "revisions": ["2025-06-18", "2025-11-25"],
-    "answers": {"initialize": {"instructions": "recorded"}, "tools/list": {"tools": ["recorded"]}},
+    "answers": {"initialize": {"instructions": "recorded"}, "tools/list": {"tools": [LISTED, HIDDEN]}},
 }
 UV = """#!/bin/sh
 echo "$@" >> calls
@@ -95,7 +96,7 @@ def test_while_it_installs_it_shakes_hands_lists_and_says_what_is_happening(star
     assert session.greet("2025-06-18") == {"instructions": "recorded", "protocolVersion": "2025-06-18"}
     assert session.greet("1999-01-01")["protocolVersion"] == "2025-11-25"
     print("not JSON\n[1]\n{}", file=session.process.stdin)
-    assert session.ask("tools/list") == {"tools": ["recorded"]}
+    assert session.ask("tools/list") == {"tools": [LISTED]}
     refused = session.call("list_tools")
     assert refused["isError"] and "still installing" in refused["content"][0]["text"]
     assert "still installing" in session.ask("resources/read", uri="toolkiln://guide")["message"]

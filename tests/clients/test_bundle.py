@@ -15,7 +15,8 @@ import pytest
 from tests.bundle import host
 from tests.clients.desk import MEAN_AGE, QUESTION
 from tests.jobs.workers import end_worker_processes
-from tests.server.calls import the_value
+from tests.server.calls import APPS, the_value
+from toolkiln.server.view import URI as VIEW
 
 pytestmark = pytest.mark.clients
 
@@ -92,11 +93,13 @@ async def test_two_servers_install_and_serve_and_their_tools_outlive_an_update(e
             return recorded.tools
 
     async def builds():
-        async with host.client_of(config, tmp_path) as client:
+        async with host.client_of(config, tmp_path, extensions=APPS) as client:
+            assert "review_in_view" in [tool.name for tool in (await client.list_tools()).tools]
             assert "Settings > Extensions" in await refusal(client, "describe_data", data_path=outside)
             made = await answer(client, "generate_tool", query=QUESTION, data_path=first, **SOLUTIONS)
             assert (made["verification"], the_value(made)) == ("confirmed", MEAN_AGE)
             advice = await refusal(client, "generate_tool", query="Who is the oldest?", data_path=first)
+            assert "<script>" in (await client.read_resource(VIEW)).contents[0].text
             assert "`code`" in advice and "`check`" in advice
             return made["tool"]["name"], shlex.split(re.search(r"the user types `(.*?)`", advice)[1])
 

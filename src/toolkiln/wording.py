@@ -1,6 +1,9 @@
 """Small pieces of text that every layer needs."""
 
+import os
 import re
+import shlex
+import subprocess
 from collections.abc import Iterable
 
 CLOCK_TIME = re.compile(r"\d+:\d\d:\d\d(?:\.\d+)?")
@@ -22,6 +25,11 @@ USUAL_IMPORTS = {
     "stats": "from scipy import stats",
     "kit": "from toolkiln import kit",
 }
+
+
+def command_line(words: list[str]) -> str:
+    """As a user of this system's terminal would type it."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,9 +1,6 @@
 """Shows a reply in the terminal: the answer first, then its warnings and how far to trust it."""
 
 import json
-import os
-import shlex
-import subprocess
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +12,7 @@ from toolkiln.running.text import standing, syntax_of, witnesses_text
 from toolkiln.tools.reply import Reply
 from toolkiln.tools.result import Result
 from toolkiln.tools.tool import Check, Evidence, Testimony, Verification
-from toolkiln.wording import is_page, printable
+from toolkiln.wording import command_line, is_page, printable
 
 MOST_ROWS = 50
 
@@ -155,7 +152,7 @@ def run_command(call: dict[str, Any]) -> str:
         for name, value in given.items():
             if value is not None:  # It is the default, and as text it would be the word "null".
                 words += [flag, f"{name}={_typed(value)}"]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return command_line(words)
 
 
 def _typed(value: Any) -> str:

@@ -1,14 +1,13 @@
 """Advice for users of the Claude Desktop extension, who have a folder picker and no `toolkiln` command."""
 
-import os
 import re
-import shlex
-import subprocess
 import sys
 from typing import Any
 
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from mcp_types import TextContent
+
+from toolkiln.wording import command_line
 
 PICKER = (
     "To allow a folder, the user can add it to Data folders, in the app's Settings > Extensions > Toolkiln."
@@ -30,6 +29,6 @@ def advised(error: str) -> str:
     error = _HOW_TO_ALLOW.sub(PICKER, error)
     if "`toolkiln " in error:
         words = [sys.executable, "-m", "toolkiln"]
-        command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        command = command_line(words)
         error += f"\n\nIn a terminal, the user types `{command}` in place of `toolkiln`."
     return error

@@ -2,9 +2,7 @@
 
 import json
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,6 +19,7 @@ from toolkiln.sources.locate import HiddenError, OutsideError, open_inputs, work
 from toolkiln.tables.limits import TABLE_SUFFIXES
 from toolkiln.tools.data import Inputs
 from toolkiln.tools.tool import Evidence
+from toolkiln.wording import command_line
 
 if TYPE_CHECKING:
     from toolkiln.app.inspection import Inspection
@@ -168,7 +167,7 @@ class PathGuard:
         # In full, since the user's shell may have another PATH and another home than this process.
         words = [script] if script else [sys.executable, "-m", "toolkiln"]
         words += ["allow", str(folder or "FOLDER"), "--config", str(self._config)]
-        command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        command = command_line(words)
         return (
             f"To allow {'its folder' if folder else 'a folder of tables'}, the user can run `{command}` "
             "and start this program again. Toolkiln's own server also takes --data-root."

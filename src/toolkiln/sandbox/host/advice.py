@@ -1,11 +1,10 @@
 """What to tell a user who has no sandbox. It differs by platform, and by how far they have got."""
 
 import os
-import shlex
-import subprocess
 import sys
 
 from toolkiln.errors import SandboxError
+from toolkiln.wording import command_line
 
 _UNCONFINED = (
     "Only the user may choose to go without: sandbox.mode 'unconfined' (TOOLKILN_SANDBOX__MODE=unconfined) "
@@ -20,8 +19,7 @@ _INSTALL = {
 
 def refusal(reasons: list[str], platform: str) -> SandboxError:
     # In full, since a client's server is seldom on the user's PATH.
-    words = [os.path.abspath(sys.executable), "-m", "toolkiln", "setup"]
-    setup = subprocess.list2cmdline(words) if platform == "win32" else shlex.join(words)
+    setup = command_line([os.path.abspath(sys.executable), "-m", "toolkiln", "setup"])
     fix = f"{_INSTALL.get(platform, _INSTALL['linux'])}, and run `{setup}` to build the sandbox's image."
     return SandboxError(
         " ".join(["No code was run, because it cannot be confined here.", fix, *reasons, _UNCONFINED])

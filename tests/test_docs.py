@@ -160,14 +160,15 @@ class Parent(TypedDict, total=False):
 
 @pytest.mark.slow
 def test_the_langgraph_examples(ollama, people, monkeypatch, capsys):
-    imports, node, streaming, without_graph, tool_node = blocks("docs/langgraph.md", "python")
+    node, tool_node, streaming, without_graph = blocks("docs/langgraph.md", "python")
     monkeypatch.chdir(people.parent)
     ollama.script("def run(df):\n    return df['age'].mean()")
-    graph = StateGraph(Parent).add_node("interpret", lambda _: {}).add_edge(START, "generate")
-    names = {"graph": graph, "state": {"instruction": "What is the mean age?", "dataset_path": "people.csv"}}
-    exec(imports + node, names)
-    exec(streaming, names | {"agent": graph.compile()})
-    assert "promote Registering the tool" in capsys.readouterr().out
+    names = {}
+    exec(node, names)
+    assert capsys.readouterr().out.startswith("{'value': 42.83")
+
+    exec(streaming, names)
+    assert capsys.readouterr().out.startswith("profile ")
 
     exec(without_graph, names)
     assert names["parent"]["tool_transcript"][-2]["output"]["values"] == {"value": pytest.approx(514 / 12)}

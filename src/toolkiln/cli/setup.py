@@ -84,10 +84,10 @@ def _prepare_model(
         report = {"model": model.describe()}
         in_use, checker, warning = model.name("coding"), model.info("checking"), model.warning()
     if installed and installed != in_use:
-        warning = f"{installed} is imported, but {in_use} comes first. See docs/models.md."
+        warning = f"{installed} is imported, but {in_use} comes first. See docs/model-servers.md."
     elif added and added != (checker and checker.name):
         warning = (
-            f"{added} is imported, but is not chosen to check {in_use}; docs/models.md has the rules. "
+            f"{added} is imported, but is not chosen to check {in_use}; docs/model-servers.md has the rules. "
             "To use it all the same, name it in llm.models.checking."
         )
     return report | ({"warning": warning} if warning else {})

@@ -121,7 +121,7 @@ def checking_warning(coder: ModelInfo, checker: ModelInfo | None) -> str | None:
     if unknown := next((each for each in (coder, checker) if each and not each.family), None):
         return (
             f"Toolkiln cannot tell who trained {unknown.name}, so no second model counts as another family. "
-            f"One that does {gain}. Give it a name that shows its family; see docs/models.md."
+            f"One that does {gain}. Give it a name that shows its family; see docs/model-servers.md."
         )
     cause = f"{checker.name} is of the same family as" if checker else "No second model checks"
     return (

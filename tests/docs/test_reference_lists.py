@@ -1,4 +1,4 @@
-"""The reference pages' tables, compared with what the product has. tests/kit and tests/cli do the rest."""
+"""The reference pages' tables, compared with what the product has. tests/cli does the command line."""
 
 import inspect
 import json
@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 from tests.test_docs import ROOT
-from toolkiln import Kiln, errors
+from toolkiln import Kiln, errors, kit
 from toolkiln.llm.private.defaults import DEFAULTS
 from toolkiln.pipeline.state import ToolGeneratorState
 from toolkiln.server.tool_list import BUILT_IN_TOOLS
@@ -117,6 +117,19 @@ def test_the_methods_take_the_arguments_shown():
 def test_every_error_is_listed():
     real = {name for name in vars(errors) if name.endswith("Error")} - {"ToolkilnError"}
     assert set(names_in(*tables("python.md", "Class |"))) == real
+
+
+def test_every_kit_function_is_listed_with_its_defaults():
+    real = []
+    for name in set(kit.__all__) - {"KitResult", "fonts"}:
+        parameters = inspect.signature(getattr(kit, name)).parameters.values()
+        # The page describes these two once, for all calls.
+        own = [
+            each.replace(annotation=each.empty) for each in parameters if each.name not in ("alpha", "labels")
+        ]
+        real.append(name + str(inspect.Signature(own)).replace("'", '"'))
+    listed = [*tables("kit.md", "Call | Further values"), *tables("kit.md", "Call | Returns")]
+    assert names_in(*listed) == sorted(real)
 
 
 def test_the_default_models_are_listed_in_their_order():

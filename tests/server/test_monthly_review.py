@@ -9,9 +9,11 @@ from datetime import date
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from lxml import html
 
+from tests.docs.examples import follow, lend, save_files
 from tests.server.calls import answer, refusal
 from tests.test_docs import blocks
 
@@ -55,14 +57,11 @@ def rows_under(sheet, heading):
     return dict(rows[start : rows.index((None, None), start)])
 
 
-async def test_next_months_review_is_one_call(connect, ollama, home, share_results):
+async def test_next_months_review_is_one_call(connect, ollama, home, share_results, sandbox, monkeypatch):
     share_results(home)
-    january, february, march = map(orders_of, (1, 2, 3))
-    Path("sales").mkdir()
-    write("sales/january.csv", january + january[:3])
-    write("sales/february.csv", february, separator=";", above="Sales export February\n\n")
-    write("sales/march.csv", march, [name.upper() for name in HEADER], below=",,,,,,\n")
-    write("products.csv", CATEGORIES.items(), ["product", "category"])
+    save_files("reports.md")
+    shown = pd.read_csv("sales/january.csv", converters={"day": date.fromisoformat})
+    january, february, march = shown.to_numpy().tolist(), orders_of(2), orders_of(3)
     async with connect() as client:
         cleaned = None
         for call in map(json.loads, blocks("docs/reports.md", "json")):
@@ -72,6 +71,11 @@ async def test_next_months_review_is_one_call(connect, ollama, home, share_resul
             while reply["status"] == "running":
                 reply = await answer(client, "get_job", job_id=reply["job_id"])
             cleaned = cleaned or reply["result"]["tables"][0]["uri"]
+
+        write("sales/february.csv", february + february[:3], separator=";", above="Sales export February\n\n")
+        write("sales/march.csv", march, [name.upper() for name in HEADER], below=",,,,,,\n")
+        write("products.csv", CATEGORIES.items(), ["product", "category"])
+        reply = await answer(client, "run_tool", name=call["name"], data_path=call["data_path"])
         assert not [caution for caution in reply["result"]["cautions"] if caution["kind"] == "changed"]
 
         april = orders_of(4) + orders_of(3, count=2)
@@ -109,3 +113,7 @@ async def test_next_months_review_is_one_call(connect, ollama, home, share_resul
     assert {f"{figure:,.2f}" for one in (months, regions, west) for figure in one.values()} <= set(cells)
     assert "=Textiles <b>" in cells and changed in tree.getroot().text_content()
     assert all(re.match("data:image/png", link) for link in tree.xpath("//@src | //@href"))
+
+    lend(sandbox, monkeypatch)
+    _, ran = follow("reports.md", not_run=("region_sales",))
+    assert "Regions (unconfirmed)" in ran.out and len(list((home / "exports").iterdir())) == 6

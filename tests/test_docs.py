@@ -78,12 +78,6 @@ def test_commands_have_the_flags_shown(commands, line):
     assert {word for word in words if word.startswith("-")} <= known
 
 
-def test_the_definitions_shown_load(kiln, home, tmp_path):
-    (home / "definitions.yaml").write_text(*blocks("docs/teaching.md", "yaml"))
-    (tmp_path / "april.csv").write_text("day,region,status,sales,discount\n2025-04-01,west,paid,10,1\n")
-    assert kiln.define(tmp_path / "april.csv", {}).terms == {"revenue": "sales less discount"}
-
-
 @pytest.mark.parametrize(
     "config", [block for page in PAGES for block in blocks(page, "yaml") if not block.startswith("format:")]
 )
@@ -136,19 +130,6 @@ def test_the_lifting_example(sandbox, people):
         assert kiln.inspect(made.tool.name).source == after
         result = kiln.run(made.tool.name, people, {"column": "charges", "threshold": 60}).result
     assert result.values == {"mean_charges": 8200.375}
-
-
-def test_the_batch_example(kiln, tmp_path, monkeypatch):
-    (example,) = blocks("docs/batch.md", "python")
-    monkeypatch.chdir(tmp_path)
-    Path("exports").mkdir()
-    for month, units in (("may", 2), ("june", 5)):
-        Path(f"exports/{month}.csv").write_text(f"item,price,units\npen,1,{units}\npen,1,{units}\n")
-    code = "def run(df):\n    return df.groupby('item')['price'].sum()"
-    kiln.generate("Total price by item", "exports/may.csv", code=code, name="total_by_item")
-    shown = []
-    exec(example, {"kiln": kiln, "show": lambda result, progress: shown.append(progress.done)})
-    assert (shown, sorted(pd.read_csv("totals.csv")["units"])) == ([1, 2], [4, 10])
 
 
 class Parent(TypedDict, total=False):

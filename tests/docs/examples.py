@@ -15,6 +15,24 @@ from tests.test_docs import FENCED, ROOT
 SAVED_AS = re.compile(r"`([\w/]+\.(?:csv|sql|py))`:\s*\Z")
 
 
+class _Borrowed:
+    """The shared sandbox, for commands that would start and close their own."""
+
+    def __init__(self, sandbox):
+        self._sandbox = sandbox
+
+    def __getattr__(self, name):
+        return getattr(self._sandbox, name)
+
+    def close(self):
+        pass
+
+
+def lend(sandbox, monkeypatch):
+    monkeypatch.setattr("toolkiln.sandbox.host.sandbox.HostSandbox", lambda _: _Borrowed(sandbox))
+    monkeypatch.setenv("COLUMNS", "500")  # So that no path is broken across lines.
+
+
 def save(path, text):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(text, encoding="utf-8")

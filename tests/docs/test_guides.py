@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.cli.running import toolkiln
 from tests.docs.examples import follow, is_shown, lend, save, save_files
 from tests.test_docs import blocks
 from toolkiln.settings import load_settings
@@ -95,6 +96,8 @@ def test_batch(region_sales, kiln, capsys):
     assert capsys.readouterr().out == "1\n2\n"
     for table in (pd.read_parquet("totals.parquet"), pd.read_csv("totals.csv")):
         assert table["total"].tolist() == [250, 130]
+    lines = toolkiln("run", "region_sales", "exports", "--json").out.splitlines()
+    assert [json.loads(line)["verification"] for line in lines] == ["unconfirmed"] * 2
 
 
 def test_sources(region_sales, kiln, ollama, monkeypatch):

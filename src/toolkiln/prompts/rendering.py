@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from jinja2.sandbox import SandboxedEnvironment
 
 from toolkiln.errors import SettingsError
@@ -25,6 +26,23 @@ def plain(text: str) -> str:
     return text.replace("<|", "< |").replace("<｜", "< ｜")
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Spares each step the compiling. Jinja uses an entry only while its template's text is the same."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        if entry := self._entries.get(bucket.key):
+            bucket.bytecode_from_string(entry)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._entries[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _Compiled()
+
+
 class Templates:
     def __init__(self, overrides: Path) -> None:
         self._overrides = overrides
@@ -33,6 +51,7 @@ class Templates:
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            bytecode_cache=_COMPILED,
         )
         self._environment.filters.update(quoted=as_data, plain=plain)
 

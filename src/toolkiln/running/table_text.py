@@ -15,16 +15,24 @@ _NAMES_LEFT_OUT = 8
 
 def table_text(table: Table, room: int, most_rows: int | None) -> str:
     """Without `most_rows` it keeps every column, and names no call: its reader may have no `run_code`."""
-    rows = [list(map(plain, cells)) for cells in table.rows[:most_rows]]
+    rows = table.rows[:most_rows]
     lines = [table.columns, *rows]
 
     @cache
-    def cells(place: int, limit: int) -> list[str]:
-        return [inline(cut(cell, limit)) for cell in lines[place]]
+    def whole(place: int, column: int) -> str:
+        return plain(lines[place][column])
+
+    @cache
+    def shown(cell: str, limit: int) -> str:
+        return inline(cut(cell, limit))
 
     def text(height: int, width: int, limit: int) -> str:
-        head, *body = (row(cells(place, limit)[:width]) for place in range(height + 1))
-        is_cut = any(cut(cell, limit) != cell for one in lines[: height + 1] for cell in one[:width])
+        grid = [
+            [whole(place, column) for column in range(min(width, len(line)))]
+            for place, line in enumerate(lines[: height + 1])
+        ]
+        head, *body = (row([shown(cell, limit) for cell in cells]) for cells in grid)
+        is_cut = any(cut(cell, limit) != cell for cells in grid for cell in cells)
         has_grid = table.columns and (height or not table.total_rows)
         paragraphs = [
             _title(table, height, width) + (":" if has_grid else "."),

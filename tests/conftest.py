@@ -1,3 +1,5 @@
+import gc
+import itertools
 import os
 import signal
 
@@ -14,6 +16,15 @@ hypothesis_settings.load_profile("seeded")
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# At the usual 700, the collector walks the libraries' objects over and over while they are imported.
+gc.set_threshold(50_000)
+_HOMES = itertools.count()
+
+
+def pytest_collection_finish():
+    """Keeps what has been imported out of later collections, such as those that statsmodels forces."""
+    gc.freeze()
+
 
 @pytest.fixture(autouse=True)
 def home(request, tmp_path_factory, monkeypatch):
@@ -22,7 +33,9 @@ def home(request, tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith("TOOLKILN_") and not (live and name.startswith("TOOLKILN_LLM__")):
             monkeypatch.delenv(name)
-    folder = tmp_path_factory.mktemp("home")
+    # Not mktemp, which lists every earlier test's folder to find the next number.
+    folder = tmp_path_factory.getbasetemp() / "homes" / f"home{next(_HOMES)}"
+    folder.mkdir(0o700, parents=True)
     monkeypatch.setenv("TOOLKILN_HOME", str(folder))
     if not live:
         # Port 0 is never a listener's, so a forgotten scripted model fails at once.
@@ -31,13 +44,19 @@ def home(request, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sandbox(tmp_path_factory):
+def confined(tmp_path_factory):
     """One real sandbox for the whole run, since starting one takes seconds."""
     from toolkiln.sandbox.host.sandbox import HostSandbox
 
     shared = HostSandbox(load_settings(tmp_path_factory.mktemp("sandbox-home")))
     yield shared
     shared.close()
+
+
+@pytest.fixture(scope="session")
+def sandbox(confined):
+    """The real one, unless a test file imports the one in tests/support/in_process.py."""
+    return confined
 
 
 @pytest.fixture

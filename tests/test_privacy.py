@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 from toolkiln.cli.commands import main
 from toolkiln.errors import SettingsError

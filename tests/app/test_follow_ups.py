@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.errors import InputError
 from toolkiln.question.follow_ups import with_other_values
 

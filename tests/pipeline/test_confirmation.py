@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 
 

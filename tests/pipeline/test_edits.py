@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
 from tests.verify.test_checks import failed, tool
+from toolkiln import Kiln
 from toolkiln.cli.replies import print_reply
 from toolkiln.running import reply_text
 
@@ -147,11 +149,12 @@ def test_a_hand_edit_reports_what_checking_it_changed(kiln, people):
 
 @pytest.mark.slow
 @needs_shared_data
-def test_right_solutions_give_the_same_answer_as_when_run_as_written(kiln):
-    for pair in map(json.loads, (SHARED_DATA / "pairs.jsonl").read_text().splitlines()):
-        path, code = SHARED_DATA / "tables" / pair["file"], pair["right_code"]
-        written = kiln.run_code(f"{code}\nrun(df)", path).result
-        made = kiln.generate(pair["question"], path, code=code, reuse=False).result
-        assert made is not None, pair["question"]
-        assert made.values == written.values
-        assert [(t.columns, t.rows) for t in made.tables] == [(t.columns, t.rows) for t in written.tables]
+def test_right_solutions_give_the_same_answer_as_when_run_as_written(confined):
+    with Kiln(sandbox=confined) as kiln:
+        for pair in map(json.loads, (SHARED_DATA / "pairs.jsonl").read_text().splitlines()):
+            path, code = SHARED_DATA / "tables" / pair["file"], pair["right_code"]
+            written = kiln.run_code(f"{code}\nrun(df)", path).result
+            made = kiln.generate(pair["question"], path, code=code, reuse=False).result
+            assert made is not None, pair["question"]
+            assert made.values == written.values
+            assert [(t.columns, t.rows) for t in made.tables] == [(t.columns, t.rows) for t in written.tables]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.support.scripted_ollama import Dies, FakeModel, Likely
 from toolkiln import Kiln
 from toolkiln.pipeline.generation import Attempt

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.support.scripted_ollama import FakeModel
 from toolkiln.errors import SettingsError
+from toolkiln.prompts.rendering import Templates
 
 MEAN = "def run(df):\n    return df[{!r}].mean()"
 
@@ -108,6 +110,12 @@ def test_a_user_can_override_a_template(kiln, ollama, people, home):
     ollama.script(MEAN.format("age"))
     kiln.generate("Mean age", people)
     assert ollama.code_requests[0]["messages"][0]["content"] == "House rules for scipy."
+
+
+def test_an_edit_to_an_override_counts_at_once(tmp_path):
+    for text in ("Old rules.", "New rules."):
+        (tmp_path / "system.jinja").write_text(text)
+        assert Templates(tmp_path).render("system") == text
 
 
 def test_an_override_may_use_a_variable_or_a_template_that_has_no_built_in_use(kiln, ollama, people, home):

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.errors import DriftError, InputError, ScaleError
 
 REVENUE = "def run(df):\n    return df.loc[df['event'] == 'purchase', 'amount'].sum()"

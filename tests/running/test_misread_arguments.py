@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from tests.registry.candidates import candidate
+from tests.support.in_process import sandbox as sandbox
 from tests.toolcode.tables import call, profile_of
 from toolkiln.batch.run import run_batch
 from toolkiln.errors import InputError

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
+
 
 def returning(expression):
     return f"def run(df):\n    return {expression}"

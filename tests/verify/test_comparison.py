@@ -3,6 +3,7 @@ from functools import cache
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.sandbox.protocol import Call
 from toolkiln.toolcode.language import is_bare_sql, language_of, select_as_tool
 from toolkiln.tools.data import DataSource

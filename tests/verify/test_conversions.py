@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.verify.test_checks import tool
 
 CHECK = "conversions keep the values"

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.verify.test_checks import tool
 from toolkiln.verify.hints import likely_column
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from tests.verify.test_checks import failed, tool
 
 TYPES, LOST = "type tests find text", "assignments take effect"

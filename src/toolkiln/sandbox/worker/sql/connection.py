@@ -17,6 +17,8 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     # x / 0 is an error. As NaN or infinity it would pass every `>` and win every `ORDER BY ... DESC`.
     "ieee_floating_point_ops": False,
 }
+# DuckDB's // keeps the fraction of a float, and one empty cell makes floats of a column of integers.
+WHOLE_DIVISION = 'CREATE TEMP MACRO "//"(a, b) AS trunc(system.main."//"(a, b))'
 _opened_ahead: list[duckdb.DuckDBPyConnection] = []
 
 
@@ -38,8 +40,7 @@ def connect(time_zone: str, spill_to: Path | None = None, memory_bytes: int = 0)
     db = _opened_ahead.pop().cursor() if _opened_ahead else duckdb.connect(config=_CONFIG)
     # Both would follow the machine. They cannot be set before the connection has loaded ICU.
     db.execute("SET GLOBAL TimeZone = ?", [time_zone]).fetchall()
-    # DuckDB's // keeps the fraction of a float, and one empty cell makes floats of a column of integers.
-    db.execute('CREATE TEMP MACRO "//"(a, b) AS trunc(system.main."//"(a, b))').fetchall()
+    db.execute(WHOLE_DIVISION).fetchall()
     if spill_to:
         db.execute("SET temp_directory = ?", [str(spill_to)]).fetchall()
         db.execute("SET memory_limit = ?", [f"{memory_bytes // 2}B"]).fetchall()

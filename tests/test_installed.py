@@ -16,7 +16,7 @@ pytestmark = [
 ]
 
 
-def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path):
+def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path, monkeypatch):
     def toolkiln(*arguments):
         done = subprocess.run(
             [COMMAND, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=240
@@ -24,9 +24,10 @@ def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    ollama.script(ANOVA)
+    monkeypatch.setenv("TOOLKILN_VALIDATION__CONFIRM", "false")
+    ollama.script(ANOVA, "SELECT count(*) FROM df WHERE alcohol > 13.5")
     assert "135.07" in toolkiln("demo")
-    assert json.loads(toolkiln("list", "--json"))["total"] == 1
+    assert json.loads(toolkiln("list", "--json"))["total"] == 3
 
 
 async def test_the_example_config_starts_it_from_any_folder(people, home):

@@ -136,10 +136,12 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
     from sklearn.datasets import load_wine
 
     monkeypatch.setenv("TOOLKILN_JOBS__IDLE_SECONDS", "0")
-    ollama.script(ANOVA)
+    monkeypatch.setenv("TOOLKILN_VALIDATION__CONFIRM", "false")
+    ollama.script(ANOVA, "SELECT count(*) FROM df WHERE alcohol > 13.5")
     first = toolkiln("demo")
     assert first.code == 0, first.err
     assert all(part in first.out for part in ("kit.anova", "(new)", "='magnesium')", "with no model"))
+    assert "Refused: " in first.out
 
     calls = len(ollama.requests)
     second = toolkiln("demo", "--json").json
@@ -149,9 +151,13 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
         values = wine.data[:, wine.feature_names.index(column)]
         expected = f_oneway(*(values[wine.target == group] for group in range(3))).statistic
         assert second[call]["result"]["values"]["statistic"] == pytest.approx(expected)
+    assert list(second["definition"]["result"]["values"].values()) == [(wine.data[:, 0] > 13.5).sum()]
+    assert [part["error"] for part in second["report"]["result"]["parts"] if part.get("error")] == []
+    assert [os.path.isfile(file["path"]) for file in second["report"]["result"]["files"]] == [True, True]
+    assert "'alcohol'" in second["changed"]["error"]
 
     assert toolkiln("clean", "--older-than", "0", "--json").json["jobs"] >= 1
-    assert toolkiln("list", "--json").json["total"] == 1
+    assert toolkiln("list", "--json").json["total"] == 3
 
 
 @pytest.mark.slow

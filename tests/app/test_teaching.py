@@ -97,6 +97,21 @@ def test_an_answer_that_was_judged_wrong_does_not_come_back(kiln, ollama, march)
     assert all("Take the discount off" in text for text in prompts(ollama))
 
 
+def test_a_tool_that_is_judged_wrong_is_listed_as_confirmed_nowhere(kiln, home, march):
+    def labels():
+        found = kiln.inspect("gross")
+        (entry,) = json.loads((home / "registry.json").read_text())["tools"]
+        listed = [found, found.tool, *found.versions, *kiln.list_tools().tools, kiln.run("gross", march)]
+        return {entry["verification"], *(each.verification for each in listed)}
+
+    kiln.generate(QUESTION, march, code=GROSS, expected=390, name="gross")
+    assert labels() == {"confirmed"}
+    kiln.review("gross", "wrong")
+    assert labels() == {"unconfirmed"}
+    kiln.review("gross", "right")
+    assert labels() == {"confirmed"}
+
+
 def test_retired_code_comes_back_with_a_word(kiln, march):
     kiln.generate(QUESTION, march, code=GROSS, name="first")
     kiln.retire("first")

@@ -62,6 +62,15 @@ def test_tables_join_and_a_change_is_seen(kiln, database):
     assert bool(tables["orders"].comments) == (path.suffix == ".duckdb")
 
 
+def test_the_advice_on_a_further_table_names_its_own_options(kiln, database, people):
+    further = {"tables": {"orders": database[0]}}
+    advice = r'several tables.*"orders": \{"path".*--read orders\.KEY'
+    with pytest.raises(TableError, match=advice):
+        kiln.generate("How many orders?", people, code="SELECT count(*) FROM orders", **further)
+    with pytest.raises(TableError, match=advice):
+        kiln.run_code("SELECT count(*) FROM orders", people, **further)
+
+
 @linux_only
 def test_each_fault_is_named(kiln, database):
     path, connect = database

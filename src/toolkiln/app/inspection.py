@@ -11,6 +11,7 @@ from toolkiln.running.text import checks_text, label_text, standing, witnesses_t
 from toolkiln.tools.reply import ToolSummary
 from toolkiln.tools.review import Approval
 from toolkiln.tools.tool import (
+    JUDGED_WRONG,
     Check,
     Evidence,
     Language,
@@ -82,12 +83,17 @@ def inspect_tool(registry: Registry, name: str, version: int | None = None) -> I
             "retired": history.retired_at is not None,
             "path": str(tool.path),
             "file": _file_state(tool),
+            "verification": tool.label,
+            "evidence": tool.evidence.model_copy(update={"detail": JUDGED_WRONG} if tool.is_wrong else {}),
             "approved": tool.approval,
             "judged_wrong": tool.review.note if tool.review and tool.is_wrong else None,
             "exporter": tool.exporter,
             "uses": uses,
             "last_used": last_used,
-            "versions": [dict(known) | {"current": known.version == history.current} for known in versions],
+            "versions": [
+                dict(known) | {"current": known.version == history.current, "verification": known.label}
+                for known in versions
+            ],
         }
     )
 
@@ -122,7 +128,7 @@ def inspection_text(found: Inspection) -> str:
         label_text(found.verification, found.evidence),
         found.witnesses and f"Witnesses: {inline(witnesses_text(found.witnesses))}.",
         *map(inline, standing(found.approved, found.exporter, found.definitions)),
-        found.judged_wrong is not None and inline(f"It was judged wrong. {found.judged_wrong}"),
+        found.judged_wrong and f"What was wrong: {inline(found.judged_wrong)}",
         checks_text(found.checks),
         f"File: {span(found.path)}.{_FILE_NOTES[found.file]}",
         block(found.source, "python"),

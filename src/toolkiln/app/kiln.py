@@ -24,7 +24,7 @@ from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.llm.protocol import Model
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
 from toolkiln.running.reports import run_any
-from toolkiln.running.runs import for_call, reading_progress, run_snippet
+from toolkiln.running.runs import for_call, reading_progress, run_snippet, table_profiles
 from toolkiln.running.schema import summarise
 from toolkiln.sandbox.protocol import Sandbox
 from toolkiln.services import Services, shared_services
@@ -460,8 +460,7 @@ class Kiln:
         # A report's remembered tables, as the job may read only the files that are allowed here.
         _, fetched = self._caller(paths.guard, cancel).bound(ready.tool, fetched)
         first = Inputs(data=first.data, tables={**fetched.tables, **first.tables})
-        further = {table: services.sandbox.profile(one, cancel) for table, one in fetched.tables.items()}
-        check_arguments(ready.tool, arguments, further)
+        check_arguments(ready.tool, arguments, table_profiles(services, fetched.tables, cancel))
         warnings = [*ready.warnings, *ready.edits, *left_out]
         return Batch(
             tool=ready.tool.name,

@@ -185,7 +185,7 @@ class Reports:
             for key in table_keys(plan, *pair).values()
         }
         description = description or f"A report: {'; '.join(part.title for part in plan.parts)}."
-        is_confirmed = all(member.verification == "confirmed" and not member.is_wrong for member in members)
+        is_confirmed = all(member.label == "confirmed" for member in members)
         candidate = Candidate(
             name=name,
             named_by_user=True,

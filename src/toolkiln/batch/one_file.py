@@ -9,7 +9,7 @@ from toolkiln.errors import BusyError
 from toolkiln.running.arguments import check_arguments
 from toolkiln.running.readings import at_scale_of
 from toolkiln.running.reports import run_any
-from toolkiln.running.runs import run_uncounted
+from toolkiln.running.runs import run_uncounted, table_profiles
 from toolkiln.sandbox.protocol import Call, OnProgress, Sandbox
 from toolkiln.services import Services
 from toolkiln.tools.cancel import Cancel
@@ -56,8 +56,7 @@ def run_on_file(
                     table.uri = None  # It may be in another machine's home.
                 return output
             inputs = at_scale_of(tool, inputs)
-            further = {name: services.sandbox.profile(table, cancel) for name, table in inputs.tables.items()}
-            likely = check_arguments(tool, arguments, further).values
+            likely = check_arguments(tool, arguments, table_profiles(services, inputs.tables, cancel)).values
             call = Call(
                 code=tool.source,
                 language=tool.language,

@@ -20,7 +20,7 @@ from toolkiln.batch.one_file import FileOutput, run_on_file
 from toolkiln.batch.report import BatchProgress, BatchReport, FileResult
 from toolkiln.errors import InputError, ToolFailedError
 from toolkiln.running.arguments import Arguments, as_object, check_arguments
-from toolkiln.running.runs import tool_reply
+from toolkiln.running.runs import table_profiles, tool_reply
 from toolkiln.services import Services
 from toolkiln.sources.kept import keep_pasted
 from toolkiln.sources.kinds import current, current_tables, source_of
@@ -68,8 +68,7 @@ def run_batch(
             )
             combined = stack.enter_context(closing(CombinedTable(Path(out), overwrite, read)))
         further_fingerprint = fingerprint_of(shared.tables.values())
-        further = {name: services.sandbox.profile(table, cancel) for name, table in shared.tables.items()}
-        check_arguments(tool, given, further)
+        check_arguments(tool, given, table_profiles(services, shared.tables, cancel))
         sources = "\n".join(one.source for one in (tool, *tool.members) if not isinstance(one, str))
         hidden = hidden_inputs_of(sources, {"arguments": given, "where": tool.where})
         identity = [

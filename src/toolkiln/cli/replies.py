@@ -35,6 +35,8 @@ def print_reply(reply: Reply, *, with_code: bool = False) -> None:
             print_code(other.code)
         if reply.tool:
             labelled("To keep it", f"toolkiln review {reply.tool.name} right --reading {number}")
+    if reply.alternatives and reply.tool:
+        labelled("If none is right", f"toolkiln review {reply.tool.name} wrong --note TEXT, and ask again")
     failed = [check for check in reply.checks if not check.passed]
     print_checks([check for check in failed if not (check.detail and check.detail in (reply.reason or ""))])
     for edit in reply.edits:

@@ -1,6 +1,7 @@
 """`toolkiln run`: a promoted tool on one file, or on thousands."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -93,12 +94,14 @@ def run(
         if save_as:
             raise InputError("--save-as is for one answer. Stack the files with --combine, or use --out.")
         incomplete = []
+        labels: Counter[str | None] = Counter()
         with live_status() as status:
 
             def on_file(file: "FileResult", progress: "BatchProgress") -> None:
                 status.detail(progress.message)
                 if _has_failed_part(file.reply):
                     incomplete.append(file.data_path)
+                labels[file.reply.verification if file.reply else None] += 1
                 _print_file(file, as_json, brief=out is not None)
 
             status(f"Running {name}")
@@ -112,6 +115,8 @@ def run(
                 raise typer.Exit(_INTERRUPTED) from None
     written = f" The combined table is {report.out}." if report.out else f" {out} was left as it was."
     note(report.headline + (written if out else ""))
+    if counts := [f"{count:,} {label}" for label, count in labels.items() if label]:
+        note(f"Labels: {', '.join(counts)}.")
     if incomplete:
         fail(f"A part of the report failed on {listed(incomplete, 3)}.")
     if report.failed or incomplete:

@@ -94,8 +94,8 @@ def _print_inspection(found: "Inspection") -> None:
     print_verification(found.verification, found.evidence, found.witnesses)
     for sentence in standing(found.approved, found.exporter, found.definitions):
         show(sentence)
-    if found.judged_wrong is not None:
-        labelled("Judged wrong", found.judged_wrong, "red")
+    if found.judged_wrong:
+        labelled("What was wrong", found.judged_wrong, "red")
     labelled("Written by", found.model or "the caller")
     labelled("File", found.path + _FILE_NOTES[found.file])
     labelled("Runs", f"{found.uses:,}")

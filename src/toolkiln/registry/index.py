@@ -86,7 +86,8 @@ class Index:
         if history.last_approval():
             self._run("INSERT INTO approved VALUES (?, ?)", (key, bool(tool.approval)))
 
-        entry = tool.model_dump(mode="json", include={"name", "version", "description", "verification"})
+        entry = tool.model_dump(mode="json", include={"name", "version", "description"})
+        entry["verification"] = tool.label
         entry["file"] = tool.path.name
         entry["parameters"] = [
             p.model_dump(mode="json", include=_LISTED_PARAMETER_FIELDS) for p in tool.parameters

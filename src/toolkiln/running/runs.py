@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from toolkiln.errors import DoubtError, InputError, ToolFailedError
+from toolkiln.errors import DoubtError, InputError, TableError, ToolFailedError
 from toolkiln.running.arguments import Arguments, check_arguments, with_defaults
 from toolkiln.running.baselines import read_as_checked
 from toolkiln.running.drift import changes_from, refuse_wrong
@@ -25,7 +25,7 @@ from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.data import DataSource, Inputs, Profile
 from toolkiln.tools.reply import Reply, Status
 from toolkiln.tools.result import Caution, Fault, Observations, Outcome, Result, Step
-from toolkiln.tools.tool import MAIN_TABLE, Language, ToolVersion
+from toolkiln.tools.tool import JUDGED_WRONG, MAIN_TABLE, Language, ToolVersion
 
 MAX_SNIPPET_CHARACTERS = 200_000
 MAX_WHERE_CHARACTERS = 100_000
@@ -132,7 +132,7 @@ def tool_reply(
         "version": tool.version,
     }
     again |= input_arguments(inputs) | ({"where": tool.where[0]} if tool.where else {})
-    verification, evidence = tool.verification, tool.evidence
+    verification, evidence = tool.label, tool.evidence
     if result.parts:
         is_confirmed = all(part.verification == "confirmed" for part in result.parts)
         verification = "confirmed" if is_confirmed else "unconfirmed"
@@ -141,7 +141,7 @@ def tool_reply(
     if result.changes and verification == "confirmed":
         verification, evidence = "unconfirmed", evidence.model_copy(update={"detail": _LABEL_LOST})
     if tool.review and tool.is_wrong:
-        verification, evidence = "unconfirmed", evidence.model_copy(update={"detail": "It was judged wrong."})
+        verification, evidence = "unconfirmed", evidence.model_copy(update={"detail": JUDGED_WRONG})
         result.warnings.insert(
             0, f"This version was judged wrong on {tool.review.at[:10]}. Ask its question again."
         )
@@ -211,8 +211,28 @@ def _run(services: Services, call: Call, profiles: Mapping[str, Profile], cancel
 def profiles_of(services: Services, inputs: Inputs, cancel: Cancel | None = None) -> dict[str, Profile]:
     if MAIN_TABLE in inputs.tables:
         raise InputError(f"{MAIN_TABLE!r} is the main table: give it as `data_path`, not in `tables`.")
-    sources = {MAIN_TABLE: inputs.data, **inputs.tables}
-    return {name: services.sandbox.profile(source, cancel) for name, source in sources.items()}
+    return table_profiles(services, {MAIN_TABLE: inputs.data, **inputs.tables}, cancel)
+
+
+def table_profiles(
+    services: Services,
+    sources: Mapping[str, DataSource],
+    cancel: Cancel | None,
+    say: Callable[[str], None] | None = None,
+) -> dict[str, Profile]:
+    profiles = {}
+    for name, source in sources.items():
+        try:
+            profiles[name] = services.sandbox.profile(source, cancel, say and reading_progress(source, say))
+        except TableError as error:
+            if name == MAIN_TABLE or "read_options" not in str(error):
+                raise
+            # The call's own `read_options` would go to the main table.
+            raise type(error)(
+                f'{error} A further table has options of its own: in `tables`, "{name}": {{"path": ..., '
+                f'"read_options": {{...}}}}, or `--read {name}.KEY=VALUE`.'
+            ) from None
+    return profiles
 
 
 def reading_progress(source: DataSource, say: Callable[[str], None]) -> OnProgress:

@@ -16,7 +16,7 @@ def summarise(tool: ToolVersion) -> ToolSummary:
         version=tool.version,
         description=tool.description,
         input_schema=_input_schema(tool.parameters, ranges_of(tool.source)),
-        verification=tool.verification,
+        verification=tool.label,
         approved=bool(tool.approval),
     )
 

@@ -77,7 +77,7 @@ def standing(
             said.append(f"Its exporter says that it was {claim}. That is untested here.")
     if definitions:
         said.append(
-            "Definitions used: "
+            "Definitions in force: "
             f"{'; '.join(f'{term} = {shortened(text, 200)}' for term, text in definitions.items())}."
         )
     return [" ".join(sentence.split()) for sentence in said]
@@ -125,7 +125,10 @@ def _paragraphs(reply: Reply) -> Iterator[Paragraph]:
         yield Whole(f"The code of reading {number}:\n\n{_code_block(alternative.code)}")
     if choice := next((one.choose for one in reply.alternatives if one.choose), None):
         call = span(as_json(choice))
-        yield Whole(f"To keep their choice, call `review_tool` with {call}, or with `reading` 1.")
+        yield Whole(
+            f"To keep their choice, call `review_tool` with {call}, or with `reading` 1. "
+            "If none is right, give the verdict `wrong` with a `note` on what is meant, and ask again."
+        )
     if reply.code and reply.status == "rejected":
         yield Whole(f"The last code tried:\n\n{_code_block(reply.code)}")
     elif reply.code:
@@ -158,7 +161,7 @@ def _trust(reply: Reply) -> Iterator[Paragraph]:
         yield Detail(line(said), "Approved by a person.", Rank.NOTES)
     yield from (Whole(line(said)) for said in standing(None, reply.exporter, {}))
     for said in standing(None, None, reply.definitions):
-        yield Detail(line(said), f"Definitions used: {inline(', '.join(reply.definitions))}.", Rank.NOTES)
+        yield Detail(line(said), f"Definitions in force: {inline(', '.join(reply.definitions))}.", Rank.NOTES)
     failed = Whole(checks_text([check for check in reply.checks if not check.passed]))
     yield failed if reply.status == "ok" else Detail(checks_text(reply.checks), failed)
 

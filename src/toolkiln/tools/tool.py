@@ -15,6 +15,7 @@ from toolkiln.tools.testimony import Verification as Verification
 ValueType = Literal["string", "integer", "number", "boolean", "array", "object", "any", "table"]
 NeededType = Literal["number", "text", "boolean", "date", "duration", "any"]
 MAIN_TABLE = "df"
+JUDGED_WRONG = "It was judged wrong."
 
 
 class Parameter(BaseModel):
@@ -152,3 +153,8 @@ class ToolVersion(Candidate):
     @property
     def is_wrong(self) -> bool:
         return self.review is not None and self.review.verdict == "wrong"
+
+    @property
+    def label(self) -> Verification:
+        """The label to show. `verification` keeps what was earned, in case the verdict is taken back."""
+        return "unconfirmed" if self.is_wrong else self.verification

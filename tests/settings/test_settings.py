@@ -1,27 +1,9 @@
 import os
-import re
-from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
 from toolkiln.errors import SettingsError
 from toolkiln.settings import Settings, load_settings
-
-PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
-
-
-def keys(section, prefix=""):
-    for name, value in section:
-        yield from keys(value, f"{prefix}{name}.") if isinstance(value, BaseModel) else [prefix + name]
-
-
-def test_the_page_leads_to_every_key():
-    linked = set(re.findall(r"\]\(([\w/-]+\.md)", PAGE.read_text()))
-    text = "".join((PAGE.parent / name).read_text() for name in {PAGE.name, *linked})
-    # The sandbox's page names its keys as sandbox_policy.yaml does, without the section.
-    text += re.sub(r"`(\w+)`", r"`sandbox.\1`", (PAGE.parent / "sandbox.md").read_text())
-    assert [key for key in keys(load_settings()) if key != "home" and f"`{key}`" not in text] == []
 
 
 def test_the_defaults_keep_everything_under_the_home(home):

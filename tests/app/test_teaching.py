@@ -112,6 +112,25 @@ def test_a_tool_that_is_judged_wrong_is_listed_as_confirmed_nowhere(kiln, home, 
     assert labels() == {"confirmed"}
 
 
+@pytest.mark.parametrize("name", [None, "takings"])
+@pytest.mark.parametrize("told_by", ["verdict", "definition"])
+def test_a_correction_that_reads_another_column_replaces_the_tool(kiln, march, name, told_by):
+    name = kiln.generate(QUESTION, march, code=GROSS, name=name).tool.name
+    if told_by == "verdict":
+        kiln.review(name, "wrong", "Take the discount off")
+    else:
+        kiln.define(march, {"revenue": "sales less discount"})
+    corrected = kiln.generate(QUESTION, march, code=NET)
+    assert (corrected.tool.name, corrected.replaced.version) == (name, 1)
+    assert (value(kiln.run(name, march)), kiln.list_tools().total) == (355, 1)
+
+
+def test_a_verdict_leaves_the_same_words_on_an_unrelated_table_to_another_tool(kiln, march, people):
+    name = kiln.generate(QUESTION, march, code=GROSS).tool.name
+    kiln.review(name, "wrong")
+    assert kiln.generate(QUESTION, people, code="SELECT sum(charges) FROM df").tool.name != name
+
+
 def test_retired_code_comes_back_with_a_word(kiln, march):
     kiln.generate(QUESTION, march, code=GROSS, name="first")
     kiln.retire("first")

@@ -53,7 +53,8 @@ def _tool_for(candidate: Candidate, record: QuestionRecord, transaction: Transac
     predecessors = [
         history
         for history in transaction.index.with_question(candidate.question)
-        if not history.named_by_user and _supersedes(record, history.serving.best)
+        if _corrects(record, history.serving)
+        or (not history.named_by_user and _supersedes(record, history.serving.best))
     ]
     same_source.sort(key=lambda history: not history.serving.best.is_same_question(record))
     for history in same_source + predecessors:
@@ -81,6 +82,18 @@ def _empty(name: str) -> History:
 def _supersedes(record: QuestionRecord, earlier: QuestionRecord) -> bool:
     """Whether both are one question on the same columns. Other columns call for another tool."""
     return earlier.is_same_question(record) and _columns(earlier) == _columns(record)
+
+
+def _corrects(record: QuestionRecord, serving: Version) -> bool:
+    """Whether the question was asked again after a verdict or a definition. A fix may need other columns."""
+    earlier = serving.best
+    if not earlier.is_same_question(record):
+        return False
+    same_data = earlier.evidence.data_path == record.evidence.data_path
+    shares_a_column = not _columns(earlier).isdisjoint(_columns(record))
+    if serving.review and not serving.review.approval:
+        return same_data or shares_a_column
+    return earlier.definitions != record.definitions and same_data and shares_a_column
 
 
 def _columns(record: QuestionRecord) -> set[str]:

@@ -138,6 +138,25 @@ def test_retired_code_comes_back_with_a_word(kiln, march):
     assert "first (version 1), which was retired" in warning
 
 
+def test_each_turn_of_a_loop_keeps_its_own_figure_among_the_steps_that_differ(kiln, march):
+    loop = "def run(df):\n    return {r: df[df.region == r].sales.sum() for r in df.region.unique()}"
+    (other,) = kiln.generate("Sales by region", march, code=loop, check=NET).alternatives
+    assert [step.split()[-1] for step in other.own_steps if step.startswith("Took")] == ["100", "290"]
+
+
+def test_months_of_zoned_times_are_the_same_in_both_languages(kiln, tmp_path):
+    rows = [f"2025-0{1 + n % 3}-1{n % 9}T08:00:00Z,{n * n}" for n in range(12)]
+    (path := tmp_path / "zoned.csv").write_text("\n".join(["time,sales", *rows]))
+    code = (
+        "def run(df):\n    months = df.time.dt.to_period('M')\n"
+        "    return {month: df.sales[months == month].sum() for month in df.time.dt.to_period('M').unique()}"
+    )
+    check = "SELECT date_trunc('month', time) AS month, sum(sales) FROM df GROUP BY 1"
+    reply = kiln.generate("Total sales by month of time", path, code=code, check=check)
+    assert (reply.verification, reply.result.warnings) == ("confirmed", [])
+    assert "Kept one row for each calendar month of time" in [step.text for step in reply.result.steps]
+
+
 @pytest.mark.parametrize(("reading", "answer"), [(1, 360), (2, 353)])
 def test_a_choice_between_readings_is_one_call_and_is_kept(kiln, march, april, reading, answer):
     reply = kiln.generate(QUESTION, march, code=GROSS, check=NET)

@@ -90,9 +90,7 @@ class _Tour:
             self._line("File", file.path)
 
     async def _run_on_changed_file(self, client: "DemoClient", name: str) -> None:
-        self._heading(
-            f"5. Run the first tool on a file with {FIRST_COLUMN} as a fraction, not in percent"
-        )
+        self._heading(f"5. Run the first tool on a file with {FIRST_COLUMN} as a fraction, not in percent")
         changed = write_wine(self.table.with_name("wine_fractions.csv"), alcohol_unit=100)
         try:
             reply = self._kept("changed", await client.answer(name, {"data_path": str(changed)})).reply

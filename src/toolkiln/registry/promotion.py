@@ -70,7 +70,7 @@ def _tool_for(candidate: Candidate, record: QuestionRecord, transaction: Transac
             if (
                 existing is None
                 or _supersedes(record, existing.serving.best)
-                or existing.serving.best.has_keys_of(record)
+                or (existing.serving.best.has_keys_of(record) and _is_related(record, existing.serving.best))
             ):
                 return existing or _empty(name)
 
@@ -89,11 +89,22 @@ def _corrects(record: QuestionRecord, serving: Version) -> bool:
     earlier = serving.best
     if not earlier.is_same_question(record):
         return False
-    same_data = earlier.evidence.data_path == record.evidence.data_path
-    shares_a_column = not _columns(earlier).isdisjoint(_columns(record))
     if serving.review and not serving.review.approval:
-        return same_data or shares_a_column
-    return earlier.definitions != record.definitions and same_data and shares_a_column
+        return _is_related(record, earlier)
+    is_redefined = earlier.definitions != record.definitions
+    return is_redefined and _has_same_data(record, earlier) and _shares_a_column(record, earlier)
+
+
+def _is_related(record: QuestionRecord, earlier: QuestionRecord) -> bool:
+    return _has_same_data(record, earlier) or _shares_a_column(record, earlier)
+
+
+def _has_same_data(record: QuestionRecord, earlier: QuestionRecord) -> bool:
+    return earlier.evidence.data_path == record.evidence.data_path
+
+
+def _shares_a_column(record: QuestionRecord, earlier: QuestionRecord) -> bool:
+    return not _columns(earlier).isdisjoint(_columns(record))
 
 
 def _columns(record: QuestionRecord) -> set[str]:

@@ -23,6 +23,7 @@ from toolkiln.verify.values import (
 _BOOKKEEPING = {"n", "rows_dropped", "alpha", "confidence", "method", "test"}
 _HEADLINES = {"r", "rho", "tau", "statistic", "p_value", "slope", "r_squared"}
 _END_OF_PERIOD = re.compile(r"-(01|28|29|30|31|01-01|12-31)")
+_MIDNIGHT = re.compile(r"T00:00:00([+-]\d\d:\d\d)?$")
 _COUNT = re.compile(rf"{ROW_COUNT.pattern}|count|size|count\(\*\)")
 _SYNONYMS = {
     "avg": "mean", "average": "mean", "total": "sum", "n": "count", "num": "count", "size": "count",
@@ -263,7 +264,10 @@ def same_cell(left: Any, right: Any) -> bool:
         return truth_of(left) == truth_of(right)
     if left is None or right is None:
         return left is right
-    short, long = sorted((str(cell).removesuffix("T00:00:00") for cell in (left, right)), key=len)
+    texts = [str(left), str(right)]
+    if not all(map(_MIDNIGHT.search, texts)):  # Two midnights may be in different zones.
+        texts = [_MIDNIGHT.sub("", text) for text in texts]
+    short, long = sorted(texts, key=len)
     if len(long) == 10 and re.fullmatch(r"\d{4}(-\d\d)?", short) and long.startswith(short):
         return bool(_END_OF_PERIOD.fullmatch(long[len(short) :]))
     return long in (short, f"{short}.0") or long.replace(" ", "T", 1) == short.replace(" ", "T", 1)

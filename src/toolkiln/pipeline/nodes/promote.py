@@ -94,19 +94,22 @@ def _candidate(step: Step) -> Candidate:
 def _alternatives(name: str, ours: Result, others: list[Attempt]) -> Iterator[Alternative]:
     for number, other in enumerate(others, start=2):
         assert other.result
-        own, theirs = (_worded(result) for result in (ours, other.result))
         yield Alternative(
             summary=other.result.summary,
             code=other.code or "",
-            steps=[text for key, text in theirs.items() if key not in own],
-            own_steps=[text for key, text in own.items() if key not in theirs],
+            steps=_steps_only_in(other.result, ours),
+            own_steps=_steps_only_in(ours, other.result),
             choose={"name": name, "verdict": "right", "reading": number},
         )
 
 
-def _worded(result: Result) -> dict[str, str]:
-    """Each step, under its words alone: the two languages differ in the names and figures that they add."""
-    return {re.sub(r"(?<=\S)(: \S+|, as \S+)$", "", step.text): str(step) for step in result.steps}
+def _steps_only_in(result: Result, other: Result) -> list[str]:
+    def words(text: str) -> str:
+        """The two languages differ in the names and figures that they add."""
+        return re.sub(r"(?<=\S)(: \S+|, as \S+)$", "", text)
+
+    shared = {words(step.text) for step in other.steps}
+    return [str(step) for step in result.steps if words(step.text) not in shared]
 
 
 def _disputing(generation: Generation) -> list[Attempt]:

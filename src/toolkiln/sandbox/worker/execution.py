@@ -48,7 +48,10 @@ _IGNORED_CATEGORIES = (
     DeprecationWarning, PendingDeprecationWarning, FutureWarning, ImportWarning, ResourceWarning,
     SyntaxWarning, EncodingWarning, PerformanceWarning,
 )  # fmt: skip
-_IGNORED_TEXTS = ("has match groups", "is deprecated", "joblib will operate in serial mode", "physical cores")
+_IGNORED_TEXTS = (
+    "has match groups", "is deprecated", "joblib will operate in serial mode", "physical cores",
+    "will drop timezone information",
+)  # fmt: skip
 _DRAWING = ("matplotlib", "seaborn")
 
 

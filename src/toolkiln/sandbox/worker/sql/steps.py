@@ -11,7 +11,7 @@ from toolkiln.sandbox.worker.sql.probes import Probe, Select, call_of
 from toolkiln.sandbox.worker.sql.queries import Node, column_name, nodes, replaced
 from toolkiln.sandbox.worker.sql.result_cautions import ResultCautions
 from toolkiln.sandbox.worker.sql.row_cautions import RowCautions
-from toolkiln.sandbox.worker.steps.account import JOINS, joined
+from toolkiln.sandbox.worker.steps.account import JOINS, for_each, joined
 from toolkiln.sandbox.worker.watch.hooks import MAIN_TABLE, Record
 from toolkiln.wording import counted
 
@@ -190,7 +190,7 @@ class Narrator:
             self._account.step(f"Sorted by {ordering(keys, self._parameters)}")
         if targets := distinct.get("distinct_on_targets"):
             each = joined(map(self._words, targets))
-            self._account.step(f"Kept the first row for each {each}", None if limit else rows)
+            self._account.step(f"Kept the first row {for_each(each)}", None if limit else rows)
         if limit:
             skipped = f", after skipping {self._words(limit['offset'])}" if limit["offset"] else ""
             count = self._words(limit["limit"]) if limit["limit"] else "all"

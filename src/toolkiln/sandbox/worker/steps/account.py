@@ -103,6 +103,10 @@ def joined(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def for_each(words: str) -> str:
+    return f"for each {words.removeprefix('the ')}"
+
+
 def _rows_have(count: int) -> str:
     return f"{counted(count, 'row')} {'has' if count == 1 else 'have'}"
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkiln.sandbox.worker.steps.account import JOINS, joined, shown, tie_text
+from toolkiln.sandbox.worker.steps.account import JOINS, for_each, joined, shown, tie_text
 from toolkiln.sandbox.worker.steps.conditions import query_condition
 from toolkiln.sandbox.worker.steps.meaning import (
     ARRAYS,
@@ -346,7 +346,7 @@ def _drop_repeats(operation: Operation) -> Meaning:
         text = f"Left out every row whose {what or 'content'} occurs more than once"
     else:
         which = f"the {keep}" if names else "one"
-        text = f"Kept {which} row for each {what}" if what else "Left out the rows that repeat another"
+        text = f"Kept {which} row {for_each(what)}" if what else "Left out the rows that repeat another"
     meaning = _some_rows(operation, summary=subject.meaning.summary or operation.name == "unique")
     operation.step(text, rows_of(operation.result))
     # After a sort by a figure, it takes the best of each group.

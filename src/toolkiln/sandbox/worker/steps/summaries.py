@@ -10,6 +10,7 @@ import pandas as pd
 from toolkiln.sandbox.worker.steps.account import (
     STATISTICS,
     duplicates_text,
+    for_each,
     joined,
     missing_text,
     period,
@@ -253,7 +254,7 @@ def _count_values(operation: Operation) -> Meaning:
         if isinstance(subject.thing, GROUPS)
         else operation.record.account.among(subject.rows)
     )
-    operation.step(f"Took the {figure} of rows for each {words}{each}", len(result))
+    operation.step(f"Took the {figure} of rows {for_each(words)}{each}", len(result))
     settle(operation.record, subject)
     note_repeats(operation, subject)
     if operation.option("dropna", True):
@@ -276,7 +277,7 @@ def _pivot(operation: Operation) -> Meaning:
     words = words.replace("the number", "the share") if operation.option("normalize") else words
     among = operation.record.account.among(subject.rows)
     operation.step(
-        f"Took {words} for each {joined(words for words, _ in keys)}{among}", len(operation.result)
+        f"Took {words} {for_each(joined(words for words, _ in keys))}{among}", len(operation.result)
     )
     for value in operation.operands:
         settle(operation.record, value)

@@ -15,7 +15,7 @@ from toolkiln.registry import Registry, ToolEditedError
 from toolkiln.registry.names import check_name
 from toolkiln.running.arguments import as_object, check_arguments
 from toolkiln.running.reports import run_any, table_keys
-from toolkiln.running.runs import for_call, table_entry
+from toolkiln.running.runs import for_call, table_entry, table_profiles
 from toolkiln.running.schema import summarise
 from toolkiln.services import Services
 from toolkiln.sources.access import PathGuard
@@ -88,7 +88,7 @@ class Reports:
         tables, lost = dict(inputs.tables), {}
         for key, entry in plan.lookups().items():
             try:
-                tables[key] = tables.get(key) or self._readable((find or self._located)(entry))
+                tables[key] = tables.get(key) or self._readable(key, (find or self._located)(entry))
             except InputError as error:
                 lost[key] = f"Its table {quoted(key)} cannot be read. {error} Give it in `tables`."
         members = [
@@ -109,9 +109,9 @@ class Reports:
             return self.paths.inputs(str(path), options).data
         return open_inputs(path, options, search=self.services.settings.data.roots, guard=self.guard).data
 
-    def _readable(self, source: DataSource) -> DataSource:
+    def _readable(self, name: str, source: DataSource) -> DataSource:
         source = current(Inputs(data=source), self.services.settings, self.cancel).data
-        self.services.sandbox.profile(source, self.cancel)
+        table_profiles(self.services, {name: source}, self.cancel)
         return source
 
     def combine(
@@ -154,8 +154,8 @@ class Reports:
     def _checked(self, part: Part, titles: set[str]) -> Part:
         """The part with its version pinned, a title of its own, and its tables by their full paths."""
         member = member_of(self.services.registry, part)
-        sources = {name: self._readable(self._located(entry)) for name, entry in part.tables.items()}
-        profiles = {name: self.services.sandbox.profile(one, self.cancel) for name, one in sources.items()}
+        sources = {name: self._readable(name, self._located(entry)) for name, entry in part.tables.items()}
+        profiles = table_profiles(self.services, sources, self.cancel)
         # A table that is not remembered comes with each call.
         optional = [
             p.model_copy(update={"required": p.required and p.type != "table"}) for p in member.parameters

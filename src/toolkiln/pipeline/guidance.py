@@ -47,7 +47,7 @@ def notes(step: Step) -> list[str]:
 
 
 def ignored_definitions(step: Step, columns_used: Collection[str]) -> Iterator[Finding]:
-    """The reply will say that these were used, which code that never reads their columns cannot have done."""
+    """Code that never reads the columns of a definition cannot have followed it."""
     for term, meaning in terms_for(step.request.query, step.terms).items():
         named = link_question(meaning, step.profiles).named_columns
         if term not in step.question.columns and (

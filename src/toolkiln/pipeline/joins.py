@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from toolkiln.prompts.rendering import as_data
 from toolkiln.tools.data import Profile
-from toolkiln.tools.tool import Language
+from toolkiln.tools.tool import MAIN_TABLE, Language
 from toolkiln.verify.context import Context
 from toolkiln.wording import listed
 
@@ -38,6 +38,17 @@ def declared_joins(profiles: Mapping[str, Profile]) -> list[Join]:
         if other != table and theirs.definition and theirs.definition.name == key.table
         if len(key.columns) == len(key.references) and set(key.references) <= set(theirs.names)
     ]
+
+
+def unread_tables(context: Context, named_columns: list[str]) -> Iterator[str]:
+    """The further tables that alone have a column which the question names, and that the code never reads."""
+    profiles = context.parsed.profiles
+    for table, profile in profiles.items():
+        others = {name for other in profiles.keys() - {table} for name in profiles[other].names}
+        own = set(profile.names) - others
+        named = [name for name in named_columns if name in own]
+        if table != MAIN_TABLE and named and own.isdisjoint(context.columns_used):
+            yield f"The question names {as_data(named[0])}, of the table {table}, which the code never reads."
 
 
 def join_notes(profiles: Mapping[str, Profile], language: Language) -> list[str]:

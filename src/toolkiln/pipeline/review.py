@@ -8,7 +8,7 @@ from toolkiln.pipeline.edits import as_tool, with_imports, with_new_name
 from toolkiln.pipeline.follow_ups import unchanged_answer
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.guidance import ignored_definitions, repeats_of_wrong
-from toolkiln.pipeline.joins import joins_on_a_namesake, with_declared_joins
+from toolkiln.pipeline.joins import joins_on_a_namesake, unread_tables, with_declared_joins
 from toolkiln.pipeline.step import Step
 from toolkiln.question.terms import terms_for
 from toolkiln.toolcode.language import is_bare_sql, language_of, parse_tool, select_as_tool
@@ -19,7 +19,7 @@ from toolkiln.toolcode.splicing import spliced_parameters
 from toolkiln.toolcode.syntax import SourceError, parse
 from toolkiln.tools.result import Outcome
 from toolkiln.verify.context import Context
-from toolkiln.verify.finding import error
+from toolkiln.verify.finding import doubt, error
 from toolkiln.verify.hints import column_hint, fault_hint
 from toolkiln.verify.report import Report
 
@@ -39,6 +39,9 @@ def review(step: Step, attempt: Attempt) -> None:
             report.run(step.checks, context)
         if attempt.role and attempt.purpose != "independent" and terms_for(step.request.query, step.terms):
             report.add("follows the definitions", ignored_definitions(step, context.columns_used))
+        if attempt.role and attempt.purpose != "independent" and step.request.inputs.tables:
+            unread = unread_tables(context, step.question.named_columns)
+            report.add("reads the further tables", map(doubt, unread))
         if step.request.earlier and attempt.role and attempt.purpose != "independent":
             report.add("answers the follow-up", unchanged_answer(step, context.result))
         if step.judged_wrong:

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 
 import pytest
 
@@ -39,6 +40,42 @@ def made(kiln, path, code, question="Revenue from purchases", **options):
     reply = kiln.generate(question, path, code=code, name="it", **options)
     assert reply.status == "promoted", reply.reason
     return reply
+
+
+def months(tmp_path, *sizes):
+    (folder := tmp_path / "-".join(map(str, sizes))).mkdir()
+    for month, times in enumerate(sizes, 1):
+        (folder / f"{month:02}.csv").write_text(events(times=times, first=100 * month))
+    return folder
+
+
+@BOTH
+@pytest.mark.parametrize(("times", "size"), [(100, "larger"), (0.01, "smaller")])
+def test_one_file_of_a_folder_in_another_unit_is_refused(kiln, tmp_path, code, times, size):
+    made(kiln, months(tmp_path, *[1] * 11), code)
+    assert kiln.run("it", months(tmp_path, *[1] * 11, 2)).result.changes == []
+    with pytest.raises(ScaleError, match=rf"'amount' of '12.csv' are about 100 times {size}"):
+        kiln.run("it", months(tmp_path, *[1] * 11, times))
+
+
+def test_files_that_differed_in_size_when_checked_may_go_on_differing(kiln, tmp_path):
+    made(kiln, months(tmp_path, 1, 30, 1000), REVENUE)
+    assert kiln.run("it", months(tmp_path, 1, 30, 1000, 2000, 0.5)).result.changes == []
+
+
+def test_short_files_of_widely_spread_numbers_differ_by_chance(kiln, tmp_path):
+    draw = random.Random(0)
+
+    def add_files(numbers):
+        for number in numbers:
+            rows = [f"purchase,{draw.lognormvariate(3, 2):.4f}" for _ in range(draw.randint(2, 6))]
+            (tmp_path / "days" / f"{number}.csv").write_text("\n".join(["event,amount", *rows]))
+
+    (tmp_path / "days").mkdir()
+    add_files(range(4))
+    made(kiln, tmp_path / "days", REVENUE)
+    add_files(range(4, 40))
+    assert not any(".csv" in change for change in kiln.run("it", tmp_path / "days").result.changes)
 
 
 @BOTH

@@ -48,6 +48,7 @@ def take_baseline(
                 rows=profiles[table].rows - column.missing,
                 maximum=column.maximum,
                 scale=None if _is_label(tool, column) else seen.scales.get(table, {}).get(column.name),
+                file_means=[file.mean for file in column.extreme_files],
             )
             for table, column in used
         ],

@@ -33,9 +33,13 @@ def changes_from(baseline: Baseline, profiles: Mapping[str, Profile], seen: Obse
     changes = [*_of_filters(baseline, profiles, seen), *_unmapped(baseline, seen)]
     for known in baseline.columns:
         if known.table in profiles and (column := profiles[known.table].column(known.name)):
-            changes += _rescaled(known, seen.scales.get(known.table, {}).get(known.name))
+            rescaled = list(_rescaled(known, seen.scales.get(known.table, {}).get(known.name)))
             if known.name in seen.columns_used:
+                files = profiles[known.table].read_as.get("files", 1)
+                if not any(change.error for change in rescaled):
+                    rescaled = list(_rescaled_files(known, column, files)) or rescaled
                 changes += _overtaken(baseline, known, column)
+            changes += rescaled
     return sorted(dict.fromkeys(changes), key=lambda change: change.error is None)
 
 
@@ -52,16 +56,9 @@ def refuse_wrong(changes: list[Change], tool: str, file: str) -> None:
 def _rescaled(known: KnownColumn, now: Scale | None) -> Iterator[Change]:
     if (then := known.scale) is None or now is None:
         return
-    shift = abs(now.mean - then.mean)
     spread = max(then.deviation, now.deviation) * math.sqrt(1 / then.count + 1 / now.count)
-    if shift >= math.log10(_NOTED_RATIO) and shift > _STANDARD_ERRORS * spread:
-        times = float(f"{10 ** min(shift, 99):.2g}")
-        yield Change(
-            f"The numbers in {quoted(known.name)} are about {times:,g} times "
-            f"{'larger' if now.mean > then.mean else 'smaller'} than they were, so their unit or scale may "
-            "have changed.",
-            ScaleError if times >= _REFUSED_RATIO else None,
-        )
+    if change := _shifted(quoted(known.name), now.mean - then.mean, _STANDARD_ERRORS * spread):
+        yield change
     elif (
         then.top is not None
         and now.high is not None
@@ -72,6 +69,33 @@ def _rescaled(known: KnownColumn, now: Scale | None) -> Iterator[Change]:
             f"A tenth or more of the numbers in {quoted(known.name)} are over {_NOTED_RATIO} times the "
             "largest that it was checked with, so some may be in another unit."
         )
+
+
+def _rescaled_files(known: KnownColumn, column: Column, files: int) -> Iterator[Change]:
+    """A stacked file whose numbers are far from those of every file that the tool was checked on."""
+    if (then := known.scale) is None:
+        return
+    usual = [then.mean, *known.file_means]
+    # The most extreme of many files is further out by chance.
+    standard_errors = math.sqrt(_STANDARD_ERRORS**2 + 2 * math.log(files))
+    for now in column.extreme_files:
+        nearest = min(max(now.mean, min(usual)), max(usual))
+        spread = now.deviation * math.sqrt(1 / then.count + 1 / now.count)
+        place = f"{quoted(known.name)} of {quoted(now.file)}"
+        if change := _shifted(place, now.mean - nearest, standard_errors * spread):
+            yield change
+
+
+def _shifted(place: str, shift: float, by_chance: float) -> Change | None:
+    """Both figures are differences of log10."""
+    if abs(shift) < math.log10(_NOTED_RATIO) or abs(shift) <= by_chance:
+        return None
+    times = float(f"{10 ** min(abs(shift), 99):.2g}")
+    return Change(
+        f"The numbers in {place} are about {times:,g} times {'larger' if shift > 0 else 'smaller'} than they "
+        "were, so their unit or scale may have changed.",
+        ScaleError if times >= _REFUSED_RATIO else None,
+    )
 
 
 def _of_filters(baseline: Baseline, profiles: Mapping[str, Profile], seen: Observations) -> Iterator[Change]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from toolkiln.errors import TableError, did_you_mean
 from toolkiln.tables.arrow_file import CATEGORIES, StoredTable
 from toolkiln.tables.declared import as_text
+from toolkiln.tables.file_scales import FileScales
 from toolkiln.tables.grid import LARGEST_EXACT
 from toolkiln.tables.limits import check_width
 from toolkiln.tables.parallel import in_parallel
@@ -72,17 +73,19 @@ def stack(parts: list[Part], asked: Report, sink: IO[bytes]) -> Profile:
     check_width(len(schema))
     own_names = {(cells.part.name, name): cells.column.name for name in by_name for cells in by_name[name]}
     summaries: list[Summary] = []
+    scales = FileScales()
 
-    def convert(item: tuple[str, pa.RecordBatch]) -> tuple[pa.RecordBatch, list[Summary]]:
+    def convert(item: tuple[Part, pa.RecordBatch]) -> tuple[Part, pa.RecordBatch, list[Summary]]:
         part, batch = item
-        arrays = [_converted(batch, own_names.get((part, field.name)), field.type) for field in fields]
-        arrays.append(pa.repeat(part, len(batch)))
+        arrays = [_converted(batch, own_names.get((part.name, field.name)), field.type) for field in fields]
+        arrays.append(pa.repeat(part.name, len(batch)))
         counting = [summary.counting for summary in summaries] or [True] * len(arrays)
-        return pa.record_batch(arrays, schema=schema), list(map(Summary, arrays, counting))
+        return part, pa.record_batch(arrays, schema=schema), list(map(Summary, arrays, counting))
 
     with pa.ipc.new_file(sink, schema, options=pa.ipc.IpcWriteOptions(use_threads=False)) as writer:
-        for batch, later in in_parallel(convert, _batches(parts)):
+        for part, batch, later in in_parallel(convert, _batches(parts)):
             writer.write_batch(batch)
+            scales.add(part.name, part.profile.rows, batch)
             for summary, more in zip(summaries, later, strict=False):
                 summary.merge(more, len(schema), is_repeated=True)
             summaries = summaries or later
@@ -91,13 +94,14 @@ def stack(parts: list[Part], asked: Report, sink: IO[bytes]) -> Profile:
     ]
     for column in columns[:-1]:
         _annotate(column, [cells.column for cells in by_name[column.name] if not cells.is_empty])
+        column.extreme_files = scales.extremes(column.name)
     return _profile(parts, columns, by_name, report)
 
 
-def _batches(parts: list[Part]) -> Iterator[tuple[str, pa.RecordBatch]]:
+def _batches(parts: list[Part]) -> Iterator[tuple[Part, pa.RecordBatch]]:
     """No empty one comes first, since the first is taken for the table's head."""
     filled = [part for part in parts if part.profile.rows] or parts[:1]
-    return ((part.name, batch) for part in filled for batch in part.table.batches())
+    return ((part, batch) for part in filled for batch in part.table.batches())
 
 
 def _columns_by_name(parts: list[Part], report: Report) -> dict[str, list[_Cells]]:

@@ -34,6 +34,7 @@ class KnownColumn(BaseModel):
     rows: int  # Those with a value.
     maximum: Scalar = None
     scale: Scale | None = None
+    file_means: list[float] = Field(default_factory=list)  # As in `scale`, of a stack's two extreme files.
 
 
 class Baseline(BaseModel):

@@ -170,6 +170,15 @@ class TableDefinition(BaseModel):
     foreign_keys: list[ForeignKey] = Field(default_factory=list)
 
 
+class FileScale(BaseModel):
+    """The size of a column's numbers in one stacked file: the mean and deviation of log10 |x|."""
+
+    file: str
+    mean: float
+    deviation: float
+    count: int
+
+
 class Column(BaseModel):
     name: str
     type: ColumnType
@@ -184,6 +193,8 @@ class Column(BaseModel):
     lost_words: list[str] = Field(default_factory=list, exclude_if=lambda words: not words)
     # The currencies, percent signs or measures that were taken off its numbers.
     units: list[str] = Field(default_factory=list, exclude_if=lambda units: not units)
+    # Of a stack: the file with the smallest numbers, and that with the largest.
+    extreme_files: list[FileScale] = Field(default_factory=list, exclude_if=lambda files: not files)
 
     @property
     def numeric(self) -> bool:

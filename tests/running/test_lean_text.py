@@ -51,7 +51,7 @@ def table_of(cell, width, height=200, name="result"):
         (reply_of(number(), "ok", data_path="/other.csv"), "when checked. This run used another file."),
         (reply_of(number(), "ok", data_path=None), "on one table, not on each"),
         (reply_of(number(), approved={"at": "2026-01-01", "via": "cli", "note": "Good. " * 99}), "Approved"),
-        (reply_of(number(), definitions=dict.fromkeys(["load", "net"], "it " * 99)), "used: load, net."),
+        (reply_of(number(), definitions=dict.fromkeys(["load", "net"], "it " * 99)), "force: load, net."),
         (reply_of(number(), edits=["Added the import of numpy."]), "Added the import of numpy."),
         (reply_of(number(), edits=["Added the import of numpy."] * 30), "The code was edited."),
         (reply_of(number(summary="Half are above 26.5.")), "Half are above"),

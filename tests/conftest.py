@@ -43,6 +43,13 @@ def home(request, tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def busy_machine(request, monkeypatch):
+    """Spare workers warm up on a core that they take for idle, which it is not beside other tests."""
+    if "PYTEST_XDIST_WORKER" in os.environ and not request.node.nodeid.startswith("tests/sandbox/"):
+        monkeypatch.setattr("toolkiln.sandbox.host.launchers.forked.CORES", 1)
+
+
 @pytest.fixture(scope="session")
 def confined(tmp_path_factory):
     """One real sandbox for the whole run, since starting one takes seconds."""

@@ -4,6 +4,12 @@ TOTAL = 'def run(df, column: str = "amount"):\n    return {"total": df[column].s
 
 
 @pytest.fixture
+def shared_with_commands(monkeypatch, sandbox):
+    """Each command would otherwise start a sandbox of its own."""
+    monkeypatch.setattr("toolkiln.services.Services.sandbox", sandbox)
+
+
+@pytest.fixture
 def shops(tmp_path):
     """Makes files whose amounts add up to ten times their number, plus one."""
 

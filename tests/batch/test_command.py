@@ -8,7 +8,7 @@ import pytest
 from tests.cli.running import toolkiln
 
 
-def test_json_gives_one_line_per_file_and_the_status_tells(shops, promote):
+def test_json_gives_one_line_per_file_and_the_status_tells(shops, promote, shared_with_commands):
     paths = shops(3)
     paths[1].write_text("")
 
@@ -22,8 +22,7 @@ def test_json_gives_one_line_per_file_and_the_status_tells(shops, promote):
     assert ran.code == 1 and "2 of 3" in ran.err
 
 
-def test_combine_gives_one_answer_for_them_all(shops, promote, monkeypatch, sandbox):
-    monkeypatch.setattr("toolkiln.services.Services.sandbox", sandbox)
+def test_combine_gives_one_answer_for_them_all(shops, promote, shared_with_commands):
     paths, name = shops(3), promote()
 
     assert toolkiln("run", name, paths[0].parent, "--combine", "--json").json["result"]["values"] == {

@@ -14,6 +14,7 @@ from toolkiln.batch.files import file_names
 from toolkiln.errors import CancelledError, InputError
 from toolkiln.tools.cancel import Cancel
 
+pytestmark = pytest.mark.usefixtures("shared_with_commands")
 FURTHER = "import pandas as pd\ndef run(df, other: pd.DataFrame):\n    return len(df) + len(other)\n"
 
 

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 from toolkiln.errors import ModelError
 from toolkiln.integration import tool_generator_node, tool_node

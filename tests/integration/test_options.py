@@ -6,6 +6,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.errors import InputError
 
 MEAN_AGE = "def run(df):\n    return df['age'].mean()"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.cli.running import toolkiln
+from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 from toolkiln.errors import ModelError
 

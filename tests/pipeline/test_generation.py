@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
+from tests.support.in_process import sandbox as sandbox
 from tests.support.scripted_ollama import CutOff, Dies
 from toolkiln import Kiln
 from toolkiln.errors import InputError, ModelError
@@ -264,10 +265,11 @@ def test_a_second_file_that_was_not_given_is_not_replaced_by_the_first(kiln, oll
     assert kiln.generate("Mean age", people).status == "rejected"
 
 
-def test_pandas_that_runs_out_of_memory_is_followed_by_a_request_for_sql(kiln, ollama, people):
+def test_pandas_that_runs_out_of_memory_is_followed_by_a_request_for_sql(confined, ollama, people):
     greedy = "import numpy as np\ndef run(df):\n    return df['age'].mean() + np.zeros(10**10).sum()"
     ollama.script(greedy, "SELECT avg(age) FROM df")
-    reply = kiln.generate("Run an ANOVA of age", people)
+    with Kiln(sandbox=confined) as kiln:
+        reply = kiln.generate("Run an ANOVA of age", people)
     first, second = record_of(reply)["attempts"][:2]
     assert (first["asked_in"], first["out_of_memory"]) == ("pandas", True)
     assert (second["purpose"], second["asked_in"], reply.status) == ("fresh", "sql", "promoted")

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.errors import DataChangedError
 from toolkiln.jobs.job import JobSpec
 from toolkiln.jobs.queue import JobQueue

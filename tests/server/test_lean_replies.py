@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.server.calls import APPS, promote
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.registry.names import BUILT_IN
 from toolkiln.server.tool_list import BUILT_IN_TOOLS
 from toolkiln.tools.data import ReadOptions

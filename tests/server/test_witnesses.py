@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.server.calls import answer, refusal, the_value
+from tests.support.in_process import sandbox as sandbox
 from tests.test_docs import blocks
 
 (NORTH,) = map(json.loads, blocks("docs/mcp.md", "json"))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.sources.conftest import value
+from tests.support.in_process import sandbox as sandbox
 from toolkiln.errors import DoubtError, InputError, TableError
 
 TOTAL = "df['amount'].sum()"

@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 from toolkiln.cli.evaluation import runs
 from toolkiln.cli.evaluation.questions import Question

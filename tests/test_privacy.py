@@ -85,6 +85,7 @@ except ToolkilnError as error:
 HOSTS = "from toolkiln.pipeline import run_pipeline; print(run_pipeline('', {path!r})['errors'])"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "variable", "traced"),
     [

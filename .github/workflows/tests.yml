@@ -36,13 +36,13 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
 
-      - name: Linters and quick tests
+      - name: Linters and tests
         if: runner.os == 'Linux'
-        run: make test PYTHON=python
+        run: make test test-slow PYTHON=python
 
-      - name: Quick tests, under Seatbelt
+      - name: Tests, under Seatbelt
         if: runner.os == 'macOS'
-        run: make quick-tests PYTHON=python
+        run: make quick-tests test-slow PYTHON=python
 
       # These runners have no Linux containers, so the tests of Docker mode are skipped.
       - name: Servers and workers

@@ -282,6 +282,7 @@ def test_an_exported_server_runs_sql(kiln, people):
     assert asyncio.run(call)[1]["result"]["values"] == {"mean_bmi": 31.2}
 
 
+@pytest.mark.slow
 def test_running_a_stored_tool_loads_no_parser(kiln, people):
     made(kiln, ASKED, people, NORTH)
     program = (

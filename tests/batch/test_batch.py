@@ -92,6 +92,7 @@ def test_progress_counts_up_and_estimates_the_time_left(kiln, shops, promote):
     assert seen[5].message == "6 of 6 files, about 0 s left"
 
 
+@pytest.mark.slow
 def test_files_that_are_read_once_stay_out_of_the_table_cache(shops, promote):
     with Kiln() as kiln:
         assert kiln.run_many(promote(), shops(3)).succeeded == 3

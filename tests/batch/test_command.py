@@ -32,6 +32,7 @@ def test_combine_gives_one_answer_for_them_all(shops, promote, shared_with_comma
     assert "one answer" in toolkiln("run", name, *paths, "--combine", "--out", "all.csv").err
 
 
+@pytest.mark.slow
 def test_one_file_gets_the_whole_reply(shops, promote):
     ran = toolkiln("run", promote(), shops(5)[4])
 

@@ -104,6 +104,7 @@ def test_while_it_installs_it_shakes_hands_lists_and_says_what_is_happening(star
     assert session.process.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_a_failure_is_explained_and_the_next_call_tries_again_and_reaches_the_server(start, root, tmp_path):
     folders = [tmp_path / "Sales, 2026", tmp_path / "-my data"]
     for folder in folders:
@@ -128,6 +129,7 @@ def test_a_failure_is_explained_and_the_next_call_tries_again_and_reaches_the_se
     assert (session.process.stdout.read(), session.process.wait(30)) == ("", 0)
 
 
+@pytest.mark.slow
 def test_with_no_folder_chosen_nothing_may_be_read_and_a_later_start_needs_no_uv(start, root, tmp_path):
     (root / "wheels" / "complete").touch()
     (tmp_path / "${user_config.folders}").mkdir()

@@ -1,5 +1,7 @@
 from contextlib import closing
 
+import pytest
+
 from tests.jobs.workers import end_worker_processes, wait_until
 from toolkiln import Kiln
 from toolkiln.jobs.job import JobSpec
@@ -14,6 +16,7 @@ def run(df):
     return datetime.fromtimestamp(1704067200).hour + df["age"].min()"""
 
 
+@pytest.mark.slow
 def test_a_job_keeps_its_askers_zone_when_another_process_starts_the_worker(home, people, monkeypatch):
     request = Request(query="The lowest age plus the hour", inputs=open_inputs(people), code=CODE)
     monkeypatch.setenv("TZ", "Asia/Tokyo")

@@ -31,6 +31,7 @@ def no_worker_is_left(home):
     end_worker_processes(home)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", ["idle", "home deleted"])
 def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
     monkeypatch.setenv("TOOLKILN_SERVER__TOKEN", "token-abcdefg")
@@ -51,6 +52,7 @@ def test_a_worker_is_detached_and_leaves_by_itself(home, monkeypatch, reason):
     assert home.exists() == (reason == "idle")
 
 
+@pytest.mark.slow
 def test_a_worker_starts_behind_a_program_that_keeps_its_pipes_open(home, tmp_path, monkeypatch):
     """As the python.exe of a virtual environment on Windows does, until the real one has ended."""
     redirector = tmp_path / "python"

@@ -47,6 +47,7 @@ def set_up(folder, hub, said, monkeypatch):
     return lambda model=None, checking=None: _prepare_model(settings, said, model, False, checking)
 
 
+@pytest.mark.slow
 def test_a_second_family_comes_with_the_first_where_memory_allows(set_up, folder, hub):
     report = set_up()
     assert report["model"].startswith("qwen3.5:9b, through") and report["model"].endswith("gemma4:e4b checks")
@@ -56,12 +57,14 @@ def test_a_second_family_comes_with_the_first_where_memory_allows(set_up, folder
     assert (set_up(), set_up(checking="auto"), hub.sent) == (report, report, sent)
 
 
+@pytest.mark.slow
 def test_it_can_be_declined_and_added_later(set_up):
     assert set_up(checking="none")["model"].endswith("no second model checks")
     assert set_up()["model"].endswith("no second model checks")
     assert set_up(checking="auto")["model"].endswith("gemma4:e4b checks")
 
 
+@pytest.mark.slow
 def test_set_up_succeeds_without_it_unless_it_was_asked_for(set_up, hub, said):
     del hub.repositories[GEMMA]
     assert set_up()["model"].endswith("no second model checks")
@@ -70,6 +73,7 @@ def test_set_up_succeeds_without_it_unless_it_was_asked_for(set_up, hub, said):
         set_up(checking="auto")
 
 
+@pytest.mark.slow
 def test_an_architecture_that_ollama_cannot_convert_is_refused_before_its_weights(
     set_up, hub, folder, tmp_path
 ):
@@ -83,6 +87,7 @@ def test_an_architecture_that_ollama_cannot_convert_is_refused_before_its_weight
     assert not folder.imported() and not list((folder.models / "blobs").iterdir())
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_load_is_removed_and_the_next_is_taken(set_up, hub, folder, said):
     hub.repositories[QWEN]["Qwen3.5-9B-Q4_K_M.gguf"] = gguf_of("future")
     assert set_up()["model"].startswith("gemma4:e4b, through")
@@ -93,6 +98,7 @@ def test_a_model_that_does_not_load_is_removed_and_the_next_is_taken(set_up, hub
     assert list(folder.imported()) == ["gemma4:e4b"] and not folder.downloads.exists()
 
 
+@pytest.mark.slow
 def test_one_that_only_lacks_memory_is_kept(set_up, hub, caplog):
     hub.repositories["big/one"] = {"one.gguf": gguf_of("huge")}
     assert set_up("big/one")["model"].startswith("one:latest")

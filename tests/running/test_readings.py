@@ -262,6 +262,7 @@ def test_a_wide_table_is_read_within_the_memory_limit(kiln, saved):
     assert value(kiln.run_code("df['c7'].sum()", path)) == 10_500
 
 
+@pytest.mark.slow
 def test_a_query_that_does_not_fit_in_memory_spills_to_disk(large):
     query = "SELECT sum(n) FROM (SELECT row_number() OVER (ORDER BY repeat(md5(a::TEXT), 3)) n FROM df)"
     with Kiln() as roomy:

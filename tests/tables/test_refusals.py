@@ -56,6 +56,7 @@ def test_an_option_overrules_the_judgement(read):
     assert len(read("This is not a table at all.\nIt is a note to myself.\n", header_row=0).frame) == 2
 
 
+@pytest.mark.slow
 def test_a_gzip_bomb(read):
     with pytest.raises(TableError, match="too large when unpacked"):
         read(gzip.compress(b"a,b\n" + b"1,2\n" * (MEGABYTE // 4)) * 5000, "t.csv.gz")

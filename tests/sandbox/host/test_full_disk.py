@@ -42,6 +42,7 @@ def full():
     return pytest.raises(StorageError, match=r"is full.*toolkiln clean")
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_wherever_it_strikes(disk, table, ollama):
     with opened(disk / "home") as sandbox:
         for pages in (0, 2):

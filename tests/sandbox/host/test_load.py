@@ -48,6 +48,7 @@ def test_concurrent_calls_get_their_own_answers(sandbox, people):
     assert answers == list(range(12, 36))
 
 
+@pytest.mark.slow
 def test_a_dead_fork_server_is_replaced_without_failing_the_call(tight, tight_home, people):
     server = fork_server(tight)
     code = "import os, time\nopen('begun', 'w').close()\nif os.getppid() == doomed: time.sleep(600)\nlen(df)"
@@ -71,6 +72,7 @@ def test_a_killed_spare_does_not_fail_the_next_call(tight):
     assert value(tight, "1 + 1") == 2
 
 
+@pytest.mark.slow
 def test_libraries_load_on_demand_and_outside_the_limits(tight, people):
     fork_server(tight).kill()
     loaded = "import sys; 'scipy' in sys.modules"
@@ -92,6 +94,7 @@ def test_a_worker_has_loaded_nothing_of_the_host(tight, people):
     assert value(tight, code, people, names=own + hosts) == own
 
 
+@pytest.mark.slow
 def test_nothing_starts_before_a_call_or_stays_after_close(home):
     before = set(psutil.Process().children())
     with opened(home) as sandbox, ThreadPoolExecutor(1) as pool:

@@ -68,6 +68,7 @@ class Relayed:
         self.client.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("small", ["tables", "received"])
 def test_the_zone_goes_in_and_a_full_disk_on_either_side_is_named(
     home, request, tmp_path_factory, monkeypatch, small

@@ -169,6 +169,7 @@ def test_limits(tight, query, seconds, kind):
     assert run_sql(tight, query, timeout_seconds=seconds).fault.kind == kind
 
 
+@pytest.mark.slow
 def test_duckdb_is_loaded_by_the_first_sql_call_and_outside_the_limits(home, people):
     loaded = "import sys; [name for name in ('duckdb', 'scipy') if name in sys.modules]"
     roomy = "def run(db):\n    db.sql('FROM df').fetchall()\n    return len(bytearray(40 << 20))"

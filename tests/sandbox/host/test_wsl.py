@@ -38,6 +38,7 @@ def test_drives_are_found_only_in_wsl(drive, monkeypatch):
     assert wsl.windows_drives() == []
 
 
+@pytest.mark.slow
 def test_a_drive_that_is_not_confined_fails_the_self_test(home, monkeypatch):
     readable = Path(pandas.__file__).parent  # In the place of a file system that Landlock does not hold.
     monkeypatch.setattr(modes, "windows_drives", lambda: [readable])
@@ -47,6 +48,7 @@ def test_a_drive_that_is_not_confined_fails_the_self_test(home, monkeypatch):
         modes.choose_launcher(settings_for(home, mode="subprocess"), Cancel())
 
 
+@pytest.mark.slow
 def test_a_confined_drive_passes_and_doctor_points_out_an_installation_on_it(drive, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(drive / "venv"))
     sandbox = toolkiln("doctor", "--json").json["checks"][-1]

@@ -6,11 +6,18 @@ PRODUCT := $(VENV)/.product
 WORKSHOP := $(VENV)/.workshop
 export MCP_CLIENTS_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/toolkiln-test-clients
 NPM := PATH="$(MCP_CLIENTS_DIR)/node/bin:$$PATH" npm --prefix view --loglevel=error
+# Without bytecode, each of the many interpreters that the tests start would compile Toolkiln again.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := $(BIN)/python -m pip install -q --no-compile -c constraints.txt
+# pip would compile on one core, and the libraries' own tests too. Like pip, this ignores files that fail.
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x 'site-packages.*/tests/' $(VENV)/lib src || true
 
-.PHONY: demo test quick-tests lint test-slow test-live test-clients test-wheel test-windows bundle view clients
+.PHONY: demo install test quick-tests lint test-slow test-live test-clients test-wheel test-windows bundle view clients
 
 demo: $(PRODUCT)
 	$(BIN)/toolkiln demo
+
+install: $(WORKSHOP)
 
 test: lint quick-tests
 
@@ -57,9 +64,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(PRODUCT): pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	$(INSTALL) -e .
+	$(COMPILE)
 	@touch $@
 
 $(WORKSHOP): pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev,cluster,postgresql]'
+	$(INSTALL) -e '.[dev,cluster,postgresql]'
+	$(COMPILE)
 	@touch $@ $(PRODUCT)

@@ -22,6 +22,8 @@ from toolkiln.sources.access import PathGuard
 from toolkiln.tools.cancel import Cancel
 from toolkiln.tools.reply import Batch
 
+pytestmark = pytest.mark.slow
+
 TOTAL = "SELECT sum(sales) FROM df"
 RATED = "SELECT sum(sales * rate) FROM df JOIN rates USING (region)"
 ROWS = "month,region,sales\n2025-01,north,100\n2025-01,west,250\n2025-02,west,40\n2025-02,test,70\n"
@@ -188,7 +190,6 @@ def test_a_report_runs_in_a_batch_and_tests_itself(kiln, review, sales):
     assert [found.outcome for found in kiln.test()] == ["input_changed"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("as_folder", [False, True])
 def test_an_export_takes_the_pinned_parts_along(
     kiln, sandbox, review, sales, tmp_path, share_results, as_folder
@@ -217,7 +218,6 @@ def test_an_exported_server_runs_a_report(kiln, review, sales):
     assert list(reply["result"]["values"].values()) == [390, 290, 1070]
 
 
-@pytest.mark.slow
 def test_a_saved_file_keeps_every_row_and_type_and_text_stays_text(kiln, tmp_path, home):
     texts = ["=1+1", "007", "<script>alert(1)</script>", "<r>x</r>", "https://example.org", "+4912", "a\nb"]
     frame = pd.DataFrame(

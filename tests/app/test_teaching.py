@@ -9,6 +9,8 @@ from tests.support.in_process import sandbox as sandbox
 from toolkiln import Kiln
 from toolkiln.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 GROSS, NET = "SELECT sum(sales) FROM df", "SELECT sum(sales - discount) FROM df"
 QUESTION = "What is the total revenue?"
 
@@ -203,7 +205,6 @@ def test_approved_tools_test_themselves(kiln, march, monkeypatch):
     assert outcome()[0] == "input_missing"
 
 
-@pytest.mark.slow
 def test_a_library_that_changes_an_answer_fails_the_test(tmp_path, march, monkeypatch):
     """A package beside the product stands in for one that is upgraded."""
     import sysconfig

@@ -9,6 +9,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tags", ["[{}, O'Neil]", "['{}', 'x, y']"])
 def test_every_example_passes_the_checks_on_its_own_table(kiln, tmp_path, tags):
     path = tmp_path / "stock.csv"

@@ -15,6 +15,8 @@ from tests.server.test_http import JWT, TOKEN, connected, serving, signed, state
 from tests.support.live_files import stored_bytes
 from tests.support.scripted_ollama import Delay
 
+pytestmark = pytest.mark.slow
+
 BOTH = {"server.token": TOKEN, "server.jwt": JWT}
 NO_JOB = "job-0123456789abcdef"
 LONG_TABLE = "import pandas as pd\npd.DataFrame({'n': range(5000)})"

@@ -55,6 +55,7 @@ def frames(draw):
     return "pd.DataFrame({" + ", ".join(f"'c{at}': {column}" for at, column in enumerate(columns)) + "})"
 
 
+@pytest.mark.slow
 @settings(max_examples=12, suppress_health_check=list(HealthCheck))
 @given(frames())
 def test_a_result_keeps_every_value_through_its_uri(kiln, frame):

@@ -1,10 +1,14 @@
 import hashlib
 import json
 
+import pytest
+
 from tests.server.calls import answer, refusal, the_value
 from tests.server.conftest import connect, started_beside_the_tables, workers  # noqa: F401
 from tests.sources.conftest import JOIN
 from toolkiln.sources.kept import MAX_PASTED_BYTES
+
+pytestmark = pytest.mark.slow
 
 # ruff: noqa: F811
 

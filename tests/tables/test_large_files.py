@@ -10,6 +10,8 @@ from pandas.testing import assert_frame_equal
 from toolkiln.tables import delimited, profiling
 from toolkiln.tables.limits import MEGABYTE
 
+pytestmark = pytest.mark.slow
+
 HEADER = "id,zip,price,day,ok,note,units\n"
 PADDING = "x" * 1500
 ROWS = [

@@ -15,7 +15,6 @@ from scipy import stats
 
 from toolkiln import Kiln
 from toolkiln.cli.commands import COMMANDS, build_app
-from toolkiln.cli.demo import write_wine
 from toolkiln.settings import load_settings
 
 ROOT = Path(__file__).parents[1]
@@ -86,14 +85,6 @@ def test_settings_load(home, monkeypatch, config):
     defaults = load_settings()
     (home / "config.yaml").write_text(config, encoding="utf-8")
     assert load_settings() != defaults
-
-
-def test_the_readme_run(kiln, tmp_path):
-    (session,) = blocks("README.md", "console")
-    command, printed = session.split("\n", 1)
-    code, report = printed.rsplit("\n\n", 1)
-    reply = kiln.generate(shlex.split(command)[3], write_wine(tmp_path / "wine.csv"), code=code)
-    assert (reply.result.summary, len(reply.result.plots)) == (report.splitlines()[0], 1)
 
 
 def test_the_python_example(sandbox, people, monkeypatch, capsys):

@@ -25,7 +25,7 @@ def test_an_installed_copy_runs_the_demo_over_mcp(ollama, tmp_path, monkeypatch)
         return done.stdout
 
     monkeypatch.setenv("TOOLKILN_VALIDATION__CONFIRM", "false")
-    ollama.script(ANOVA, "SELECT count(*) FROM df WHERE alcohol > 13.5")
+    ollama.script(ANOVA, "SELECT avg(magnesium) FROM df WHERE alcohol > 13.5")
     assert "135.07" in toolkiln("demo")
     assert json.loads(toolkiln("list", "--json"))["total"] == 3
 

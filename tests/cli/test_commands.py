@@ -137,7 +137,7 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
 
     monkeypatch.setenv("TOOLKILN_JOBS__IDLE_SECONDS", "0")
     monkeypatch.setenv("TOOLKILN_VALIDATION__CONFIRM", "false")
-    ollama.script(ANOVA, "SELECT count(*) FROM df WHERE alcohol > 13.5")
+    ollama.script(ANOVA, "SELECT avg(magnesium) FROM df WHERE alcohol > 13.5")
     first = toolkiln("demo")
     assert first.code == 0, first.err
     assert all(part in first.out for part in ("kit.anova", "(new)", "='magnesium')", "with no model"))
@@ -151,7 +151,8 @@ def test_the_demo_makes_a_tool_calls_it_over_mcp_and_can_be_repeated(ollama, mon
         values = wine.data[:, wine.feature_names.index(column)]
         expected = f_oneway(*(values[wine.target == group] for group in range(3))).statistic
         assert second[call]["result"]["values"]["statistic"] == pytest.approx(expected)
-    assert list(second["definition"]["result"]["values"].values()) == [(wine.data[:, 0] > 13.5).sum()]
+    strong = wine.data[wine.data[:, 0] > 13.5, wine.feature_names.index("magnesium")]
+    assert list(second["definition"]["result"]["values"].values()) == [pytest.approx(strong.mean())]
     assert [part["error"] for part in second["report"]["result"]["parts"] if part.get("error")] == []
     assert [os.path.isfile(file["path"]) for file in second["report"]["result"]["files"]] == [True, True]
     assert "'alcohol'" in second["changed"]["error"]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FIRST_COLUMN, SECOND_COLUMN, GROUP = "alcohol", "magnesium", "cultivar"
 QUESTION = f"Run a one-way ANOVA of {FIRST_COLUMN} by {GROUP}, with Tukey HSD post-hoc comparisons."
 TERM, MEANING = "strong wine", f"{FIRST_COLUMN} above 13.5"
-QUESTION_WITH_TERM = f"How many {TERM}s are there?"
+QUESTION_WITH_TERM = f"What is the average {SECOND_COLUMN} of {TERM}s?"
 REPORT = "demo_wine_report"
 
 

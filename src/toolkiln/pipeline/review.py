@@ -37,11 +37,11 @@ def review(step: Step, attempt: Attempt) -> None:
             report.add("declared keys", map(error, wrong))
         else:
             report.run(step.checks, context)
+            if attempt.role and attempt.purpose != "independent" and step.request.inputs.tables:
+                unread = unread_tables(context, step.question.named_columns)
+                report.add("reads the further tables", map(doubt, unread))
         if attempt.role and attempt.purpose != "independent" and terms_for(step.request.query, step.terms):
             report.add("follows the definitions", ignored_definitions(step, context.columns_used))
-        if attempt.role and attempt.purpose != "independent" and step.request.inputs.tables:
-            unread = unread_tables(context, step.question.named_columns)
-            report.add("reads the further tables", map(doubt, unread))
         if step.request.earlier and attempt.role and attempt.purpose != "independent":
             report.add("answers the follow-up", unchanged_answer(step, context.result))
         if step.judged_wrong:

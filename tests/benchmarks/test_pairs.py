@@ -11,6 +11,7 @@ def pairs():
     return [pair for pair in read_pairs(SHARED_DATA / "pairs.jsonl") if pair.get("wrong_code")]
 
 
+@pytest.mark.slow
 def test_no_wrong_solution_is_confirmed_by_the_right_one(kiln, pairs):
     tables = SHARED_DATA / "tables"
     confirmed = [pair["id"] for pair in pairs if is_confirmed(kiln, pair, tables, "wrong_code", "right_code")]

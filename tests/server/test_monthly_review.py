@@ -57,6 +57,7 @@ def rows_under(sheet, heading):
     return dict(rows[start : rows.index((None, None), start)])
 
 
+@pytest.mark.slow
 async def test_next_months_review_is_one_call(connect, ollama, home, share_results, sandbox, monkeypatch):
     share_results(home)
     save_files("reports.md")

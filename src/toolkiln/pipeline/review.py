@@ -33,16 +33,17 @@ def review(step: Step, attempt: Attempt) -> None:
     _check_source(step, attempt, report)
     if not report.findings and (context := _trial(step, attempt, report)):
         attempt.result, attempt.columns_used = context.result, context.columns_used
+        is_models_answer = attempt.role is not None and attempt.purpose != "independent"
         if wrong := list(joins_on_a_namesake(context)):
             report.add("declared keys", map(error, wrong))
         else:
             report.run(step.checks, context)
-            if attempt.role and attempt.purpose != "independent" and step.request.inputs.tables:
+            if is_models_answer and step.request.inputs.tables:
                 unread = unread_tables(context, step.question.named_columns)
                 report.add("reads the further tables", map(doubt, unread))
-        if attempt.role and attempt.purpose != "independent" and terms_for(step.request.query, step.terms):
+        if is_models_answer and terms_for(step.request.query, step.terms):
             report.add("follows the definitions", ignored_definitions(step, context.columns_used))
-        if step.request.earlier and attempt.role and attempt.purpose != "independent":
+        if step.request.earlier and is_models_answer:
             report.add("answers the follow-up", unchanged_answer(step, context.result))
         if step.judged_wrong:
             report.add("not an answer that was judged wrong", repeats_of_wrong(step, context.result))

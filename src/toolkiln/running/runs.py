@@ -132,7 +132,7 @@ def tool_reply(
         "version": tool.version,
     }
     again |= input_arguments(inputs) | ({"where": tool.where[0]} if tool.where else {})
-    verification, evidence = tool.label, tool.evidence
+    verification, evidence = tool.verification, tool.evidence
     if result.parts:
         is_confirmed = all(part.verification == "confirmed" for part in result.parts)
         verification = "confirmed" if is_confirmed else "unconfirmed"
@@ -208,10 +208,12 @@ def _run(services: Services, call: Call, profiles: Mapping[str, Profile], cancel
     return outcome
 
 
-def profiles_of(services: Services, inputs: Inputs, cancel: Cancel | None = None) -> dict[str, Profile]:
+def profiles_of(
+    services: Services, inputs: Inputs, cancel: Cancel | None = None, say: Callable[[str], None] | None = None
+) -> dict[str, Profile]:
     if MAIN_TABLE in inputs.tables:
         raise InputError(f"{MAIN_TABLE!r} is the main table: give it as `data_path`, not in `tables`.")
-    return table_profiles(services, {MAIN_TABLE: inputs.data, **inputs.tables}, cancel)
+    return table_profiles(services, {MAIN_TABLE: inputs.data, **inputs.tables}, cancel, say)
 
 
 def table_profiles(

@@ -11,6 +11,12 @@ from toolkiln.tools.data import FileScale
 _SAMPLE = 1000  # Rows of each file.
 
 
+def magnitudes(numbers: np.ndarray) -> np.ndarray:
+    """log10 |x|, without zeros and missing values."""
+    logs: np.ndarray = np.log10(np.abs(numbers[np.isfinite(numbers) & (numbers != 0)]))
+    return logs
+
+
 class FileScales:
     def __init__(self) -> None:
         # By column and file: the count, sum and sum of squares of log10 |x|.
@@ -20,7 +26,7 @@ class FileScales:
         for name, cells in zip(batch.schema.names, batch.columns, strict=True):
             if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
                 sample = cells.to_numpy(zero_copy_only=False)[:: max(1, file_rows // _SAMPLE)].astype(float)
-                logs = np.log10(np.abs(sample[np.isfinite(sample) & (sample != 0)]))
+                logs = magnitudes(sample)
                 self._sums[name][file] += (len(logs), logs.sum(), logs @ logs)
 
     def extremes(self, column: str) -> list[FileScale]:

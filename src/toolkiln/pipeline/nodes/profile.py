@@ -4,10 +4,9 @@ from toolkiln.errors import InputError
 from toolkiln.pipeline.follow_ups import standing_alone
 from toolkiln.pipeline.step import Step
 from toolkiln.registry.names import check_name
-from toolkiln.running.runs import table_profiles
+from toolkiln.running.runs import profiles_of
 from toolkiln.sources.kinds import current, pinned
 from toolkiln.tools.reply import Request
-from toolkiln.tools.tool import MAIN_TABLE
 
 MAX_QUESTION_CHARACTERS = 8000
 _SOURCE = "the source of `def run(df): ...` or one SELECT over `df`"
@@ -42,8 +41,7 @@ def profile(step: Step) -> str:
     inputs = current(step.request.inputs, step.services.settings, step.cancel)
     # Every later step, resumed or not, then reads the same content or fails.
     step.generation.request = step.request.model_copy(update={"inputs": inputs.changed(pinned)})
-    sources = {MAIN_TABLE: step.request.inputs.data, **step.request.inputs.tables}
-    table_profiles(step.services, sources, step.cancel, step.say)
+    profiles_of(step.services, step.request.inputs, step.cancel, step.say)  # Reads them, with progress.
     for name, table in step.profiles.items():
         if table.rows == 0:
             source = step.request.inputs.tables.get(name, step.request.inputs.data)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from toolkiln.sandbox.worker.results.json_values import JsonConverter
 from toolkiln.sandbox.worker.watch.hooks import Record, observe
+from toolkiln.tables.file_scales import magnitudes
 from toolkiln.tools.baseline import FEW_ROWS, MOST_UNMAPPED
 
 _MOST_SOUGHT = 100
@@ -130,7 +131,7 @@ def scales(record: Record, used: list[tuple[str, str]]) -> dict[str, dict[str, A
         cells = record.inputs[table][name]
         if cells.ndim == 1 and cells.dtype.kind in "iuf":
             sample = cells.array[:: max(1, len(cells) // _SAMPLE)].to_numpy(dtype=float, na_value=np.nan)
-            logs = np.log10(np.abs(sample[np.isfinite(sample) & (sample != 0)]))
+            logs = magnitudes(sample)
             if len(logs) > 1:
                 scale = {"mean": float(logs.mean()), "deviation": float(logs.std()), "count": len(logs)}
                 scale |= {"high": float(np.sort(logs)[len(logs) * 9 // 10]), "top": float(logs.max())}

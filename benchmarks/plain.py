@@ -65,8 +65,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="a file for `toolkiln eval`")
     parser.add_argument("--replay", type=Path, required=True, help="keeps the replies, so that a run resumes")
+    parser.add_argument("--sample", type=int, help="the questions that `toolkiln eval --sample` asks")
     options = parser.parse_args()
-    questions = sorted(load_questions(options.questions), key=lambda question: question.file)
+    questions = load_questions(options.questions, sample=options.sample)
+    questions.sort(key=lambda question: question.file)
     scored = []
     with scratch() as home, closing(open_model(load_settings())) as real, Kiln(home=home) as kiln:
         model = ReplayingModel(real, options.replay)

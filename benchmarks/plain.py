@@ -1,4 +1,4 @@
-"""The plain alternative to `toolkiln eval`: the schema, one call for SQL or pandas, and no checks.
+"""The plain alternative to `toolkiln eval`: the schema, one call for pandas code, and no checks.
 
 The model is the configured coding model. Its code runs in the sandbox on the table as Toolkiln reads it, and
 is scored by the same rules, so the two differ only in the prompt, the checks and the repairs.
@@ -23,12 +23,19 @@ from toolkiln.llm.replay import ReplayingModel
 from toolkiln.settings import load_settings
 
 REQUEST = """\
-The table df has these columns: {columns}
+The pandas DataFrame df is already loaded. Its columns are: {columns}
 
 Question: {question}
 
-Reply with one code block and nothing else. It holds either one DuckDB SELECT over df, or a Python function \
-run(df) that takes a pandas DataFrame and returns the answer."""
+Reply with one short Python code block that uses df and stores the answer in a variable named result. \
+Write no function, comment, sample data or explanation."""
+
+
+def ending_in_its_answer(code: str) -> str:
+    """The sandbox returns the last expression. A right answer that is printed must not count as wrong."""
+    if re.search(r"^result\s*=", code, re.M):
+        return f"{code}\nresult"
+    return re.sub(r"^print(\(.*\))\s*\Z", r"\1", code, flags=re.M)
 
 
 def ask(kiln: Kiln, model: Model, question: Question, table: Path) -> Scored:
@@ -40,7 +47,7 @@ def ask(kiln: Kiln, model: Model, question: Question, table: Path) -> Scored:
     started = time.perf_counter()
     code = extract_code(reply.text) or reply.text
     try:
-        result = kiln.run_code(code + "\nrun(df)" * bool(re.search(r"^def run\(", code, re.M)), table).result
+        result = kiln.run_code(ending_in_its_answer(code), table).result
         answer = result.summary
     except ToolkilnError as error:
         result, answer = None, str(error)

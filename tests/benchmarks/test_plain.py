@@ -13,7 +13,8 @@ from toolkiln.llm import open_model
     ("reply", "status", "right"),
     [
         ("```sql\nSELECT avg(age) FROM df;\n```", "promoted", True),
-        ("```python\ndef run(df):\n    return df['age'].mean()\n```", "promoted", True),
+        ("```python\nresult = df['age'].mean()\nprint('Mean:', result)\n```", "promoted", True),
+        ("```python\nages = df['age']\nprint(ages.mean())\n```", "promoted", True),
         ("```sql\nSELECT max(age) FROM df\n```", "promoted", False),
         ("```sql\nSELECT avg(years) FROM df\n```", "rejected", False),
     ],

@@ -9,6 +9,7 @@ from toolkiln.pipeline.follow_ups import unchanged_answer
 from toolkiln.pipeline.generation import Attempt
 from toolkiln.pipeline.guidance import ignored_definitions, repeats_of_wrong
 from toolkiln.pipeline.joins import joins_on_a_namesake, unread_tables, with_declared_joins
+from toolkiln.pipeline.periods import periods_cut_short
 from toolkiln.pipeline.step import Step
 from toolkiln.question.terms import terms_for
 from toolkiln.toolcode.language import is_bare_sql, language_of, parse_tool, select_as_tool
@@ -41,6 +42,8 @@ def review(step: Step, attempt: Attempt) -> None:
             if is_models_answer and step.request.inputs.tables:
                 unread = unread_tables(context, step.question.named_columns)
                 report.add("reads the further tables", map(doubt, unread))
+        if attempt.role and (cut_short := list(periods_cut_short(context))):
+            report.add("periods are whole", cut_short)
         if is_models_answer and terms_for(step.request.query, step.terms):
             report.add("follows the definitions", ignored_definitions(step, context.columns_used))
         if step.request.earlier and is_models_answer:

@@ -37,7 +37,7 @@ def periods_cut_short(context: Context) -> Iterator[Finding]:
 def _equalities(context: Context) -> Iterator[tuple[Column, str]]:
     """Each date column that must equal a text, and that text."""
     parsed = context.parsed
-    compared = [(use, item.column, item.value) for item in parsed.sql_values if (use := item.use).against]
+    compared = [(item.use, item.column, item.value) for item in parsed.sql_values]
     compared += [
         (use, parsed.find_column(parsed.value_of(use.against), use.against), parsed.value_of(node))
         for node, use in comparisons(parsed)

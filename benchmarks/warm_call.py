@@ -111,7 +111,7 @@ def autogen_image(base: str) -> str:
     from toolkiln.sandbox.host.containers.image import connect, ensure_image
 
     api, tag = connect(), "toolkiln-benchmark-autogen"
-    image = ensure_image(api, SandboxSettings(docker_base_image=base), build=None)
+    image = ensure_image(api, SandboxSettings(docker_base_image=base), progress=None)
     recipe = f'FROM {image}\nUSER root\nRUN ln -sf "$(command -v python3)" /usr/local/bin/python\n'
     for event in api.build(
         fileobj=io.BytesIO(recipe.encode()), tag=tag, network_mode="none", rm=True, decode=True

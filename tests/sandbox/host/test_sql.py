@@ -170,6 +170,16 @@ def test_limits(tight, query, seconds, kind):
 
 
 @pytest.mark.slow
+def test_an_answer_is_not_lost_to_counting_its_rows(tight):
+    query = (
+        "SELECT x.range + y.range FROM range(1000000) x, range(1000000) y WHERE x.range >= y.range LIMIT 1"
+    )
+    result = run_sql(tight, query, timeout_seconds=5).result
+    assert len(result.values) == 1
+    assert "cautions may be missing" in result.warnings[0]
+
+
+@pytest.mark.slow
 def test_duckdb_is_loaded_by_the_first_sql_call_and_outside_the_limits(home, people):
     loaded = "import sys; [name for name in ('duckdb', 'scipy') if name in sys.modules]"
     roomy = "def run(db):\n    db.sql('FROM df').fetchall()\n    return len(bytearray(40 << 20))"

@@ -69,6 +69,7 @@ def execute(
     where: Sequence[str] = (),
     perturbation: str | None = None,
     keep_files: bool = True,
+    describe_until: float | None = None,
 ) -> dict[str, Any]:
     """JSON values in the shape of an `Outcome`. File names in it are relative to `output_dir`."""
     inputs = tables if frame is None else {MAIN_TABLE: frame, **tables}
@@ -107,7 +108,7 @@ def execute(
             buffer.finish()
         tracer.finish()
         if sql:
-            sql.describe()
+            sql.describe(describe_until)
     except BaseException as error:  # SystemExit and the like are the code's faults too.
         columns = [name for table in inputs.values() for name in table.columns]
         fault = describe_fault(error, columns, output_dir) | {"stdout": capture.printed.text()}

@@ -48,6 +48,8 @@ def handle(request: dict[str, Any], inputs: list[Path], folder: Path) -> bytes:
 
 
 def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str, Any]:
+    # The rest of the time limit is kept for sending the answer. A warm-up has no limits.
+    describe_until = time.monotonic() + 0.8 * request["limits"]["seconds"] if "limits" in request else None
     zone = request["time_zone"]
     if zone is None:  # Its file comes after the tables.
         inputs, zone = inputs[:-1], f":{inputs[-1]}"
@@ -88,6 +90,7 @@ def _run(request: dict[str, Any], inputs: list[Path], folder: Path) -> dict[str,
         output_dir=folder,
         perturbation=request["perturbation"],
         keep_files=request["keep_files"],
+        describe_until=describe_until,
     )
     if outcome["result"] and request.get("keep_tables", True):  # A warm-up goes this way too.
         outcome["whole_tables"] = whole_tables(outcome["result"], folder, request.get("limits", {}))

@@ -1,8 +1,10 @@
 """Asks the data further questions about one SELECT, all in one scan."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -15,19 +17,45 @@ NO_LATER_CLAUSES: Node = {"modifiers": [], "having": None, "qualify": None}
 _MOST_COMPARED = 1000
 
 
+class Prober:
+    """The connection that probes run on. A probe can take far longer than the query that it is about."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
+        self.db = db
+        self.is_cut_short = False
+
+    @contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        done = threading.Event()
+
+        def interrupt() -> None:
+            pause = deadline - time.monotonic()
+            while not done.wait(pause):
+                self.is_cut_short = True
+                self.db.interrupt()
+                pause = 0.01  # An interruption stops only the query that is running.
+
+        (watchdog := threading.Thread(target=interrupt)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            watchdog.join()
+
+
 class Select:
     """One SELECT of a query, with the steps of its WITH clauses that it can see."""
 
     def __init__(
         self,
-        db: duckdb.DuckDBPyConnection,
+        prober: Prober,
         node: Node,
         named: list[Node],
         parameters: Mapping[str, Any],
         columns: set[str],
     ) -> None:
         self.node, self.parameters, self.named = node, parameters, named
-        self._db = db
+        self._prober = prober
         self.items: list[Node] = node.get("select_list", [])
         self._aliases = {item["alias"].lower(): item for item in self.items if item.get("alias")}
         self._columns = {name.lower(): name for name in columns}
@@ -54,16 +82,19 @@ class Select:
         self, outer: str, changes: Node, extra: Mapping[str, Any] | None = None
     ) -> list[tuple[Any, ...]] | None:
         """Runs `outer`, whose `{}` is this SELECT with other clauses. None if DuckDB cannot."""
-        with suppress(duckdb.Error, RecursionError):
+        db = self._prober.db
+        try:
             text = outer.replace(
-                "{}", query_text(self._db, self.node | {"cte_map": {"map": self.named}} | changes), 1
+                "{}", query_text(db, self.node | {"cte_map": {"map": self.named}} | changes), 1
             )
             used = set(re.findall(r"""'(?:[^']|'')*'|"[^"]*"|\$(\w+)""", text))
             given = {
                 name: value for name, value in {**self.parameters, **(extra or {})}.items() if name in used
             }
-            return self._db.execute(text, given).fetchall()
-        return None
+            return db.execute(text, given).fetchall()
+        except (duckdb.Error, RecursionError) as error:
+            self._prober.is_cut_short |= isinstance(error, duckdb.OutOfMemoryException)
+            return None
 
     def differs_with(self, old: Node, new: Node) -> bool | None:
         """Whether the result would be another with `new` for `old`. None if that cannot be told."""

@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 
 from toolkiln.sandbox.worker.faults import NoAnswerError, TextAmountError, WhereError
+from toolkiln.sandbox.worker.sql.probes import Prober
 from toolkiln.sandbox.worker.sql.queries import (
     NO_VALUE,
     Node,
@@ -55,7 +56,7 @@ def filtered(whole: Watch, session: Session, texts: Sequence[str]) -> Watch:
     if not kept.any():
         near = " ".join(_nearest(session.db, query["where_clause"]))
         raise WhereError(f"No row meets `where`: {' and '.join(texts)}. {near}".strip())
-    Narrator(whole, session.db, {}).tell(query, int(kept.sum()))
+    Narrator(whole, Prober(session.db), {}).tell(query, int(kept.sum()))
     whole.account.steps[-1]["rows"] = int(kept.sum())
     # The tool's own run tells of copies among the rows that it counts.
     whole.account.cautions = {

@@ -1,8 +1,9 @@
 """One run of SQL: its connection, the queries that it made, and their answers and faults."""
 
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from toolkiln.sandbox.worker.faults import NoAnswerError
 from toolkiln.sandbox.worker.results.tables import ColumnTable
 from toolkiln.sandbox.worker.sql import connection, watcher
 from toolkiln.sandbox.worker.sql.answers import answer
+from toolkiln.sandbox.worker.sql.probes import Prober
 from toolkiln.sandbox.worker.sql.queries import parse
 from toolkiln.sandbox.worker.sql.steps import Narrator
 from toolkiln.sandbox.worker.sql.time_zone import time_zone
@@ -25,6 +27,8 @@ _ADVICE = {
     r"Install the 'tzdata' package, or SET .*": "Cast the column to TIMESTAMP before fetching it.",
 }
 _MOST_TOLD = 10
+# Probes may take this long, or so many times as long as the answer took if that is more.
+_PROBE_SECONDS, _PROBE_FACTOR = 30, 10
 _NOISE = re.compile(
     r"^[A-Za-z ]+ Error: "  # The exception's name says it.
     r"|\s*(?:Candidate functions|Stack Trace):.*"
@@ -37,6 +41,7 @@ _NOISE = re.compile(
 class Session:
     def __init__(self, record: Record, folder: Path, memory_bytes: int) -> None:
         watcher.install()
+        self._started = time.monotonic()
         self._sizes: list[int] = []  # Of the relations that were returned.
         self._names = {table: sql_names(frame.columns) for table, frame in record.inputs.items()}
         self._zone, name = time_zone(record)
@@ -75,8 +80,12 @@ class Session:
         self._sizes.append(found.rows if isinstance(found, ColumnTable) else 1)
         return found
 
-    def describe(self) -> None:
+    def describe(self, deadline: float | None) -> None:
         """Puts each query's steps among those of the Python around it. It runs last, as it runs queries."""
+        prober, now = Prober(self.db), time.monotonic()
+        deadline = deadline and min(
+            deadline, now + max(_PROBE_SECONDS, _PROBE_FACTOR * (now - self._started))
+        )
         account, queries = self._record.account, self._record.queries
         steps, told = account.steps, 0
         account.steps = []
@@ -86,14 +95,20 @@ class Session:
             told = place
             try:
                 if number < _MOST_TOLD:
-                    Narrator(self._record, self.db, values).tell(
-                        tree, self._sizes[0] if is_whole_answer else None
-                    )
+                    with prober.until(deadline) if deadline else nullcontext():
+                        Narrator(self._record, prober, values).tell(
+                            tree, self._sizes[0] if is_whole_answer else None
+                        )
                     continue
             except Exception:  # The answer must come, whatever is made of its query.
                 pass
             account.undescribed(text, None)
         account.steps += steps[told:]
+        if prober.is_cut_short:
+            self._record.notes.append(
+                "The answer is complete, but row counts and cautions may be missing: "
+                "looking for them took too much time or memory."
+            )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import duckdb
-
 from toolkiln.sandbox.worker.sql.phrases import has_aggregate, ordering, words
-from toolkiln.sandbox.worker.sql.probes import Probe, Select, call_of
+from toolkiln.sandbox.worker.sql.probes import Probe, Prober, Select, call_of
 from toolkiln.sandbox.worker.sql.queries import Node, column_name, nodes, replaced
 from toolkiln.sandbox.worker.sql.result_cautions import ResultCautions
 from toolkiln.sandbox.worker.sql.row_cautions import RowCautions
@@ -24,8 +22,8 @@ _SET_OPERATIONS = {
 
 
 class Narrator:
-    def __init__(self, record: Record, db: duckdb.DuckDBPyConnection, parameters: Mapping[str, Any]) -> None:
-        self._record, self._db, self._parameters = record, db, parameters
+    def __init__(self, record: Record, prober: Prober, parameters: Mapping[str, Any]) -> None:
+        self._record, self._prober, self._parameters = record, prober, parameters
         self._account = record.account
         self._words = partial(words, parameters=parameters)
         self._tables = {name.lower(): name for name in record.inputs}
@@ -39,7 +37,7 @@ class Narrator:
         self._is_steady = not any(
             node.get("sample") or node.get("function_name") in ("random", "uuid") for node in nodes(tree)
         )
-        self._whole = Select(self._db, tree, [], self._parameters, self._columns)
+        self._whole = Select(self._prober, tree, [], self._parameters, self._columns)
         self._query(tree, [], rows)
         places = [node for node in nodes(tree) if node.get("type") == "WINDOW_ROW_NUMBER" and node["orders"]]
         if places and rows is not None and self._is_steady:
@@ -62,7 +60,7 @@ class Narrator:
             self._named[entry["key"].lower()] = self._query(entry["value"]["query_node"], named)
             self._account.step(f"Called the result {entry['key']}")
             named = [*named, entry]
-        select = Select(self._db, node, named, self._parameters, self._columns)
+        select = Select(self._prober, node, named, self._parameters, self._columns)
         self._selects += 1
         if node["type"] == "SELECT_NODE":
             self._select(select, rows)
